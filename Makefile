@@ -1,0 +1,49 @@
+# Each target sets up what it needs in a local virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := CMakeLists.txt $(shell find csrc src -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
+MODULES := $(shell find src -type d -not -name __pycache__)
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: build demo test lint bench bench-once clean
+
+build: $(VENV)/built
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+test: build $(VENV)/group-test
+	$(BIN)/pytest -q
+
+lint: build $(VENV)/group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint src
+	$(BIN)/mypy
+	$(BIN)/cmake -S . -B build/lint -G Ninja -DFASTNN_WERROR=ON -DCMAKE_BUILD_TYPE=Release \
+		-DPython_EXECUTABLE=$(abspath $(BIN))/python --log-level=WARNING
+	$(BIN)/cmake --build build/lint --target simd team
+
+# CASES="MLP" picks the cases whose names contain that text.
+bench: build $(VENV)/group-peers
+	$(BIN)/python -m bench.compare $(CASES)
+
+bench-once: build $(VENV)/group-test
+	$(BIN)/pytest -q bench --benchmark-disable
+
+clean:
+	rm -rf build $(VENV)
+
+$(VENV)/created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q "pip>=25.1"
+	touch $@
+
+$(VENV)/group-%: pyproject.toml $(VENV)/created
+	$(BIN)/pip install -q --group $*
+	touch $@
+
+$(VENV)/built: $(SOURCES) $(MODULES) $(VENV)/group-build
+	$(BIN)/pip install -q --no-build-isolation -C build-dir=build/$(notdir $(VENV)) -e .
+	touch $@

@@ -1,0 +1,5 @@
+"""Every benchmark case. To add one, append a `Case` to its family's list."""
+
+from bench.cases import mlp
+
+CASES = [*mlp.CASES]

@@ -1,0 +1,48 @@
+"""Data for the benchmarks: made from a seed, or read from where it is installed."""
+
+import gzip
+import os
+from pathlib import Path
+
+import numpy as np
+
+from bench.case import UnavailableError
+
+FASHION_MNIST = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+
+
+def blobs(n_rows, n_features, n_classes, dtype=np.float32):
+    """Overlapping Gaussian classes, so that gradients do not die out during a run."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=n_rows)
+    centres = rng.normal(size=(n_classes, n_features)) * 2 / np.sqrt(n_features)
+    return (centres[y] + rng.normal(size=(n_rows, n_features))).astype(dtype), y
+
+
+def fashion_mnist(part):
+    """Zalando's Fashion-MNIST ("train" or "t10k"), from Debian's dataset-fashion-mnist."""
+    if not FASHION_MNIST.is_dir():
+        raise UnavailableError(f"no Fashion-MNIST in {FASHION_MNIST}")
+
+    def read(name, header):
+        raw = gzip.decompress((FASHION_MNIST / f"{part}-{name}-ubyte.gz").read_bytes())
+        return np.frombuffer(raw, np.uint8, offset=header)
+
+    return read("images-idx3", 16).reshape(-1, 784).astype(np.float32), read("labels-idx1", 8)
+
+
+def public_file(name):
+    """A file in the folder that FASTNN_DATA names; docs/speed.md says where each is published."""
+    path = Path(os.environ.get("FASTNN_DATA", ""), name)
+    if not path.is_file():
+        raise UnavailableError(f"no {name} under FASTNN_DATA")
+    return path
+
+
+def proben1(name):
+    """One of Prechelt's classification sets: X, y, and where validation and test rows begin."""
+    lines = public_file(f"proben1/{name}.dt").read_text().splitlines()
+    header = {key: int(value) for key, value in (line.split("=") for line in lines[:7])}
+    X, outputs = np.split(np.loadtxt(lines[7:]), [header["bool_in"] + header["real_in"]], axis=1)
+    cuts = np.cumsum([header["training_examples"], header["validation_examples"]])
+    return X, outputs.argmax(axis=1), cuts

@@ -1,0 +1,111 @@
+/* The table of vector primitives. There is one per instruction set and dtype.
+ *
+ * Sizes and strides count elements. A "width" is a multiple of `lanes`, and a "panel" is a matrix
+ * whose width is at most `panel`, the columns that one register tile covers. No pointer needs
+ * alignment, though aligned ones are faster.
+ */
+#ifndef FNN_OPS_H
+#define FNN_OPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The primitives see their own element type; callers, which serve both dtypes, see void. */
+#ifndef FNN_REAL
+#define FNN_REAL void
+#endif
+typedef FNN_REAL fnn_real;
+typedef ptrdiff_t fnn_size;
+
+typedef enum {
+    FNN_IDENTITY,
+    FNN_RELU,
+    FNN_LOGISTIC,
+    FNN_TANH,
+    FNN_SOFTSIGN,
+    FNN_SATURATING,
+    FNN_GAUSSIAN,
+    FNN_WAVELET,
+    FNN_EXP,
+    FNN_SOFTMAX,
+    FNN_STEP,
+    FNN_SIGN
+} fnn_activation;
+
+typedef enum { FNN_SQUARED_ERROR, FNN_LOG_LOSS, FNN_POISSON } fnn_loss;
+
+/* A layer of `n` units, each giving f(steepness * potential). Its matrices hold a row per sample,
+ * `stride` apart and padded to a width. */
+typedef struct {
+    fnn_size n, stride;
+    fnn_activation activation;
+    double steepness;
+} fnn_units;
+
+/* The constants of one gradient step. `decay` times the weight is added to the gradient. */
+typedef struct {
+    double rate, decay, momentum, beta_2, epsilon;
+    int nesterov;
+} fnn_step;
+
+typedef struct {
+    fnn_size itemsize, lanes, panel;
+
+    /* product.h */
+    void (*product)(fnn_size m, fnn_size width, fnn_size k, const fnn_real *a, fnn_size a_row,
+                    fnn_size a_step, const fnn_real *b, fnn_size ldb, fnn_real *c, fnn_size ldc,
+                    int accumulate);
+    void (*row_dots)(fnn_size rows, fnn_size width, const fnn_real *panel, const fnn_real *x,
+                     fnn_real *out, int accumulate);
+    void (*transpose)(fnn_size rows, fnn_size cols, const fnn_real *from, fnn_size ld_from,
+                      fnn_real *to, fnn_size ld_to);
+    void (*sparse_product)(fnn_size count, const int32_t *index, const fnn_real *value,
+                           const fnn_real *scale, fnn_size width, const fnn_real *panel,
+                           const fnn_real *start, fnn_real *out);
+    void (*sparse_outer)(fnn_size count, const int32_t *index, const fnn_real *value,
+                         const fnn_real *scale, fnn_size width, const fnn_real *row,
+                         fnn_real *panel);
+
+    /* rows.h */
+    void (*axpy)(fnn_size n, double a, const fnn_real *x, fnn_real *y);
+    double (*dot)(fnn_size n, const fnn_real *x, const fnn_real *y);
+    void (*copy_rows)(fnn_size rows, fnn_size n, const fnn_real *from, fnn_size ld_from,
+                      fnn_real *to, fnn_size ld_to);
+    int (*all_finite)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride);
+    void (*standardize)(fnn_size n, const void *x, fnn_size x_itemsize, const fnn_real *shift,
+                        const fnn_real *scale, fnn_real *out);
+    void (*add_moments)(fnn_size n, const fnn_real *x, double weight, const double *pivot,
+                        double *sum, double *squares);
+    void (*argmax_rows)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
+                        fnn_size *out);
+
+    /* activation.h */
+    void (*activate)(const fnn_units *units, fnn_size rows, const fnn_real *z, fnn_real *y);
+    void (*chain_slope)(const fnn_units *units, fnn_size rows, const fnn_real *z,
+                        const fnn_real *y, fnn_real *delta);
+
+    /* loss.h */
+    double (*loss)(fnn_loss loss, const fnn_units *units, fnn_size rows, const fnn_real *z,
+                   const fnn_real *y, const fnn_real *weight, fnn_real *target_to_delta);
+
+    /* step.h */
+    double (*adam)(const fnn_step *step, fnn_size n, fnn_size n_decayed, const fnn_real *g,
+                   fnn_real *w, fnn_real *mean, fnn_real *square);
+    double (*momentum)(const fnn_step *step, fnn_size n, fnn_size n_decayed, const fnn_real *g,
+                       fnn_real *w, fnn_real *velocity);
+    double (*momentum_outer)(const fnn_step *step, fnn_size n_in, fnn_size width,
+                             const fnn_real *x, const fnn_real *delta, fnn_real *w,
+                             fnn_real *velocity);
+} fnn_ops;
+
+/* An instruction set that was compiled in. */
+typedef struct {
+    const char *name;
+    int (*supported)(void);
+    const fnn_ops *f32, *f64;
+} fnn_isa;
+
+/* Slowest first; ends with a null name. */
+extern const fnn_isa fnn_isas[];
+
+#endif

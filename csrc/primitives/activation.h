@@ -1,0 +1,129 @@
+/* Activation functions and their slopes, on padded rows. Padding lanes get arbitrary values. */
+#ifndef FNN_ACTIVATION_H
+#define FNN_ACTIVATION_H
+
+#include "../vmath.h"
+
+#define FOR_CURVES(f)                                                                              \
+    f(FNN_IDENTITY) f(FNN_RELU) f(FNN_LOGISTIC) f(FNN_TANH) f(FNN_SOFTSIGN) f(FNN_SATURATING)      \
+    f(FNN_GAUSSIAN) f(FNN_WAVELET) f(FNN_EXP) f(FNN_STEP) f(FNN_SIGN)
+
+/* The bell curves are zero this far out, and clipping keeps their polynomial factors finite. */
+#define BELL_REACH 40
+
+INLINE vec curve(const fnn_activation kind, vec x) {
+    switch (kind) {
+    case FNN_RELU: return vmax(splat(0), x);
+    case FNN_LOGISTIC: return 1 / (1 + vexp(-x));
+    case FNN_TANH: return vtanh(x);
+    case FNN_SOFTSIGN: return x / (1 + vabs(x));
+    case FNN_SATURATING: return clip(x, 0, 1);
+    case FNN_GAUSSIAN: return vexp(-x * x);
+    case FNN_WAVELET:
+        x = clip(x, -BELL_REACH, BELL_REACH);
+        return (1 - x * x) * vexp(-0.5f * x * x);
+    case FNN_EXP: return vexp(x);
+    case FNN_STEP: return keep(x >= 0, splat(1));
+    case FNN_SIGN: return choose(x >= 0, splat(1), splat(-1));
+    default: return x;
+    }
+}
+
+/* d times the slope at x, where y = f(x). Only the bell curves read x. */
+INLINE vec times_slope(const fnn_activation kind, vec x, vec y, vec d) {
+    switch (kind) {
+    case FNN_IDENTITY: return d;
+    case FNN_RELU: return keep(y > 0, d);
+    case FNN_LOGISTIC: return d * (y * (1 - y));
+    case FNN_TANH: return d * (1 - y * y);
+    case FNN_SOFTSIGN: return d * ((1 - vabs(y)) * (1 - vabs(y)));
+    case FNN_SATURATING: return keep((y > 0) & (y < 1), d);
+    case FNN_GAUSSIAN: return d * (-2 * x * y);
+    case FNN_WAVELET:
+        x = clip(x, -BELL_REACH, BELL_REACH);
+        return d * (x * (x * x - 3) * vexp(-0.5f * x * x));
+    case FNN_EXP: return d * y;
+    default: return splat(0);
+    }
+}
+
+/* Lane i is the sum or maximum over the n columns of row i, or of its product with `times`.
+ * `rows` is at most LANES. Narrow layers would otherwise spend their time on shuffles. */
+INLINE vec reduce_rows(const reduction how, fnn_size rows, fnn_size n, fnn_size stride,
+                       const real *x, const real *times) {
+    const fnn_size last = padded(n) - LANES;
+    const mask live = first_lanes(n - last);
+    const vec neutral = splat(how == SUM ? 0 : -INFINITY);
+    vec row[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) {
+#define TERM(j) (times ? load(x + i * stride + j) * load(times + i * stride + j) : load(x + i * stride + j))
+        row[i] = neutral;
+        if (i < rows) {
+            row[i] = choose(live, TERM(last), neutral);
+            for (fnn_size j = 0; j < last; j += LANES) row[i] = combine(how, row[i], TERM(j));
+        }
+#undef TERM
+    }
+    return across_each(how, row);
+}
+
+#define FOR_TILE(rows, n, stride)                                                                  \
+    for (fnn_size i = 0; i < (rows); i++)                                                          \
+        for (fnn_size at = i * (stride), end = at + (n); at < end; at += LANES)
+
+static void softmax(const fnn_units *units, fnn_size rows, const real *z, real *y) {
+    const fnn_size n = units->n, stride = units->stride;
+    const real steepness = (real)units->steepness;
+    for (; rows > 0; rows -= LANES, z += LANES * stride, y += LANES * stride) {
+        fnn_size group = smaller(rows, LANES);
+        real each[LANES];
+        store(each, reduce_rows(MAX, group, n, stride, z, NULL));
+        FOR_TILE(group, n, stride)
+            store(y + at, vexp(vmin(splat(0), steepness * (load(z + at) - each[i]))));
+        store(each, 1 / reduce_rows(SUM, group, n, stride, y, NULL));
+        FOR_TILE(group, n, stride) store(y + at, load(y + at) * each[i]);
+    }
+}
+
+/* y = f(steepness z). y may be z itself. */
+static void activate(const fnn_units *units, fnn_size rows, const real *z, real *y) {
+    const fnn_size n = units->n, stride = units->stride;
+    const real steepness = (real)units->steepness;
+    switch (units->activation) {
+#define CASE(kind)                                                                                 \
+    case kind:                                                                                     \
+        FOR_TILE(rows, n, stride) store(y + at, curve(kind, steepness * load(z + at)));            \
+        break;
+        FOR_CURVES(CASE)
+#undef CASE
+    case FNN_SOFTMAX: softmax(units, rows, z, y);
+    }
+}
+
+/* Turns derivatives with respect to y into derivatives with respect to z. Zero padding stays. */
+static void chain_slope(const fnn_units *units, fnn_size rows, const real *z, const real *y,
+                        real *delta) {
+    const fnn_size n = units->n, stride = units->stride;
+    const real steepness = (real)units->steepness;
+    switch (units->activation) {
+#define CASE(kind)                                                                                 \
+    case kind:                                                                                     \
+        FOR_TILE(rows, n, stride)                                                                  \
+            store(delta + at, times_slope(kind, steepness * load(z + at), load(y + at),            \
+                                          steepness * load(delta + at)));                          \
+        break;
+        FOR_CURVES(CASE)
+#undef CASE
+    case FNN_SOFTMAX:
+        for (; rows > 0; rows -= LANES, y += LANES * stride, delta += LANES * stride) {
+            fnn_size group = smaller(rows, LANES);
+            real mean[LANES];
+            store(mean, reduce_rows(SUM, group, n, stride, y, delta));
+            FOR_TILE(group, n, stride)
+                store(delta + at, keep(first_lanes(end - at),
+                                       steepness * load(y + at) * (load(delta + at) - mean[i])));
+        }
+    }
+}
+
+#endif

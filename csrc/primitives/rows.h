@@ -1,0 +1,88 @@
+/* Element-wise work on rows of any length. Nothing is read past a row's end unless it says so. */
+#include "../vector.h"
+
+static void axpy(fnn_size n, double a, const real *x, real *y) {
+    fnn_size i = 0;
+    for (; i + LANES <= n; i += LANES) store(y + i, load(y + i) + (real)a * load(x + i));
+    for (; i < n; i++) y[i] += (real)a * x[i];
+}
+
+static double dot(fnn_size n, const real *x, const real *y) {
+    vec sum[4] = {0};
+    fnn_size i = 0;
+    for (; i + 4 * LANES <= n; i += 4 * LANES)
+        UNROLL for (int j = 0; j < 4; j++) sum[j] += load(x + i + j * LANES) * load(y + i + j * LANES);
+    for (; i + LANES <= n; i += LANES) sum[0] += load(x + i) * load(y + i);
+    real total = across(SUM, (sum[0] + sum[1]) + (sum[2] + sum[3]))[0];
+    for (; i < n; i++) total += x[i] * y[i];
+    return total;
+}
+
+/* Runs `statement` for vectors at `i` that cover n >= LANES elements; the last two may overlap. */
+#define COVER(n, statement)                                                                        \
+    do {                                                                                           \
+        fnn_size i = 0;                                                                            \
+        for (; i + LANES < (n); i += LANES) statement;                                             \
+        i = (n) - LANES;                                                                           \
+        statement;                                                                                 \
+    } while (0)
+
+static void copy_rows(fnn_size rows, fnn_size n, const real *from, fnn_size ld_from, real *to,
+                      fnn_size ld_to) {
+    for (; rows > 0; rows--, from += ld_from, to += ld_to)
+        if (n >= LANES)
+            COVER(n, store(to + i, load(from + i)));
+        else
+            UNROLL for (int i = 0; i < LANES - 1; i++) if (i < n) to[i] = from[i];
+}
+
+/* x - x is zero, with no bit set, unless x is infinite or NaN. */
+static int all_finite(fnn_size rows, fnn_size n, const real *x, fnn_size stride) {
+    if (stride == n) n *= rows, rows = 1;
+    bits seen = {0};
+    real narrow = 0;
+    for (; rows > 0; rows--, x += stride)
+        if (n >= LANES)
+            COVER(n, seen |= (bits)(load(x + i) - load(x + i)));
+        else
+            for (fnn_size i = 0; i < n; i++) narrow += x[i] - x[i];
+    return across(SUM, (vec)seen)[0] + narrow == 0;
+}
+
+/* out = (x - shift) * scale. x may be of the other dtype; the difference is then taken in double. */
+static void standardize(fnn_size n, const void *row, fnn_size x_itemsize, const real *shift,
+                        const real *scale, real *restrict out) {
+    const real *x = row;
+    const BY_DTYPE(double, float) *other = row;
+    if (x_itemsize != FNN_ITEMSIZE)
+        for (fnn_size i = 0; i < n; i++) out[i] = (real)((other[i] - shift[i]) * scale[i]);
+    else if (n >= LANES)
+        COVER(n, store(out + i, (load(x + i) - load(shift + i)) * load(scale + i)));
+    else
+        UNROLL for (int i = 0; i < LANES - 1; i++) if (i < n) out[i] = (x[i] - shift[i]) * scale[i];
+}
+
+/* Adds a row to the weighted sums of x - pivot and of its square. The compiler vectorises this. */
+static void add_moments(fnn_size n, const real *x, double weight, const double *pivot,
+                        double *restrict sum, double *restrict squares) {
+    for (fnn_size i = 0; i < n; i++) {
+        double offset = x[i] - pivot[i];
+        sum[i] += weight * offset;
+        squares[i] += weight * offset * offset;
+    }
+}
+
+/* The first largest column of each padded row; some valid column where there is a NaN. */
+static void argmax_rows(fnn_size rows, fnn_size n, const real *x, fnn_size stride, fnn_size *out) {
+    const vec lanes = __builtin_convertvector(lane_index(), vec);
+    for (; rows > 0; rows--, x += stride) {
+        vec best = splat(-INFINITY), where = splat(0);
+        for (fnn_size j = 0; j < n; j += LANES) {
+            mask better = (mask)(load(x + j) > best) & first_lanes(n - j);
+            best = choose(better, load(x + j), best);
+            where = choose(better, lanes + (real)j, where);
+        }
+        vec first = across(MIN, choose(best == across(MAX, best), where, splat(INFINITY)));
+        *out++ = smaller((fnn_size)first[0], n - 1);
+    }
+}

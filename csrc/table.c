@@ -1,0 +1,33 @@
+/* One table of primitives. The build compiles this file once per instruction set and dtype,
+ * setting FNN_TABLE (its name), FNN_VECTOR_BYTES and FNN_ITEMSIZE. */
+#include "vector.h"
+
+#include "primitives/activation.h"
+#include "primitives/loss.h"
+#include "primitives/product.h"
+#include "primitives/rows.h"
+#include "primitives/step.h"
+
+const fnn_ops FNN_TABLE = {
+    .itemsize = FNN_ITEMSIZE,
+    .lanes = LANES,
+    .panel = PANEL,
+    .product = product,
+    .row_dots = row_dots,
+    .transpose = transpose,
+    .sparse_product = sparse_product,
+    .sparse_outer = sparse_outer,
+    .axpy = axpy,
+    .dot = dot,
+    .copy_rows = copy_rows,
+    .all_finite = all_finite,
+    .standardize = standardize,
+    .add_moments = add_moments,
+    .argmax_rows = argmax_rows,
+    .activate = activate,
+    .chain_slope = chain_slope,
+    .loss = loss,
+    .adam = adam,
+    .momentum = momentum,
+    .momentum_outer = momentum_outer,
+};

@@ -1,0 +1,25 @@
+"""The classical neural networks, on compiled kernels and with scikit-learn's interface."""
+
+# Names are loaded on first use, so that importing fastnn costs nothing and imports nothing.
+from importlib import import_module
+
+__version__ = "0.1.0"
+
+_NAMES_BY_MODULE = {
+    "._core.config": ["show_config"],
+    ".feedforward.mlp": ["MLPClassifier", "MLPRegressor"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'fastnn' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_MODULE_OF[name], __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,56 @@
+"""The base class of every model that learns from data."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from . import params
+
+
+@cache
+def _rules_of(kind: type["Estimator"]) -> dict[str, params.Rule]:
+    known = {**params.SHARED, **kind._rules}
+    return {name: known[name] for name in inspect.signature(kind).parameters if name in known}
+
+
+class Estimator(BaseEstimator):
+    """Checks parameters, and makes fitting all or nothing.
+
+    What a model has learnt lives in `_model`, which a fit replaces and never edits.
+    """
+
+    _rules: ClassVar[Mapping[str, params.Rule]] = {}  # for the parameters not in params.SHARED
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` as the parameters."""
+        vars(self).update(arguments)
+        del self.self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def _fitted(self) -> Any:
+        try:
+            return self._model
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            ) from None
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """A fit that fails leaves the estimator as it was. Ctrl-C keeps a published model."""
+        params.check(type(self).__name__, vars(self), _rules_of(type(self)))
+        before = vars(self).copy()
+        try:
+            vars(self).pop("stop_reason_", None)
+            yield
+        except BaseException:
+            if vars(self).get("stop_reason_") != "interrupted":
+                self.__dict__ = before
+            raise

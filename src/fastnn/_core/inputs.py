@@ -1,0 +1,185 @@
+"""From data as users hold it to arrays that kernels can trust."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from .._kernels.rows import all_finite, is_row_major
+from .types import Array, Data, Matrix
+
+
+def check_rows(
+    estimator: Any,
+    X: Data,
+    *,
+    reset: bool = False,
+    accept_sparse: bool = False,
+    finite: bool = True,
+) -> Matrix:
+    """Return X as float32 or float64, dense with contiguous rows or canonical CSR.
+
+    `reset` records its width and column names; otherwise they must match the recorded ones.
+    A caller that passes `finite=False` deals with NaN and infinity in dense rows itself.
+    """
+    fitted = vars(estimator)
+    if (
+        type(X) is not np.ndarray
+        or reset
+        or not is_row_major(X)
+        or X.shape[1] != fitted["n_features_in_"]
+        or "feature_names_in_" in fitted
+        or not len(X)
+    ):
+        # Names go first, since a missing column is the cause of whatever else is wrong.
+        if hasattr(X, "columns"):
+            _check_columns(estimator, X, reset)
+            X = as_matrix(X, accept_sparse=accept_sparse)
+        else:
+            X = as_matrix(X, accept_sparse=accept_sparse)
+            _check_columns(estimator, X, reset)
+    if finite and isinstance(X, np.ndarray) and not all_finite(X):
+        refuse_non_finite(X)
+    return X
+
+
+def _check_columns(estimator: Any, X: Data, reset: bool) -> None:
+    if reset and type(X) is np.ndarray:
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+    else:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    # scikit-learn compares only names that are strings, but numbered columns get reordered too.
+    names = (
+        [] if hasattr(estimator, "feature_names_in_") else [*map(str, getattr(X, "columns", ()))]
+    )
+    if reset:
+        estimator._other_column_names = names
+    elif names != (known := estimator._other_column_names) and sorted(names) == sorted(known):
+        raise ValueError("The columns of X must be in the same order as they were in fit.")
+
+
+def as_matrix(X: Data, name: str = "X", *, accept_sparse: bool = False) -> Matrix:
+    """Convert a table of numbers. float32 stays float32; anything else becomes float64."""
+    if sparse.issparse(X):
+        if not accept_sparse:
+            raise TypeError(f"Sparse data was passed for {name}, but dense data is required.")
+        return _as_csr(X, name)
+    X = as_numbers(X, name)
+    if X.ndim != 2 or not X.size:
+        check_array(X, input_name=name, ensure_all_finite=False)  # for its messages
+    return X if is_row_major(X) else np.array(X, order="C")
+
+
+def as_numbers(values: Data, name: str) -> Array:
+    """Convert to floats, with NaN for missing values. Text is refused, even if it spells a number."""
+    if hasattr(values, "columns") and hasattr(values, "iloc"):
+        return _frame_as_numbers(values, name)
+    array = np.asarray(values)
+    _refuse_non_numbers(array, name)
+    single = array.dtype.kind == "f" and array.itemsize == 4
+    array = array.astype(np.float32 if single else np.float64, copy=False)
+    return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
+
+
+def _frame_as_numbers(frame: Any, name: str) -> Array:
+    dtypes = frame.dtypes.tolist()
+    single = all(dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4 for dtype in dtypes)
+    wanted = np.float32 if single else np.float64
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        return np.asarray(frame.to_numpy(wanted))
+    numbers = np.full(frame.shape, np.nan, wanted, order="F")
+    for position, (label, column) in enumerate(frame.items()):
+        present = column.notna().to_numpy()
+        values = column[present].to_numpy()
+        _refuse_non_numbers(values, f"Column {label!r} of {name}")
+        numbers[present, position] = values
+    return numbers
+
+
+def _refuse_non_numbers(array: Array, name: str) -> None:
+    kind = array.dtype.kind
+    if kind == "O":
+        held = set(map(type, array.flat))
+        if any(each.__name__ == "NAType" for each in held):
+            raise ValueError(f"{name} contains missing values (NA or NaN).")
+        if any(issubclass(each, (str, bytes)) for each in held):
+            kind = "U"
+        elif any(hasattr(each, "isoformat") or hasattr(each, "total_seconds") for each in held):
+            kind = "M"
+    if kind in "UST":
+        raise ValueError(
+            f"{name} holds text, and fastnn does not convert a string to a number. "
+            "Encode it, convert it or drop it first."
+        )
+    if kind in "mM":
+        raise ValueError(f"{name} holds dates or times. Convert them to numbers first.")
+    if kind == "c":
+        raise ValueError(f"Complex data not supported in {name}.")
+
+
+def _as_csr(X: Any, name: str) -> Matrix:
+    if X.format in ("csr", "csc"):  # SciPy's own routines trust these arrays too
+        n_outer, n_inner = (
+            (X.shape if X.format == "csr" else X.shape[::-1]) if X.ndim == 2 else (1, *X.shape)
+        )
+        used = X.indices[: X.indptr[-1]]
+        if (
+            len(X.indptr) != n_outer + 1
+            or X.indptr[0] != 0
+            or np.any(np.diff(X.indptr) < 0)
+            or X.indptr[-1] > min(len(X.indices), len(X.data))
+            or (len(used) and not 0 <= used.min() <= used.max() < n_inner)
+        ):
+            raise ValueError(
+                f"The sparse matrix {name} is malformed: its indices are out of range."
+            )
+    X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), input_name=name)
+    if X.shape[1] >= 2**31:
+        raise ValueError(f"{name} has {X.shape[1]:,} columns; the limit is 2**31 - 1.")
+    if not (X.has_canonical_format and X.data.flags.c_contiguous and len(X.data) == X.nnz):
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def refuse_non_finite(values: Array, name: str = "X") -> NoReturn:
+    """Raise the error that points to the first NaN or infinity."""
+    table = values.reshape(len(values), -1)
+    step = max(1, 2**20 // table.shape[1])
+    start = next(
+        i for i in range(0, len(table), step) if not np.isfinite(table[i : i + step]).all()
+    )
+    row, column = np.argwhere(~np.isfinite(table[start : start + step]))[0] + (start, 0)
+    found = "NaN" if np.isnan(table[row, column]) else "infinity"
+    raise ValueError(
+        f"Input {name} contains {found}, first at row {row}, column {column}. "
+        "Impute or drop such values."
+    ) from None
+
+
+def require_same_length(n_rows: int, values: Array, name: str) -> None:
+    if values.ndim == 0 or len(values) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows, "
+            f"but {name} has shape {values.shape}."
+        )
+
+
+def check_weights(sample_weight: Data, n_rows: int, name: str = "sample_weight") -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = as_numbers(sample_weight, name)
+    weights = np.full(n_rows, weights, float) if weights.ndim == 0 else np.array(weights, float)
+    require_same_length(n_rows, weights, name)
+    if weights.ndim != 1:
+        raise ValueError(f"{name} must be 1D, with one weight per row.")
+    if not np.isfinite(weights).all():
+        refuse_non_finite(weights, name)
+    if weights.min() < 0:
+        raise ValueError(f"Negative values in {name} are not allowed.")
+    if not weights.any():
+        raise ValueError(f"All of {name} is zero: at least one weight must be positive.")
+    return weights

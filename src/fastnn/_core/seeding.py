@@ -1,0 +1,18 @@
+"""From `random_state` to NumPy's generator and to the kernels' seeds."""
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .types import Seed
+
+
+def generator(random_state: Seed) -> np.random.RandomState:
+    if isinstance(random_state, np.random.Generator):
+        return np.random.RandomState(random_state.bit_generator)
+    rng: np.random.RandomState = check_random_state(random_state)
+    return rng
+
+
+def draw_seed(rng: np.random.RandomState) -> int:
+    """A kernel's whole random state: it derives a stream for each epoch or read from this."""
+    return int(rng.randint(2**63 - 1, dtype=np.int64))

@@ -1,0 +1,90 @@
+"""How many threads a job gets. They live for one call, so a fork never finds them half-way."""
+
+import math
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Self
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from .._kernels.team import Team
+
+# Work is counted in multiply-adds. A thread must get this much in all to repay starting it,
+WORK_PER_THREAD = 15e6
+# and this much between two meetings of the team.
+WORK_PER_MEETING = 0.7e6
+
+ALONE = Team(1)
+_at_work: set["_Threads"] = set()
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, given its affinity, quota and OMP_NUM_THREADS."""
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    cores: int = joblib.cpu_count()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+
+class _Threads(Team):
+    def __enter__(self) -> Self:
+        self.helpers: list[threading.Thread] = []
+        try:
+            _at_work.add(self)
+            for member in range(1, self.members):
+                helper = threading.Thread(target=self.serve, args=(member,), daemon=True)
+                helper.start()
+                self.helpers.append(helper)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        super().__exit__()
+        _at_work.discard(self)
+        for helper in self.helpers:
+            helper.join()
+
+
+def team_for(n_threads: int | None, work: float, work_per_step: float = math.inf) -> Team:
+    """A team, for a `with` block, that is no larger than the job can keep busy."""
+    if work < 2 * WORK_PER_THREAD or work_per_step < 2 * WORK_PER_MEETING:
+        return ALONE
+    if n_threads is None or n_threads < 1:
+        n_threads = usable_cores() - sum(team.members for team in _at_work.copy())
+    members = int(min(n_threads, work / WORK_PER_THREAD, work_per_step / WORK_PER_MEETING))
+    return _Threads(members) if members > 1 else ALONE
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (the controller only sees libraries that are loaded)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLimit:
+    lock = threading.Lock()
+    holders = 0
+    limiter: Any = None
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS gives different bits on different thread counts. Its limit is process-wide, so the
+    first caller sets it and the last one lifts it."""
+    with _BlasLimit.lock:
+        if _BlasLimit.holders == 0:
+            _BlasLimit.limiter = _blas().limit(limits=1)
+        _BlasLimit.holders += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.holders -= 1
+            if _BlasLimit.holders == 0:
+                _BlasLimit.limiter.restore_original_limits()

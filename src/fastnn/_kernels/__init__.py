@@ -1,0 +1,1 @@
+"""The compiled algorithms. They do bounded work on state that the caller owns."""

@@ -1,0 +1,112 @@
+# The primitives of csrc/ops.h, and helpers for kernels that serve both dtypes with one body.
+cimport numpy as cnp
+from libc.stddef cimport ptrdiff_t as size
+from libc.stdint cimport int32_t, uint64_t
+
+
+cdef extern from "ops.h" nogil:
+    ctypedef enum fnn_activation:
+        FNN_IDENTITY, FNN_RELU, FNN_LOGISTIC, FNN_TANH, FNN_SOFTSIGN, FNN_SATURATING
+        FNN_GAUSSIAN, FNN_WAVELET, FNN_EXP, FNN_SOFTMAX, FNN_STEP, FNN_SIGN
+
+    ctypedef enum fnn_loss:
+        FNN_SQUARED_ERROR, FNN_LOG_LOSS, FNN_POISSON
+
+    ctypedef struct fnn_units:
+        size n, stride
+        fnn_activation activation
+        double steepness
+
+    ctypedef struct fnn_step:
+        double rate, decay, momentum, beta_2, epsilon
+        bint nesterov
+
+    ctypedef struct fnn_ops:
+        size itemsize, lanes, panel
+
+        void (*product)(size m, size width, size k, const void* a, size a_row, size a_step,
+            const void* b, size ldb, void* c, size ldc, bint accumulate) nogil
+        void (*row_dots)(size rows, size width, const void* panel, const void* x, void* out,
+            bint accumulate) nogil
+        void (*transpose)(size rows, size cols, const void* source, size ld_source, void* to,
+            size ld_to) nogil
+        void (*sparse_product)(size count, const int32_t* index, const void* value,
+            const void* scale, size width, const void* panel, const void* start, void* out) nogil
+        void (*sparse_outer)(size count, const int32_t* index, const void* value, const void* scale,
+            size width, const void* row, void* panel) nogil
+
+        void (*axpy)(size n, double a, const void* x, void* y) nogil
+        double (*dot)(size n, const void* x, const void* y) nogil
+        void (*copy_rows)(size rows, size n, const void* source, size ld_source, void* to,
+            size ld_to) nogil
+        bint (*all_finite)(size rows, size n, const void* x, size stride) nogil
+        void (*standardize)(size n, const void* x, size x_itemsize, const void* shift,
+            const void* scale, void* out) nogil
+        void (*add_moments)(size n, const void* x, double weight, const double* pivot, double* sums,
+            double* squares) nogil
+        void (*argmax_rows)(size rows, size n, const void* x, size stride, size* out) nogil
+
+        void (*activate)(const fnn_units* units, size rows, const void* z, void* y) nogil
+        void (*chain_slope)(const fnn_units* units, size rows, const void* z, const void* y,
+            void* delta) nogil
+
+        double (*loss)(fnn_loss loss, const fnn_units* units, size rows, const void* z,
+            const void* y, const void* weight, void* target_to_delta) nogil
+
+        double (*adam)(const fnn_step* step, size n, size n_decayed, const void* g, void* w,
+            void* mean, void* square) nogil
+        double (*momentum)(const fnn_step* step, size n, size n_decayed, const void* g, void* w,
+            void* velocity) nogil
+        double (*momentum_outer)(const fnn_step* step, size n_in, size width, const void* x,
+            const void* delta, void* w, void* velocity) nogil
+
+
+cdef extern from "fpmode.h" nogil:
+    uint64_t fnn_fp_mode()
+    uint64_t fnn_flush_denormals()
+    void fnn_set_fp_mode(uint64_t mode)
+
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
+
+ctypedef fused real:
+    float
+    double
+
+cdef enum:
+    CACHE_LINE = 64
+    MAX_PANEL = 64  # no instruction set has wider panels, in elements
+
+cdef const fnn_ops* ops_for(cnp.dtype dtype) except NULL
+cdef fnn_activation activation_named(str name) except *
+cdef char* buffer_of(cnp.ndarray array, int typenum, size count) except NULL
+cpdef cnp.ndarray aligned(size count, dtype, bint zeroed=*)
+
+
+cdef inline int typenum_of(const fnn_ops* ops) noexcept nogil:
+    return cnp.NPY_FLOAT32 if ops.itemsize == 4 else cnp.NPY_FLOAT64
+
+
+cdef inline size ceil_div(size n, size by) noexcept nogil:
+    return (n + by - 1) // by
+
+
+cdef inline size round_up(size n, size power_of_two) noexcept nogil:
+    return (n + power_of_two - 1) & -power_of_two
+
+
+cdef inline char* at(const fnn_ops* ops, const void* base, size index) noexcept nogil:
+    return <char*> base + index * ops.itemsize
+
+
+cdef inline double get(const fnn_ops* ops, const void* base, size index) noexcept nogil:
+    return (<const float*> base)[index] if ops.itemsize == 4 else (<const double*> base)[index]
+
+
+cdef inline void put(const fnn_ops* ops, void* base, size index, double value) noexcept nogil:
+    if ops.itemsize == 4:
+        (<float*> base)[index] = <float> value
+    else:
+        (<double*> base)[index] = value

@@ -1,0 +1,118 @@
+"""The choice of instruction set. This is the only module that links the tables of primitives."""
+
+cimport numpy as cnp
+from libc.string cimport memset
+
+import os
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef extern from "ops.h":
+    ctypedef struct fnn_isa:
+        const char* name
+        bint supported()
+        const fnn_ops* f32
+        const fnn_ops* f64
+
+    const fnn_isa fnn_isas[]
+
+
+cdef const fnn_isa* chosen
+
+cdef dict ACTIVATIONS = {
+    "identity": FNN_IDENTITY,
+    "relu": FNN_RELU,
+    "logistic": FNN_LOGISTIC,
+    "tanh": FNN_TANH,
+    "softsign": FNN_SOFTSIGN,
+    "saturating": FNN_SATURATING,
+    "gaussian": FNN_GAUSSIAN,
+    "wavelet": FNN_WAVELET,
+    "exp": FNN_EXP,
+    "softmax": FNN_SOFTMAX,
+    "step": FNN_STEP,
+    "sign": FNN_SIGN,
+}
+
+
+cdef dict supported():
+    cdef int i = 0
+    found = {}
+    while fnn_isas[i].name != NULL:
+        if fnn_isas[i].supported():
+            found[fnn_isas[i].name.decode()] = i
+        i += 1
+    return found
+
+
+def available_isas():
+    """The instruction sets that this build has and this CPU runs, slowest first."""
+    return list(supported())
+
+
+def current_isa():
+    return chosen.name.decode()
+
+
+def select_isa(str name):
+    """Choose the table for kernels that are set up from now on."""
+    global chosen
+    found = supported()
+    if name not in found:
+        raise RuntimeError(
+            f"FASTNN_ISA={name!r} is not available on this CPU; choose from {', '.join(found)}."
+        )
+    chosen = &fnn_isas[<int> found[name]]
+
+
+select_isa(os.environ.get("FASTNN_ISA") or available_isas().pop())
+
+
+cdef const fnn_ops* ops_for(cnp.dtype dtype) except NULL:
+    if dtype.type_num == cnp.NPY_FLOAT32:
+        return chosen.f32
+    if dtype.type_num == cnp.NPY_FLOAT64:
+        return chosen.f64
+    raise TypeError(f"Kernels take float32 or float64, not {dtype}.")
+
+
+cdef fnn_activation activation_named(str name) except *:
+    return ACTIVATIONS[name]
+
+
+cdef char* buffer_of(cnp.ndarray array, int typenum, size count) except NULL:
+    """The data of an array, after the checks that keep a kernel inside it."""
+    if array is None:
+        raise TypeError("A kernel was given None for an array.")
+    if (
+        not cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), typenum)
+        or not cnp.PyArray_ISCARRAY_RO(array)
+        or cnp.PyArray_SIZE(array) != count
+    ):
+        raise ValueError(
+            f"Expected {count} contiguous {cnp.PyArray_DescrFromType(typenum)} values, "
+            f"not a {array.dtype} array of shape {(<object> array).shape}."
+        )
+    return <char*> cnp.PyArray_DATA(array)
+
+
+cpdef cnp.ndarray aligned(size count, dtype, bint zeroed=True):
+    """A vector that starts on a cache line, so that no load straddles two."""
+    cdef cnp.ndarray room = np.empty(count + CACHE_LINE, dtype)
+    cdef size skip = (-<size> cnp.PyArray_DATA(room) & (CACHE_LINE - 1)) // room.itemsize
+    if zeroed:
+        memset(cnp.PyArray_DATA(room), 0, cnp.PyArray_NBYTES(room))
+    return room[skip:skip + count]
+
+
+def activate(potentials, str activation, double steepness=1):
+    """Apply an element-wise activation function to a float array."""
+    cdef const fnn_ops* ops = ops_for(potentials.dtype)
+    cdef fnn_units units = fnn_units(potentials.size, 0, activation_named(activation), steepness)
+    cdef cnp.ndarray values = aligned(round_up(units.n, ops.lanes), potentials.dtype)
+    values[:units.n] = potentials.ravel()
+    ops.activate(&units, 1, cnp.PyArray_DATA(values), cnp.PyArray_DATA(values))
+    return values[:units.n].reshape(potentials.shape)

@@ -1,0 +1,1 @@
+"""Single neurons and multilayer networks."""

@@ -1,0 +1,391 @@
+"""What `MLPClassifier` and `MLPRegressor` share: fitting, and looking inside the network."""
+
+import warnings
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from .._core import params
+from .._core.estimator import Estimator
+from .._core.inputs import check_rows, check_weights, refuse_non_finite
+from .._core.memory import require_memory
+from .._core.params import BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
+from .._core.scaling import Moments
+from .._core.seeding import draw_seed, generator
+from .._core.threads import team_for
+from .._core.training import Loop, warn_unless_converged
+from .._core.types import Array, Data, Matrix
+from .._kernels import inference
+from .._kernels.descent import step_work
+from .._kernels.network import Network
+from .._kernels.rows import Rows
+from .model import Model, layer_matrices
+from .objective import Objective, total_weight
+from .solvers import SOLVERS
+from .solvers.stochastic import batch_rows
+from .training import Run
+from .validation import Validation, split_rows
+from .weights import RawWeights
+
+ACTIVATIONS = (
+    "identity",
+    "relu",
+    "logistic",
+    "tanh",
+    "softsign",
+    "saturating",
+    "gaussian",
+    "wavelet",
+)
+
+
+class Examples(NamedTuple):
+    """Checked data, with `labels` and `targets` as `Rows` takes them but in raw units."""
+
+    X: Matrix
+    labels: Array | None
+    targets: Array
+    weights: Array | None
+
+    def rows(self, model: Model, selection: Array | None = None) -> Rows:
+        X = in_dtype(self.X, model.network.dtype)
+        return Rows(X, self.labels, model.standard_targets(self.targets), self.weights, selection)
+
+
+def in_dtype(X: Matrix, dtype: Any) -> Matrix:
+    """Kernels convert dense rows as they read them, but not sparse ones."""
+    return X.astype(dtype, copy=False) if sparse.issparse(X) else X
+
+
+class BaseMLP(Estimator):
+    _rules: ClassVar = {
+        "hidden_layer_sizes": COUNT | params.sequence_of(COUNT),
+        "activation": one_of(*ACTIVATIONS) | params.sequence_of(one_of(*ACTIVATIONS)),
+        "solver": one_of(*SOLVERS),
+        "solver_options": NONE | params.DICT,
+        "alpha": NON_NEGATIVE,
+        "batch_size": one_of("auto") | COUNT,
+        "learning_rate": one_of("constant", "invscaling", "adaptive"),
+        "learning_rate_init": POSITIVE,
+        "power_t": NON_NEGATIVE,
+        "momentum": params.FRACTION,
+        "nesterovs_momentum": BOOLEAN,
+        "early_stopping": BOOLEAN,
+        "validation_fraction": number(0, 1),
+        "monitor": one_of("score", "loss"),
+        "beta_1": number(0, 1),
+        "beta_2": number(0, 1),
+        "epsilon": POSITIVE,
+        "n_iter_no_change": COUNT | params.INFINITY,
+        "max_fun": COUNT,
+        "steepness": POSITIVE,
+        "target_loss": NONE | NON_NEGATIVE,
+        "n_init": COUNT,
+    }
+
+    coefs_ = RawWeights(slice(-1))
+    intercepts_ = RawWeights(-1)
+
+    @property
+    def n_layers_(self) -> int:
+        return len(self._fitted().network.sizes)
+
+    @property
+    def n_outputs_(self) -> int:
+        return int(self._fitted().network.sizes[-1])
+
+    @property
+    def out_activation_(self) -> str:
+        return str(self._fitted().network.activations[-1])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _has_partial_fit(self) -> bool:
+        if self.solver not in ("sgd", "adam"):
+            raise AttributeError(
+                f"partial_fit is only available for stochastic optimizers. {self.solver} is not "
+                "stochastic."
+            )
+        return True
+
+    def _encode(
+        self, X: Matrix, y: Data, weights: Array | None, name: str, reset: bool
+    ) -> Examples:
+        raise NotImplementedError
+
+    def _output_activation(self, examples: Examples) -> str:
+        raise NotImplementedError
+
+    def _threshold(self, network: Network) -> float | None:
+        """The output above which a unit says yes; None for a regressor."""
+        return None
+
+    def _examples(self, X: Data, y: Data, weights: Data, reset: bool, suffix: str = "") -> Examples:
+        X = check_rows(self, X, reset=reset, accept_sparse=True)
+        weights = check_weights(weights, X.shape[0], "sample_weight" + suffix)
+        return self._encode(X, y, weights, "y" + suffix, reset)
+
+    def _architecture(self, examples: Examples) -> tuple[Any, ...]:
+        """The sizes, activations, steepness and loss that the parameters and the data ask for."""
+        hidden = [int(n) for n in np.atleast_1d(self.hidden_layer_sizes)]
+        names = (
+            [self.activation] * len(hidden) if isinstance(self.activation, str) else self.activation
+        )
+        if len(names) != len(hidden):
+            raise ValueError(
+                f"activation lists {len(names)} names for {len(hidden)} hidden layers."
+            )
+        sizes = (examples.X.shape[1], *hidden, examples.targets.shape[1])
+        return (
+            sizes,
+            (*map(str, names), self._output_activation(examples)),
+            self.steepness,
+            self.loss,
+        )
+
+    def _new_model(self, examples: Examples, rng: np.random.RandomState) -> Model:
+        sizes, activations, steepness, loss = self._architecture(examples)
+        n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(sizes))
+        copies = 36 if self.solver == "lbfgs" else 8
+        require_memory(
+            copies * n_weights * examples.X.dtype.itemsize,
+            f"Training a network of {n_weights:,} weights",
+            "Use smaller hidden_layer_sizes, fewer features or float32.",
+        )
+        network = Network(sizes, activations, steepness, loss, examples.X.dtype)
+        # Glorot's rule, drawn as scikit-learn draws it, so that one seed gives both the same start.
+        weights = np.empty(n_weights, network.dtype)
+        for depth, matrix in enumerate(layer_matrices(network, weights)):
+            hidden = (
+                activations[min(depth, len(activations) - 2)] if len(sizes) > 2 else self.activation
+            )
+            bound = np.sqrt((2 if hidden == "logistic" else 6) / (sizes[depth] + sizes[depth + 1]))
+            matrix[:] = rng.uniform(-bound, bound, matrix.shape)
+        network.params[:] = network.expand(weights)
+        network.refresh()
+        return Model(network, draw_seed(rng))
+
+    def _resumed_model(self, examples: Examples) -> Model:
+        model: Model = self._model.successor()
+        network = model.network
+        fitted = network.sizes, network.activations, network.steepness, network.loss
+        if fitted != (wanted := self._architecture(examples)):
+            raise ValueError(
+                f"Cannot go on training: the network's sizes, activations, steepness and loss are "
+                f"{fitted}, but the parameters and y ask for {wanted}. Fit from the start instead."
+            )
+        return model
+
+    def _standardize(self, model: Model, examples: Examples, selection: Array | None) -> None:
+        model.scale_inputs(Moments.of(Rows(examples.X, None, None, examples.weights, selection)))
+        if self._threshold(model.network) is None and model.network.activations[-1] in (
+            "identity",
+            "exp",
+        ):
+            rows = Rows(examples.targets, None, None, examples.weights, selection)
+            model.scale_targets(Moments.of(rows, "y"))
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        X_val: Data = None,
+        y_val: Data = None,
+        sample_weight_val: Data = None,
+    ) -> Self:
+        """Train the network.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+        X_val, y_val, sample_weight_val : array-like, optional
+            A validation set, scored after every epoch. With `early_stopping` it takes the place
+            of `validation_fraction`.
+
+        Returns
+        -------
+        self
+        """
+        with self._fitting():
+            self._fit((X, y, sample_weight), (X_val, y_val, sample_weight_val))
+        warn_unless_converged(self)
+        return self
+
+    def _fit(
+        self,
+        data: tuple[Data, Data, Data],
+        held_out: tuple[Data, Data, Data] = (None, None, None),
+        partial: bool = False,
+    ) -> None:
+        """`data` and `held_out` are each (X, y, sample_weight)."""
+        resumed = self.__sklearn_is_fitted__() and (partial or self.warm_start)
+        if not resumed and not partial:
+            vars(self).pop("classes_", None)
+        examples = self._examples(*data, reset=not resumed)
+        given = None
+        if any(part is not None for part in held_out):
+            if held_out[0] is None or held_out[1] is None:
+                raise ValueError("X_val and y_val must be given together.")
+            given = self._examples(*held_out, reset=False, suffix="_val")
+        if partial and self.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True")
+
+        rng = None if resumed else generator(self.random_state)
+        model = self._new_model(examples, rng) if rng else self._resumed_model(examples)
+        kept = held = None
+        if self.early_stopping and given is None:
+            kept, held = split_rows(
+                examples.X.shape[0], self.validation_fraction, examples.labels, model.seed
+            )
+            if not total_weight(Rows(examples.X, None, None, examples.weights, kept)):
+                raise ValueError("Every row left for training has zero weight.")
+        if (self.standardize and not resumed) or (partial and model.input_moments):
+            self._standardize(model, examples, kept)
+        validation = None
+        if given is not None or held is not None:
+            validation = Validation(
+                (given or examples).rows(model, held), self._threshold(model.network)
+            )
+
+        def restart() -> Model:
+            assert rng is not None
+            fresh = self._new_model(examples, rng)
+            fresh.take_scaling(model)
+            return fresh
+
+        n_restarts = 0 if resumed or partial else self.n_init - 1
+        with model.history.undone_on_error():
+            self._train(model, examples.rows(model, kept), validation, restart, n_restarts, partial)
+
+    def _train(
+        self,
+        model: Model,
+        rows: Rows,
+        validation: Validation | None,
+        restart: Callable[[], Model],
+        n_restarts: int,
+        partial: bool,
+    ) -> None:
+        batch, epochs = len(rows), 1 if partial else self.max_iter
+        if SOLVERS[self.solver].stochastic:
+            batch = batch_rows(self, len(rows))
+            if self.batch_size != "auto" and self.batch_size > len(rows) and not partial:
+                warnings.warn(
+                    "batch_size is larger than the sample size, so it is clipped.", stacklevel=4
+                )
+        work, shared = step_work(model.network, rows, batch)
+
+        with team_for(self.n_threads, work * len(rows) / batch * epochs, work * shared) as team:
+
+            def new_run(model: Model) -> Run:
+                return Run(
+                    self, model, Objective(model.network, rows, self.alpha, team), validation
+                )
+
+            run, best = new_run(model), None
+            with Loop(self, lambda: self._publish(run), epochs) as loop:
+                try:
+                    run.train(loop)
+                    for _ in range(n_restarts):
+                        if loop.stop_reason in ("target_loss", "callback") or loop.out_of_time:
+                            break
+                        if best is None or run.rank < best[0].rank:
+                            best = run, loop.n_iter, loop.stop_reason
+                        run = new_run(restart())
+                        loop.restart()
+                        run.train(loop)
+                finally:
+                    if best and loop.stop_reason != "target_loss" and best[0].rank <= run.rank:
+                        cut_short = loop.stop_reason in ("max_time", "callback")
+                        run, loop.n_iter = best[:2]
+                        loop.stop_reason = loop.stop_reason if cut_short else best[2]
+                    run.finish()
+
+    def _publish(self, run: Run) -> None:
+        model, history = run.model, run.model.history
+        model.network.refresh()
+        self._model = model
+        self.t_ = model.rows_trained
+        self.loss_ = run.loss * run.loss_unit
+        self.loss_curve_ = history.loss
+        self.best_loss_ = None if self.early_stopping else model.loss_plateau.best * run.loss_unit
+        self.validation_scores_ = history.validation_score if run.validation else None
+        self.validation_loss_curve_ = history.validation_loss if run.validation else None
+        self.best_validation_score_ = run.best_score
+        if run.validation and not self.early_stopping:
+            self.best_validation_score_ = max(history.validation_score, default=None)
+
+    def _infer(self, kernel: Callable[..., Array], X: Data, *arguments: int) -> Array:
+        network = self._fitted().network
+        X = check_rows(self, X, accept_sparse=True, finite=False)
+        rows = Rows(X if type(X) is np.ndarray else in_dtype(X, network.dtype))
+        try:
+            with team_for(self.n_threads, len(rows) * len(network.params)) as team:
+                return kernel(network, rows, team, *arguments)
+        except FloatingPointError:
+            refuse_non_finite(X)
+
+    def hidden_activations(self, X: Data) -> list[Array]:
+        """Return the outputs of the hidden layers.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        list of ndarray of shape (n_samples, n_units)
+            One array per hidden layer.
+        """
+        return [
+            self._infer(inference.layer_values, X, depth) for depth in range(self.n_layers_ - 2)
+        ]
+
+    def input_gradients(self, X: Data, output: int | None = None) -> Array:
+        """Return the derivatives of the outputs with respect to the raw inputs.
+
+        A regressor's outputs are its predictions. With the default loss, a classifier's are the
+        class probabilities; for two classes, that of the second alone.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        output : int, optional
+            The one output to differentiate.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_outputs, n_features)
+            Without the middle axis if there is one output, or `output` is given.
+        """
+        model, n_outputs = self._fitted(), self.n_outputs_
+        params.check(
+            "input_gradients", locals(), {"output": NONE | params.integer(0, n_outputs - 1)}
+        )
+        units = range(n_outputs) if output is None else [output]
+        require_memory(
+            2
+            * (X.shape[0] if sparse.issparse(X) else len(X))
+            * len(units)
+            * model.network.scale.nbytes,
+            "input_gradients",
+            "Pass fewer rows at a time, or one `output`.",
+        )
+        gradients = []
+        for unit in units:
+            slopes = self._infer(inference.input_slopes, X, unit)
+            slopes *= model.network.scale * (
+                1 if model.target_scale is None else model.target_scale[unit]
+            )
+            gradients.append(slopes)
+        return gradients[0] if len(units) == 1 else np.stack(gradients, axis=1)

@@ -1,0 +1,168 @@
+"""What a multilayer network has learnt, and what it needs to go on learning."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.scaling import Moments
+from .._core.training import Plateau
+from .._core.types import Array
+from .._kernels.network import Network
+
+
+def layer_matrices(network: Network, weights: Array) -> list[Array]:
+    """Views of a compact vector: per layer, a row for each input and a last row of biases."""
+    matrices, start = [], 0
+    for n_in, n_out in pairwise(network.sizes):
+        matrices.append(weights[start : start + (n_in + 1) * n_out].reshape(n_in + 1, n_out))
+        start += (n_in + 1) * n_out
+    return matrices
+
+
+@dataclass
+class History:
+    """The curves of training. They only grow, so successive models share one."""
+
+    loss: list[float] = field(default_factory=list)
+    validation_loss: list[float] = field(default_factory=list)
+    validation_score: list[float] = field(default_factory=list)
+
+    @contextmanager
+    def undone_on_error(self) -> Iterator[None]:
+        lengths = [(curve, len(curve)) for curve in vars(self).values()]
+        try:
+            yield
+        except Exception:
+            for curve, length in lengths:
+                del curve[length:]
+            raise
+
+
+@dataclass
+class Model:
+    """The network works on standardised data: it scales its inputs itself, and its outputs stand
+    for `output * target_scale + target_shift`."""
+
+    network: Network
+    seed: int
+    input_moments: Moments | None = None
+    target_moments: Moments | None = None
+    target_shift: Array | None = None
+    target_scale: Array | None = None
+
+    epochs: int = 0
+    rows_trained: int = 0
+    rows_weighed: int = 0  # the rows of every call, once each, and their mean weight
+    mean_weight: float = 1.0
+    solver: str = ""
+    vectors: dict[str, Array] = field(default_factory=dict)  # the solver's, laid out as `params`
+    scalars: dict[str, Any] = field(default_factory=dict)
+    loss_plateau: Plateau = field(default_factory=Plateau)
+    validation_plateau: Plateau = field(default_factory=Plateau)
+    history: History = field(default_factory=History)
+
+    def __getstate__(self) -> dict[str, Any]:
+        compact = {name: self.network.compact(vector) for name, vector in self.vectors.items()}
+        return {**vars(self), "vectors": compact}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.vectors = {name: self.network.expand(each) for name, each in self.vectors.items()}
+
+    def successor(self) -> Self:
+        """A copy to go on training, so that a failure leaves this one whole."""
+        network = self.network.copy()
+        return replace(
+            self,
+            network=network,
+            vectors={name: network.copy_vector(each) for name, each in self.vectors.items()},
+            scalars={name: copy.copy(value) for name, value in self.scalars.items()},
+            loss_plateau=Plateau(**vars(self.loss_plateau)),
+            validation_plateau=Plateau(**vars(self.validation_plateau)),
+        )
+
+    def scale_inputs(self, moments: Moments) -> None:
+        """Take in one more batch. The weights stay, so they keep fitting standardised data."""
+        network = self.network
+        # A column that has never varied can teach nothing, so it starts switched off.
+        unchanged = network.scale if self.input_moments else 0
+        self.input_moments = (
+            self.input_moments.followed_by(moments) if self.input_moments else moments
+        )
+        spread = self.input_moments.spread(network.dtype)
+        scale = np.where(spread > 0, 1 / np.where(spread > 0, spread, 1), unchanged)
+        network.set_scaling(self.input_moments.mean, scale)
+
+    def scale_targets(self, moments: Moments) -> None:
+        moments = self.target_moments.followed_by(moments) if self.target_moments else moments
+        self.target_moments = moments
+        if self.network.activations[-1] == "exp":  # a shift would break the log link
+            self.target_shift = np.zeros_like(moments.mean)
+            self.target_scale = np.where(moments.mean > 0, moments.mean, 1)
+        else:
+            spread = moments.spread(np.float64)
+            # With no spread to go by, the network's share of a constant target must be slight.
+            slight = 1e-6 * np.where(moments.mean != 0, np.abs(moments.mean), 1)
+            self.target_shift, self.target_scale = (
+                moments.mean,
+                np.where(spread > 0, spread, slight),
+            )
+
+    def take_scaling(self, other: "Model") -> None:
+        self.network.set_scaling(other.network.shift, other.network.scale)
+        self.input_moments, self.target_moments = other.input_moments, other.target_moments
+        self.target_shift, self.target_scale = other.target_shift, other.target_scale
+
+    @property
+    def loss_unit(self) -> float:
+        """What a loss of 1 on standardised targets is in the user's units."""
+        if self.target_scale is None:
+            return 1.0
+        return float(np.mean(self.target_scale ** (1 if self.network.loss == "poisson" else 2)))
+
+    def standard_targets(self, targets: Array) -> Array:
+        if self.target_scale is not None:
+            targets = (targets - self.target_shift) / self.target_scale
+        with np.errstate(over="ignore"):  # training then reports divergence
+            return targets.astype(self.network.dtype, copy=False)
+
+    def raw_outputs(self, outputs: Array) -> Array:
+        """Rescales `outputs` in place."""
+        if self.target_scale is not None:
+            outputs *= self.target_scale
+            outputs += self.target_shift
+        return outputs
+
+    def _output_affine(self) -> tuple[Any, Any]:
+        """The factor and the offset that take the output potentials to raw units."""
+        if self.target_scale is None:
+            return 1, 0
+        if self.network.activations[-1] == "exp":
+            return 1, np.log(self.target_scale)
+        return self.target_scale, self.target_shift
+
+    def raw_layers(self) -> list[Array]:
+        """The `layer_matrices` of the same function on raw inputs and targets, in float64."""
+        network, (factor, offset) = self.network, self._output_affine()
+        layers = layer_matrices(network, network.compact(network.params).astype(np.float64))
+        layers[0][:-1] *= network.scale[:, None]
+        layers[0][-1] -= np.einsum("i,ij", network.shift, layers[0][:-1])
+        layers[-1] *= factor
+        layers[-1][-1] += offset
+        return layers
+
+    def set_raw_layers(self, layers: list[Array]) -> None:
+        """The inverse of `raw_layers`. It uses `layers` as working space."""
+        network, (factor, offset) = self.network, self._output_affine()
+        layers[-1][-1] -= offset
+        layers[-1] /= factor
+        layers[0][-1] += np.einsum("i,ij", network.shift, layers[0][:-1])
+        scale = np.where((network.scale == 0) & layers[0][:-1].any(axis=1), 1, network.scale)
+        layers[0][:-1] /= np.where(scale == 0, 1, scale)[:, None]
+        network.params[:] = network.expand(np.concatenate([each.ravel() for each in layers]))
+        network.set_scaling(network.shift, scale)

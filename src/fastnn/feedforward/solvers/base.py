@@ -1,0 +1,73 @@
+"""What a solver is: a rule that moves one flat parameter vector."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from ..._core import params
+from ..._core.training import Loop
+from ..._core.types import Array
+from ..model import Model
+from ..objective import Objective
+
+
+class Solver:
+    """State that must outlive a call goes in `self.vector(...)` and `self.scalars`."""
+
+    # What `solver_options` may set: each constant's default and rule.
+    constants: ClassVar[Mapping[str, tuple[float, params.Rule]]] = {}
+    stochastic: ClassVar[bool] = False
+    judges_convergence: ClassVar[bool] = False  # if so, a flat loss does not stop it
+    remedy = "Keep standardize=True, check the data for huge values, or try solver='adam'."
+
+    def __init__(self, settings: Any, model: Model, objective: Objective) -> None:
+        self.settings, self.model, self.objective = settings, model, objective
+        self.network, self.weights = model.network, model.network.params
+        if model.solver != settings.solver:
+            model.solver, model.vectors, model.scalars = settings.solver, {}, {}
+        self.scalars = model.scalars
+
+        given = settings.solver_options or {}
+        if unknown := given.keys() - self.constants.keys():
+            raise params.ParameterError(
+                f"solver={settings.solver!r} has no option {sorted(unknown)}; "
+                f"its solver_options are {list(self.constants)}."
+            )
+        self.options = {name: given.get(name, value) for name, (value, _) in self.constants.items()}
+        rules = {name: rule for name, (_, rule) in self.constants.items()}
+        params.check("solver_options", self.options, rules)
+
+    def vector(self, name: str, start: float = 0) -> Array:
+        """A value per weight that is kept between calls."""
+        if name not in self.model.vectors:
+            vector = self.model.vectors[name] = self.network.new_vector()
+            if start:
+                vector[:] = start
+        return self.model.vectors[name]
+
+    def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
+        """Run epochs while `loop.running`. Before each `end_epoch`, which takes the solver's own
+        reason to stop, the objective holds that epoch's loss."""
+        raise NotImplementedError
+
+    def slow_down(self) -> bool:
+        """Progress has stalled. Returns whether it goes on with smaller steps."""
+        return False
+
+
+class WholeBatch(Solver):
+    """One step per epoch. `self.value` and `self.gradient` are those at the current weights."""
+
+    def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
+        self.gradient = self.network.new_vector()
+        self.evaluate()
+        while loop.running:
+            reason = self.step()
+            self.model.rows_trained += len(self.objective.rows)
+            end_epoch(reason)
+
+    def evaluate(self) -> None:
+        self.value = self.objective.gradient(self.gradient)
+
+    def step(self) -> str | None:
+        """Move `self.weights`, then `evaluate`. May return a reason to stop."""
+        raise NotImplementedError

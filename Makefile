@@ -45,5 +45,5 @@ $(VENV)/group-%: pyproject.toml $(VENV)/created
 	touch $@
 
 $(VENV)/built: $(SOURCES) $(MODULES) $(VENV)/group-build
-	$(BIN)/pip install -q --no-build-isolation -C build-dir=build/$(notdir $(VENV)) -e .
+	$(BIN)/pip install -q --no-build-isolation -C build-dir=build/$(notdir $(VENV)) -C install.strip=false -e .
 	touch $@

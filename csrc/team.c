@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fpmode.h"
+#include "machine.h"
 
 /* A waiting member spins, then offers its core to other threads, then sleeps. */
 enum { SPINS = 1000, YIELDS = 1000, CACHE_LINES = 128 };

@@ -3,6 +3,12 @@
 # Names are loaded on first use, so that importing fastnn costs nothing and imports nothing.
 from importlib import import_module
 
+TYPE_CHECKING = False  # importing typing would be most of the cost of importing fastnn
+if TYPE_CHECKING:
+    from ._core.config import show_config as show_config
+    from .feedforward.mlp import MLPClassifier as MLPClassifier
+    from .feedforward.mlp import MLPRegressor as MLPRegressor
+
 __version__ = "0.1.0"
 
 _NAMES_BY_MODULE = {

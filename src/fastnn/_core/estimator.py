@@ -12,12 +12,6 @@ from sklearn.exceptions import NotFittedError
 from . import params
 
 
-@cache
-def _rules_of(kind: type["Estimator"]) -> dict[str, params.Rule]:
-    known = {**params.SHARED, **kind._rules}
-    return {name: known[name] for name in inspect.signature(kind).parameters if name in known}
-
-
 class Estimator(BaseEstimator):
     """Checks parameters, and makes fitting all or nothing.
 
@@ -26,9 +20,15 @@ class Estimator(BaseEstimator):
 
     _rules: ClassVar[Mapping[str, params.Rule]] = {}  # for the parameters not in params.SHARED
 
+    @classmethod
+    @cache
+    def _all_rules(cls) -> dict[str, params.Rule]:
+        known = {**params.SHARED, **cls._rules}
+        return {name: known[name] for name in inspect.signature(cls).parameters if name in known}
+
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as the parameters."""
-        vars(self).update(arguments)
+        self.__dict__.update(arguments)
         del self.self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -45,10 +45,10 @@ class Estimator(BaseEstimator):
     @contextmanager
     def _fitting(self) -> Iterator[None]:
         """A fit that fails leaves the estimator as it was. Ctrl-C keeps a published model."""
-        params.check(type(self).__name__, vars(self), _rules_of(type(self)))
+        params.check(type(self).__name__, vars(self), self._all_rules())
         before = vars(self).copy()
         try:
-            vars(self).pop("stop_reason_", None)
+            self.__dict__.pop("stop_reason_", None)
             yield
         except BaseException:
             if vars(self).get("stop_reason_") != "interrupted":

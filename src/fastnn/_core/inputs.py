@@ -74,7 +74,7 @@ def as_matrix(X: Data, name: str = "X", *, accept_sparse: bool = False) -> Matri
 
 
 def as_numbers(values: Data, name: str) -> Array:
-    """Convert to floats, with NaN for missing values. Text is refused, even if it spells a number."""
+    """Convert to floats, with NaN for missing values. Text is refused, even "1.5"."""
     if hasattr(values, "columns") and hasattr(values, "iloc"):
         return _frame_as_numbers(values, name)
     array = np.asarray(values)

@@ -11,6 +11,14 @@ cdef size tile_rows(const Net* net) noexcept nogil
 cdef double row_work(const Net* net, Rows rows) noexcept
 cdef int check_rows(const Net* net, Rows rows, bint supervised) except -1
 
+cdef void load_inputs(
+    const Net* net, const Table* table, size start, size count, size first, size stop,
+    const Tape* tape
+) noexcept nogil
+cdef void potentials(
+    const Net* net, const Layer* layer, size count, size first, size stop, const Tape* tape, char* z
+) noexcept nogil
+cdef void propagate(const Net* net, size count, const Tape* tape) noexcept nogil
 cdef void forward(
     const Net* net, const Table* table, size start, size count, const Tape* tape
 ) noexcept nogil

@@ -45,66 +45,89 @@ cdef int check_rows(const Net* net, Rows rows, bint supervised) except -1:
 
 
 cdef void load_inputs(
-    const Net* net, const Table* table, size start, size count, char* x
+    const Net* net, const Table* table, size start, size count, size first, size stop,
+    const Tape* tape
 ) noexcept nogil:
+    """Standardise inputs [first, stop) onto the tape. Input n_in is the bias's 1."""
+    cdef const fnn_ops* ops = net.ops
     cdef const Layer* layer = net.layers
-    cdef size position
+    cdef char* x = inputs(net, tape, layer)
+    cdef size position, n = min(stop, layer.n_in) - first
     for position in range(start, start + count):
-        prefetch_ahead(table, position)
-        net.ops.standardize(
-            layer.n_in, dense_row(table, row_at(table, position)), table.ops.itemsize,
-            net.shift, net.scale, x,
+        prefetch_ahead(table, position, first, n)
+        ops.standardize(
+            n, at(table.ops, dense_row(table, row_at(table, position)), first), table.ops.itemsize,
+            at(ops, net.shift, first), at(ops, net.scale, first), at(ops, x, first),
         )
-        put(net.ops, x, layer.n_in, 1)
-        x = at(net.ops, x, layer.in_stride)
+        if stop > layer.n_in:
+            put(ops, x, layer.n_in, 1)
+        x = at(ops, x, layer.in_stride)
+
+
+cdef void potentials(
+    const Net* net, const Layer* layer, size count, size first, size stop, const Tape* tape, char* z
+) noexcept nogil:
+    """z (count x units) = x (count x inputs) W, over inputs [first, stop)."""
+    cdef const fnn_ops* ops = net.ops
+    cdef const char* x = at(ops, inputs(net, tape, layer), first)
+    cdef size width, column = 0
+    while column < layer.width:
+        width = panel_width(net, layer, column)
+        ops.product(
+            count, width, stop - first, x, layer.in_stride, 1,
+            at(ops, net.params, panel_offset(layer, column) + first * width), width,
+            at(ops, z, column), layer.units.stride, False,
+        )
+        column += width
 
 
 cdef void sparse_potentials(
-    const Net* net, const Table* table, size start, size count, size column, char* z
+    const Net* net, const Table* table, size start, size count, char* z
 ) noexcept nogil:
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* layer = net.layers
-    cdef size i, row, first
-    for i in range(count):
-        row = row_at(table, start + i)
-        first = table.indptr[row]
-        ops.sparse_product(
-            table.indptr[row + 1] - first, table.indices + first, at(ops, table.values, first),
-            net.scale, panel_width(net, layer, column),
-            at(ops, net.params, panel_offset(layer, column)), at(ops, net.zero_potentials, column),
-            at(ops, z, i * layer.units.stride + column),
-        )
+    cdef size i, row, first, width, column = 0
+    while column < layer.width:
+        width = panel_width(net, layer, column)
+        for i in range(count):
+            row = row_at(table, start + i)
+            first = table.indptr[row]
+            ops.sparse_product(
+                table.indptr[row + 1] - first, table.indices + first, at(ops, table.values, first),
+                net.scale, width, at(ops, net.params, panel_offset(layer, column)),
+                at(ops, net.zero_potentials, column), at(ops, z, i * layer.units.stride + column),
+            )
+        column += width
+
+
+cdef void propagate(const Net* net, size count, const Tape* tape) noexcept nogil:
+    """The forward pass, once the first layer's potentials are on the tape."""
+    cdef const Layer* layer
+    cdef char* z
+    cdef char* y
+    cdef size depth, i
+    for depth in range(net.n_layers):
+        layer = &net.layers[depth]
+        z, y = on_tape(net, tape, layer, layer.z), on_tape(net, tape, layer, layer.y)
+        if depth > 0:
+            potentials(net, layer, count, 0, layer.n_in + 1, tape, z)
+        net.ops.activate(&layer.units, count, z, y)
+        if depth + 1 < net.n_layers:
+            for i in range(count):
+                put(net.ops, y, i * layer.units.stride + layer.units.n, 1)
 
 
 cdef void forward(
     const Net* net, const Table* table, size start, size count, const Tape* tape
 ) noexcept nogil:
-    cdef const fnn_ops* ops = net.ops
-    cdef const Layer* layer
-    cdef char* z
-    cdef char* y
-    cdef size depth, i, column, width
+    cdef const Layer* first = net.layers
+    cdef char* z = on_tape(net, tape, first, first.z)
     if table.indices == NULL:
-        load_inputs(net, table, start, count, inputs(net, tape, net.layers))
-    for depth in range(net.n_layers):
-        layer = &net.layers[depth]
-        z, y = on_tape(net, tape, layer, layer.z), on_tape(net, tape, layer, layer.y)
-        column = 0
-        while column < layer.width:  # z (count x units) = x (count x inputs + 1) W
-            width = panel_width(net, layer, column)
-            if depth == 0 and table.indices != NULL:
-                sparse_potentials(net, table, start, count, column, z)
-            else:
-                ops.product(
-                    count, width, layer.n_in + 1, inputs(net, tape, layer), layer.in_stride, 1,
-                    at(ops, net.params, panel_offset(layer, column)), width,
-                    at(ops, z, column), layer.units.stride, False,
-                )
-            column += width
-        ops.activate(&layer.units, count, z, y)
-        if depth + 1 < net.n_layers:
-            for i in range(count):
-                put(ops, y, i * layer.units.stride + layer.units.n, 1)
+        load_inputs(net, table, start, count, 0, first.n_in + 1, tape)
+        potentials(net, first, count, 0, first.n_in + 1, tape, z)
+    else:
+        sparse_potentials(net, table, start, count, z)
+    propagate(net, count, tape)
 
 
 cdef void load_targets(

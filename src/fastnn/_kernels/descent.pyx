@@ -4,7 +4,9 @@ A step finds the deltas, then updates the weights piece by piece. The shapes alo
 
 ONE_ROW     momentum on a single row: the gradient is an outer product, fused into the update.
 ONE_TAPE    few rows beside many weights: threads share a tape, and each piece's gradient is formed
-            from it just before its update, so it never leaves the cache.
+            from it just before its update, so it never leaves the cache. A first layer with far
+            more inputs than the batch has rows is cut into bands of inputs for the forward pass
+            too. Each band's weights then stay on one core, and only partial potentials travel.
 ROW_BLOCKS  many rows beside few weights, or sparse rows: a partial gradient per block of rows.
 ROUNDS      a batch too long for one slice: as ROW_BLOCKS, summed over several rounds.
 """
@@ -20,8 +22,11 @@ from .backprop cimport (
     backward,
     check_rows,
     forward,
+    load_inputs,
     load_targets,
     output_deltas,
+    potentials,
+    propagate,
     row_work,
     tape_size,
     transpose_layers,
@@ -51,7 +56,8 @@ cdef enum Strategy:
     ONE_ROW, ONE_TAPE, ROW_BLOCKS, ROUNDS
 
 cdef enum:
-    STRIP = 96  # the most inputs in a piece
+    STRIP = 96  # the most inputs whose gradient is formed at a time
+    BANDS = 4
     PIECE_WORK = 100_000  # a smaller piece is not worth a task
     UPDATE_WORK = 12  # updating a weight takes as long as this many multiply-adds
     SHARED_STEP_WORK = 1_500_000  # threads do not speed up a smaller step
@@ -71,10 +77,12 @@ cdef struct Job:
     char* velocity  # Adam's first moment
     char* square  # Adam's second moment; NULL for momentum
     const Piece* pieces
+    size n_pieces, n_updates  # update task t takes every n_updates-th piece from t
     double* sums  # a result per task
     # ONE_ROW and ONE_TAPE
     Tape tape
     size n_tiles
+    char* bands  # their partial potentials, or NULL; the bands are the first pieces
     char* transposed
     char* packed  # the deltas again, panel by panel, when the batch is long enough to need it
     char* scratch  # per member, room for a strip of one panel
@@ -96,9 +104,35 @@ cdef void transpose_task(void* context, size task, int member) noexcept nogil:
     transpose_panel(job.net, layer, task * job.net.ops.panel, job.transposed)
 
 
+cdef inline char* band_potentials(const Job* job, size band, size row) noexcept nogil:
+    return at(job.net.ops, job.bands, (band * job.tape.capacity + row) * job.net.layers.units.stride)
+
+
+cdef void band_task(void* context, size band, int member) noexcept nogil:
+    cdef const Job* job = <Job*> context
+    cdef size first = job.pieces[band].first, stop = job.pieces[band].stop
+    load_inputs(job.net, job.table, job.start, job.count, first, stop, &job.tape)
+    potentials(
+        job.net, job.net.layers, job.count, first, stop, &job.tape, band_potentials(job, band, 0)
+    )
+
+
+cdef void add_bands(const Job* job, size count, const Tape* tape) noexcept nogil:
+    cdef const Layer* layer = job.net.layers
+    cdef char* z = on_tape(job.net, tape, layer, layer.z)
+    cdef size band, n = count * layer.units.stride
+    job.net.ops.copy_rows(1, n, band_potentials(job, 0, tape.first), 0, z, 0)
+    for band in range(1, BANDS):
+        job.net.ops.axpy(n, 1, band_potentials(job, band, tape.first), z)
+
+
 cdef double find_deltas(const Job* job, size start, size count, const Tape* tape) noexcept nogil:
     load_targets(job.net, job.table, start, count, tape)
-    forward(job.net, job.table, start, count, tape)
+    if job.bands == NULL:
+        forward(job.net, job.table, start, count, tape)
+    else:
+        add_bands(job, count, tape)
+        propagate(job.net, count, tape)
     cdef double loss = output_deltas(job.net, job.table, start, count, job.scale, tape)
     backward(job.net, count, job.transposed, tape)
     return loss
@@ -153,10 +187,8 @@ cdef const char* strip_gradient(
     return gradient
 
 
-cdef void update_task(void* context, size task, int member) noexcept nogil:
-    cdef Job* job = <Job*> context
+cdef double update_strip(const Job* job, const Piece* piece, int member) noexcept nogil:
     cdef const fnn_ops* ops = job.net.ops
-    cdef const Piece* piece = &job.pieces[task]
     cdef const Layer* layer = &job.net.layers[piece.depth]
     cdef const char* gradient
     cdef size width, offset, n, n_decayed, column = piece.column
@@ -178,6 +210,27 @@ cdef void update_task(void* context, size task, int member) noexcept nogil:
                 at(ops, job.velocity, offset), at(ops, job.square, offset),
             )
         column += width
+    return squares
+
+
+cdef inline size even_strip(size n_inputs) noexcept nogil:
+    return 6 * ceil_div(n_inputs, 6 * ceil_div(n_inputs, STRIP))  # whole register tiles
+
+
+cdef void update_task(void* context, size task, int member) noexcept nogil:
+    cdef Job* job = <Job*> context
+    cdef Piece strip
+    cdef size step, stop, index = task
+    cdef double squares = 0
+    while index < job.n_pieces:
+        strip = job.pieces[index]
+        stop = strip.stop
+        step = STRIP if stop - strip.first <= STRIP else even_strip(stop - strip.first)
+        while strip.first < stop:
+            strip.stop = min(strip.first + step, stop)
+            squares += update_strip(job, &strip, member)
+            strip.first = strip.stop
+        index += job.n_updates
     job.sums[task] = squares
 
 
@@ -209,7 +262,7 @@ cdef double added(const double* values, size count) noexcept nogil:
     return total
 
 
-cdef list cut_pieces(const Net* net, double weight_work):
+cdef list cut_pieces(const Net* net, double weight_work, bint banded):
     """Cut each layer into even strips of inputs, and wide strips into runs of panels."""
     cdef const Layer* layer
     cdef size depth, strip, span, first, column, rows
@@ -218,7 +271,11 @@ cdef list cut_pieces(const Net* net, double weight_work):
     for depth in range(net.n_layers):
         layer = &net.layers[depth]
         rows = layer.n_in + 1
-        strip = 6 * ceil_div(rows, 6 * ceil_div(rows, STRIP))  # whole register tiles
+        if depth == 0 and banded:
+            cuts = [16 * (rows * band // BANDS // 16) for band in range(BANDS)] + [rows]
+            pieces += [(0, cuts[band], cuts[band + 1], 0, layer.width) for band in range(BANDS)]
+            continue
+        strip = even_strip(rows)
         span = ceil_div(layer.width, <size> (1 + strip * layer.width * weight_work / work))
         span = net.ops.panel * ceil_div(span, net.ops.panel)
         for first in range(0, rows, strip):
@@ -246,7 +303,7 @@ cdef class Descent:
     cdef Strategy strategy
     cdef Team team
     cdef Gradient gradient
-    cdef size batch, n_pieces, n_transposed_panels
+    cdef size batch, n_transposed_panels
     cdef double* powers
     cdef list owned
 
@@ -282,10 +339,13 @@ cdef class Descent:
             job.blocks = &self.gradient.blocks
             if self.strategy == ROUNDS:
                 job.total = self.own(network.new_vector())
-        pieces = cut_pieces(net, UPDATE_WORK + (batch if self.strategy == ONE_TAPE else 0))
-        self.n_pieces = len(pieces)
+        pieces = cut_pieces(
+            net, UPDATE_WORK + (batch if self.strategy == ONE_TAPE else 0), job.bands != NULL
+        )
+        job.n_pieces = len(pieces)
+        job.n_updates = job.n_pieces if job.bands == NULL else BANDS
         job.pieces = <Piece*> self.own(np.array(pieces, np.intp))
-        job.sums = <double*> self.own(np.zeros(max(self.n_pieces, job.n_tiles)))
+        job.sums = <double*> self.own(np.zeros(max(job.n_updates, job.n_tiles)))
 
     cdef char* own(self, cnp.ndarray array) except NULL:
         self.owned.append(array)
@@ -298,6 +358,8 @@ cdef class Descent:
         job.tape = Tape(self.own(aligned(tape_size(net, job.table, batch), network.dtype)), batch, 0)
         job.scratch = self.own(aligned(self.team.members * STRIP * MAX_PANEL, network.dtype, False))
         job.n_tiles = 2 * ceil_div(batch, 2 * MAX_TILE) if shared else ceil_div(batch, MAX_TILE)
+        if shared and net.layers.n_in >= 2 * BANDS * max(batch, 16):
+            job.bands = self.own(aligned(BANDS * batch * net.layers.units.stride, network.dtype))
         if batch > 3:
             job.transposed = self.own(aligned(net.n_transposed, network.dtype, False))
         if batch > MAX_TILE:
@@ -313,6 +375,8 @@ cdef class Descent:
             self.team.run(transpose_task, job, self.n_transposed_panels)
         elif job.transposed != NULL:
             transpose_layers(job.net, 1, job.transposed)
+        if job.bands != NULL:
+            self.team.run(band_task, job, BANDS)
         job.n_tiles = min(planned, job.count)  # the last batch may be short
         self.team.run(tile_task, job, job.n_tiles)
         cdef double loss = added(job.sums, job.n_tiles)
@@ -356,8 +420,8 @@ cdef class Descent:
                         loss = self.gradient.partial_sums(job.start, start, job.scale)
                     else:
                         loss = self.gradient.sum_into(job.start, start, job.scale, job.total, mode)
-                    self.team.run(update_task, job, self.n_pieces)
-                    squares = added(job.sums, self.n_pieces)
+                    self.team.run(update_task, job, job.n_updates)
+                    squares = added(job.sums, job.n_updates)
                 loss_sum += job.count * loss
                 penalty_sum += job.count * 0.5 * job.step.decay * squares
             fnn_set_fp_mode(mode)

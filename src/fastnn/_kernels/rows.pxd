@@ -39,16 +39,16 @@ cdef inline double weight_of(const Table* table, size row) noexcept nogil:
     return 1 if table.weights == NULL else table.weights[row]
 
 
-cdef inline void prefetch_ahead(const Table* table, size position) noexcept nogil:
-    """Shuffled rows defeat the hardware's prefetcher, so ask for a coming one now."""
-    cdef size row, offset = 0
+cdef inline void prefetch_ahead(const Table* table, size position, size first, size n) noexcept nogil:
+    """Shuffled rows defeat the hardware's prefetcher, so ask for n columns of a coming one now."""
+    cdef size row, offset = 0, itemsize = table.ops.itemsize
     if table.order == NULL or position + table.lookahead >= table.n:
         return
     row = table.order[position + table.lookahead]
-    while offset < min(table.n_features * table.ops.itemsize + CACHE_LINE - 1, 4096):
-        prefetch(dense_row(table, row) + offset)
+    while offset < min(n * itemsize + CACHE_LINE - 1, 4096):
+        prefetch(dense_row(table, row) + first * itemsize + offset)
         offset += CACHE_LINE
     if table.labels != NULL:
         prefetch(table.labels + row)
     elif table.targets != NULL:
-        prefetch(table.targets + row * table.target_stride * table.ops.itemsize)
+        prefetch(table.targets + row * table.target_stride * itemsize)

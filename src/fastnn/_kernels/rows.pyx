@@ -44,7 +44,7 @@ cdef class Rows:
             table.indptr = <int64_t*> buffer_of(self.indptr, cnp.NPY_INT64, n_rows + 1)
             self.entries_per_row = <double> len(X.data) / max(n_rows, 1)
         table.n = n_rows
-        table.lookahead = 1 + 1024 // (128 + table.n_features * table.ops.itemsize)
+        table.lookahead = 2 + 1024 // (128 + table.n_features * table.ops.itemsize)
 
         if weights is not None:
             table.weights = <double*> buffer_of(weights, cnp.NPY_FLOAT64, n_rows)

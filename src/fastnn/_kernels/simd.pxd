@@ -61,14 +61,11 @@ cdef extern from "ops.h" nogil:
             const void* delta, void* w, void* velocity) nogil
 
 
-cdef extern from "fpmode.h" nogil:
+cdef extern from "machine.h" nogil:
     uint64_t fnn_fp_mode()
     uint64_t fnn_flush_denormals()
     void fnn_set_fp_mode(uint64_t mode)
-
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
+    void prefetch "fnn_prefetch"(const void* address)
 
 
 ctypedef fused real:

@@ -230,7 +230,7 @@ class BaseMLP(Estimator):
         """`data` and `held_out` are each (X, y, sample_weight)."""
         resumed = self.__sklearn_is_fitted__() and (partial or self.warm_start)
         if not resumed and not partial:
-            vars(self).pop("classes_", None)
+            self.__dict__.pop("classes_", None)
         examples = self._examples(*data, reset=not resumed)
         given = None
         if any(part is not None for part in held_out):

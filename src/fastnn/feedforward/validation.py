@@ -56,7 +56,9 @@ class Validation:
             with np.errstate(all="ignore"):
                 # A constant target has no R², but its error still ranks the epochs.
                 error = self._mean((outputs - self.truth) ** 2)
-                score = np.mean(1 - error / np.where(self.variance > 0, self.variance, 1))
+                score = np.asarray(
+                    1 - np.mean(error / np.where(self.variance > 0, self.variance, 1))
+                )
         elif self.rows.labels is None:
             score = self._mean(((outputs > self.threshold) == (self.truth > 0)).all(axis=1))
         elif outputs.shape[1] == 1:

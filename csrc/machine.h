@@ -1,10 +1,10 @@
-/* The calling thread's floating-point mode.
+/* Prefetching, and the calling thread's floating-point mode.
  *
  * Decaying weights and moments become denormal, and arithmetic on those is many times slower.
  * A kernel that flushes them must restore the mode before Python runs again.
  */
-#ifndef FNN_FPMODE_H
-#define FNN_FPMODE_H
+#ifndef FNN_MACHINE_H
+#define FNN_MACHINE_H
 
 #include <stdint.h>
 
@@ -24,6 +24,12 @@ static inline void fnn_set_fp_mode(uint64_t mode) { __asm__ volatile("msr fpcr, 
 #else
 #error "fastnn builds for x86-64 and AArch64"
 #endif
+
+/* GCC takes a function that only prefetches for one with no effect, and drops calls to it. */
+static inline void fnn_prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
 
 /* Returns the mode to restore. */
 static inline uint64_t fnn_flush_denormals(void) {

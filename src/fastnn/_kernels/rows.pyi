@@ -1,0 +1,23 @@
+from .._core.types import Array, Matrix
+
+class Rows:
+    X: Matrix
+    labels: Array | None
+    targets: Matrix
+    weights: Array | None
+    order: Array | None
+    entries_per_row: float
+    def __init__(
+        self,
+        X: Matrix,
+        labels: Array | None = None,
+        targets: Array | None = None,
+        weights: Array | None = None,
+        selection: Array | None = None,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def shuffle(self, seed: int, epoch: int) -> None: ...
+
+def is_row_major(X: object) -> bool: ...
+def all_finite(X: Array) -> bool: ...
+def offset_moments(rows: Rows) -> tuple[Array, Array, Array, float]: ...

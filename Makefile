@@ -3,10 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := CMakeLists.txt $(shell find csrc src -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
-MODULES := $(shell find src -type d -not -name __pycache__)
+MODULES := $(shell find src -name __init__.py)
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint bench bench-once clean
+.PHONY: build demo test lint test-wide bench bench-once quality clean
 
 build: $(VENV)/built
 
@@ -14,7 +14,11 @@ demo: build
 	$(BIN)/python examples/demo.py
 
 test: build $(VENV)/group-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(TESTS)
+
+# The kernel tests at AVX-512's vector width and tile sizes, on a CPU that has only AVX2.
+test-wide:
+	$(MAKE) test VENV=.venv-wide OPTIONS=-Ccmake.define.FASTNN_EMULATE_AVX512=ON TESTS=tests/kernels
 
 lint: build $(VENV)/group-lint
 	$(BIN)/ruff check .
@@ -28,6 +32,9 @@ lint: build $(VENV)/group-lint
 # CASES="MLP" picks the cases whose names contain that text.
 bench: build $(VENV)/group-peers
 	$(BIN)/python -m bench.compare $(CASES)
+
+quality: build $(VENV)/group-peers
+	$(BIN)/python -m bench.quality $(CASES)
 
 bench-once: build $(VENV)/group-test
 	$(BIN)/pytest -q bench --benchmark-disable
@@ -45,5 +52,6 @@ $(VENV)/group-%: pyproject.toml $(VENV)/created
 	touch $@
 
 $(VENV)/built: $(SOURCES) $(MODULES) $(VENV)/group-build
-	$(BIN)/pip install -q --no-build-isolation -C build-dir=build/$(notdir $(VENV)) -C install.strip=false -e .
+	$(BIN)/pip install -q --no-build-isolation -C build-dir=build/$(notdir $(VENV)) -C install.strip=false \
+		$(OPTIONS) -e .
 	touch $@

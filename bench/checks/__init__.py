@@ -1,0 +1,5 @@
+"""Checks of quality. Each is a function that yields the rows of a table."""
+
+from bench.checks import feedforward
+
+CHECKS = [*feedforward.CHECKS]

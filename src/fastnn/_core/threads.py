@@ -67,6 +67,13 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _hand_over_blas() -> None:
+    """Recent threadpoolctl ignores other threads until the one that set a limit lets go."""
+    for library in _blas().lib_controllers:
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
+
+
 class _BlasLimit:
     lock = threading.Lock()
     holders = 0
@@ -80,6 +87,7 @@ def single_threaded_blas() -> Iterator[None]:
     with _BlasLimit.lock:
         if _BlasLimit.holders == 0:
             _BlasLimit.limiter = _blas().limit(limits=1)
+            _hand_over_blas()
         _BlasLimit.holders += 1
     try:
         yield
@@ -88,3 +96,13 @@ def single_threaded_blas() -> Iterator[None]:
             _BlasLimit.holders -= 1
             if _BlasLimit.holders == 0:
                 _BlasLimit.limiter.restore_original_limits()
+                _hand_over_blas()
+
+
+def _forget_other_threads() -> None:
+    """A forked child has only the thread that forked."""
+    _at_work.clear()
+    _BlasLimit.lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_other_threads)

@@ -50,12 +50,19 @@ class Run:
         self.solver.train(loop, lambda reason: self._end_epoch(loop, reason))
         if self.loss == math.inf:  # the solver found nothing to improve
             self.loss = self.objective.loss * self.loss_share + self.objective.penalty
-        objective = self.objective
-        loss = objective.loss
-        if loss > BLOW_UP and self.best is not None:
-            loss = objective.mean_loss(self.best)
-        if loss > BLOW_UP and loss > BLOW_UP * objective.mean_loss(self.start):
+            self.model.loss_plateau.record(self.loss, 0)
+        if self._blew_up(self.best or self.model.network):
             raise diverged(self.solver.remedy)
+
+    def _blew_up(self, network: Network) -> bool:
+        """An epoch's loss predates its last step, and log loss is capped, so weights count too."""
+        objective, largest = self.objective, float(np.abs(network.params).max())
+        if objective.loss <= BLOW_UP and largest <= BLOW_UP:
+            return False
+        network.refresh()
+        loss, first = objective.mean_loss(network), objective.mean_loss(self.start)
+        grown = largest > BLOW_UP * max(1, float(np.abs(self.start.params).max()))
+        return not loss <= (first if grown else BLOW_UP * max(1, first))
 
     def _end_epoch(self, loop: Loop, reason: str | None) -> None:
         settings, model = self.settings, self.model

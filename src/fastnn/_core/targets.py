@@ -122,9 +122,22 @@ def stream_classes(estimator: Any, classes: Data) -> Array:
 def with_class_weights(
     weights: Array | None, class_weight: Any, codes: Array, classes: Array
 ) -> Array | None:
-    """Multiply the rows' weights by those of their classes."""
+    """Multiply the rows' weights by those of their classes, for each column of `codes`."""
     if class_weight is None:
         return weights
+    if codes.ndim == 2:
+        factors = [_class_factors(weights, class_weight, each, classes)[each] for each in codes.T]
+        combined: Array = np.prod(factors, axis=0)
+    else:
+        combined = _class_factors(weights, class_weight, codes, classes)[codes]
+    if weights is not None:
+        combined *= weights
+    if not combined.any():
+        raise ValueError("class_weight leaves every row with zero weight.")
+    return combined
+
+
+def _class_factors(weights: Array | None, class_weight: Any, codes: Array, classes: Array) -> Array:
     if isinstance(class_weight, str):
         totals = np.bincount(codes, weights, len(classes))
         factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
@@ -136,7 +149,4 @@ def with_class_weights(
         factors = np.array([class_weight.get(name, 1) for name in names], float)
         if not np.all(np.isfinite(factors) & (factors >= 0)):
             raise ValueError("class_weight must hold finite weights that are not negative.")
-    combined: Array = factors[codes] if weights is None else factors[codes] * weights
-    if not combined.any():
-        raise ValueError("class_weight leaves every row with zero weight.")
-    return combined
+    return np.asarray(factors)

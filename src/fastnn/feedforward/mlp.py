@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 
 from .._core import targets
@@ -137,26 +136,15 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         no = -1.0 if self.output_activation in BIPOLAR else 0.0
 
         if self._multilabel:
-            if self.class_weight is not None:
-                per_label = self.class_weight
-                if not isinstance(per_label, str):
-                    per_label = [per_label] * labels.shape[1]
-                weights = compute_sample_weight(per_label, labels) * (
-                    1 if weights is None else weights
-                )
-            return Examples(
-                X,
-                None,
-                np.where(np.ascontiguousarray(labels), np.float32(1), np.float32(no)),
-                weights,
-            )
+            codes = labels.astype(np.int8, order="C")
+            weights = targets.with_class_weights(weights, self.class_weight, codes, np.arange(2))
+            return Examples(X, None, np.where(codes, np.float32(1), np.float32(no)), weights)
         codes = targets.encode(labels, self.classes_, name)
         weights = targets.with_class_weights(weights, self.class_weight, codes, self.classes_)
         if len(self.classes_) > 2 or self.output_activation == "softmax":
             return Examples(X, codes, np.full((1, len(self.classes_)), no), weights)
-        return Examples(
-            X, codes - 1, np.full((1, 1), no), weights
-        )  # one unit, for the second class
+        # One unit, for the second class.
+        return Examples(X, codes - 1, np.full((1, 1), no), weights)
 
     def _output_activation(self, examples: Examples) -> str:
         name: str = self.output_activation

@@ -63,7 +63,7 @@ class RawWeights:
         self._write(estimator, changes)
 
     def _write(self, estimator: Any, changes: dict[int, Data]) -> None:
-        model = estimator._fitted()
+        model = estimator._fitted().successor()
         layers = model.raw_layers()
         for depth, values in changes.items():
             name, shape = f"{self.name}[{depth}]", layers[depth][self.rows].shape
@@ -73,4 +73,8 @@ class RawWeights:
                     f"{name} must be finite and of shape {shape}; got shape {array.shape}."
                 )
             layers[depth][self.rows] = array
-        model.set_raw_layers(layers)
+        with np.errstate(over="ignore", invalid="ignore"):
+            model.set_raw_layers(layers)
+        if not np.isfinite(model.network.params).all():
+            raise ValueError(f"{self.name} is too large for {np.dtype(model.network.dtype)}.")
+        estimator._model = model

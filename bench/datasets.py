@@ -19,6 +19,20 @@ def blobs(n_rows, n_features, n_classes, dtype=np.float32):
     return (centres[y] + rng.normal(size=(n_rows, n_features))).astype(dtype), y
 
 
+def ripples(n_rows, n_features, noise=0.05):
+    """A smooth function of all features, in float64."""
+    rng = np.random.default_rng(0)
+    X, mix = rng.normal(size=(n_rows, n_features)), rng.normal(size=(n_features, 3))
+    return X, np.sin(X @ mix / np.sqrt(n_features)).sum(axis=1) + noise * rng.normal(size=n_rows)
+
+
+def two_spirals():
+    """Lang and Witbrock's benchmark: 97 points on each of two spirals of three turns."""
+    i = np.arange(97)
+    arm = 6.5 * (104 - i)[:, None] / 104 * np.c_[np.sin(i * np.pi / 16), np.cos(i * np.pi / 16)]
+    return np.vstack([arm, -arm]), np.repeat([0, 1], 97)
+
+
 def fashion_mnist(part):
     """Zalando's Fashion-MNIST ("train" or "t10k"), from Debian's dataset-fashion-mnist."""
     if not FASHION_MNIST.is_dir():

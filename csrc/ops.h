@@ -40,6 +40,7 @@ typedef struct {
     fnn_size n, stride;
     fnn_activation activation;
     double steepness;
+    double flat_spot; /* added to the slope of logistic units, as Fahlman does */
 } fnn_units;
 
 /* The constants of one gradient step. `decay` times the weight is added to the gradient. */
@@ -57,6 +58,10 @@ typedef struct {
                     int accumulate);
     void (*row_dots)(fnn_size rows, fnn_size width, const fnn_real *panel, const fnn_real *x,
                      fnn_real *out, int accumulate);
+    void (*dots)(fnn_size rows, fnn_size width, const fnn_real *matrix, const fnn_real *x,
+                 fnn_real *out);
+    void (*outer)(fnn_size m, fnn_size n, const fnn_real *a, const fnn_real *b, const fnn_real *a2,
+                  const fnn_real *b2, fnn_real *out);
     void (*transpose)(fnn_size rows, fnn_size cols, const fnn_real *from, fnn_size ld_from,
                       fnn_real *to, fnn_size ld_to);
     void (*sparse_product)(fnn_size count, const int32_t *index, const fnn_real *value,
@@ -68,6 +73,7 @@ typedef struct {
 
     /* rows.h */
     void (*axpy)(fnn_size n, double a, const fnn_real *x, fnn_real *y);
+    void (*multiply)(fnn_size n, const fnn_real *x, fnn_real *y);
     double (*dot)(fnn_size n, const fnn_real *x, const fnn_real *y);
     void (*copy_rows)(fnn_size rows, fnn_size n, const fnn_real *from, fnn_size ld_from,
                       fnn_real *to, fnn_size ld_to);
@@ -83,6 +89,8 @@ typedef struct {
     void (*activate)(const fnn_units *units, fnn_size rows, const fnn_real *z, fnn_real *y);
     void (*chain_slope)(const fnn_units *units, fnn_size rows, const fnn_real *z,
                         const fnn_real *y, fnn_real *delta);
+    void (*add_bend)(const fnn_units *units, fnn_size rows, const fnn_real *z, const fnn_real *y,
+                     const fnn_real *e, const fnn_real *dz, fnn_real *out);
 
     /* loss.h */
     double (*loss)(fnn_loss loss, const fnn_units *units, fnn_size rows, const fnn_real *z,

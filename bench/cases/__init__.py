@@ -1,5 +1,5 @@
 """Every benchmark case. To add one, append a `Case` to its family's list."""
 
-from bench.cases import mlp
+from bench.cases import mlp, solvers
 
-CASES = [*mlp.CASES]
+CASES = [*mlp.CASES, *solvers.CASES]

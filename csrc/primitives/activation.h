@@ -30,11 +30,11 @@ INLINE vec curve(const fnn_activation kind, vec x) {
 }
 
 /* d times the slope at x, where y = f(x). Only the bell curves read x. */
-INLINE vec times_slope(const fnn_activation kind, vec x, vec y, vec d) {
+INLINE vec times_slope(const fnn_activation kind, vec x, vec y, vec d, real flat_spot) {
     switch (kind) {
     case FNN_IDENTITY: return d;
     case FNN_RELU: return keep(y > 0, d);
-    case FNN_LOGISTIC: return d * (y * (1 - y));
+    case FNN_LOGISTIC: return d * (y * (1 - y) + flat_spot);
     case FNN_TANH: return d * (1 - y * y);
     case FNN_SOFTSIGN: return d * ((1 - vabs(y)) * (1 - vabs(y)));
     case FNN_SATURATING: return keep((y > 0) & (y < 1), d);
@@ -43,6 +43,22 @@ INLINE vec times_slope(const fnn_activation kind, vec x, vec y, vec d) {
         x = clip(x, -BELL_REACH, BELL_REACH);
         return d * (x * (x * x - 3) * vexp(-0.5f * x * x));
     case FNN_EXP: return d * y;
+    default: return splat(0);
+    }
+}
+
+/* The second derivative at x, where y = f(x). */
+INLINE vec bend(const fnn_activation kind, vec x, vec y) {
+    vec rest = 1 - vabs(y);
+    switch (kind) {
+    case FNN_LOGISTIC: return y * (1 - y) * (1 - 2 * y);
+    case FNN_TANH: return -2 * y * (1 - y * y);
+    case FNN_SOFTSIGN: return -with_sign_of(y, 2 * rest * rest * rest);
+    case FNN_GAUSSIAN: return (4 * x * (x * y) - 2 * y);
+    case FNN_WAVELET:
+        x = clip(x, -BELL_REACH, BELL_REACH);
+        return (x * x * (6 - x * x) - 3) * vexp(-0.5f * x * x);
+    case FNN_EXP: return y;
     default: return splat(0);
     }
 }
@@ -104,13 +120,13 @@ static void activate(const fnn_units *units, fnn_size rows, const real *z, real 
 static void chain_slope(const fnn_units *units, fnn_size rows, const real *z, const real *y,
                         real *delta) {
     const fnn_size n = units->n, stride = units->stride;
-    const real steepness = (real)units->steepness;
+    const real steepness = (real)units->steepness, flat_spot = (real)units->flat_spot;
     switch (units->activation) {
 #define CASE(kind)                                                                                 \
     case kind:                                                                                     \
         FOR_TILE(rows, n, stride)                                                                  \
             store(delta + at, times_slope(kind, steepness * load(z + at), load(y + at),            \
-                                          steepness * load(delta + at)));                          \
+                                          steepness * load(delta + at), flat_spot));                        \
         break;
         FOR_CURVES(CASE)
 #undef CASE
@@ -123,6 +139,35 @@ static void chain_slope(const fnn_units *units, fnn_size rows, const real *z, co
                 store(delta + at, keep(first_lanes(end - at),
                                        steepness * load(y + at) * (load(delta + at) - mean[i])));
         }
+    }
+}
+
+/* Adds to `out` how chain_slope(e) changes as z moves along dz, with e held fixed. */
+static void add_bend(const fnn_units *units, fnn_size rows, const real *z, const real *y,
+                     const real *e, const real *dz, real *out) {
+    const fnn_size n = units->n, stride = units->stride;
+    const real steepness = (real)units->steepness, gain = steepness * steepness;
+    switch (units->activation) {
+#define CASE(kind)                                                                                 \
+    case kind:                                                                                     \
+        FOR_TILE(rows, n, stride) {                                                                \
+            vec change = bend(kind, steepness * load(z + at), load(y + at)) * load(dz + at);       \
+            store(out + at, load(out + at) + keep(first_lanes(end - at), gain * load(e + at) * change)); \
+        }                                                                                          \
+        break;
+        CASE(FNN_LOGISTIC) CASE(FNN_TANH) CASE(FNN_SOFTSIGN) CASE(FNN_GAUSSIAN) CASE(FNN_WAVELET)
+        CASE(FNN_EXP)
+#undef CASE
+    case FNN_SOFTMAX: /* y (e - mean e)(dz - mean dz), less y times its own sum */
+        for (; rows > 0; rows--, y += stride, e += stride, dz += stride, out += stride) {
+            real mean_e = 0, mean_dz = 0, sum = 0;
+            for (fnn_size j = 0; j < n; j++) mean_e += y[j] * e[j], mean_dz += y[j] * dz[j];
+            for (fnn_size j = 0; j < n; j++) sum += y[j] * (e[j] - mean_e) * (dz[j] - mean_dz);
+            for (fnn_size j = 0; j < n; j++)
+                out[j] += gain * y[j] * ((e[j] - mean_e) * (dz[j] - mean_dz) - sum);
+        }
+        break;
+    default: break;
     }
 }
 

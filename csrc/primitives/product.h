@@ -116,6 +116,41 @@ static void row_dots(fnn_size rows, fnn_size width, const real *panel, const rea
     }
 }
 
+INLINE void some_dots(const int rows, fnn_size width, const real *matrix, const real *x, real *out) {
+    vec sum[5][2] = {0};
+    fnn_size j = 0;
+    for (; j + 2 * LANES <= width; j += 2 * LANES)
+        UNROLL for (int half = 0; half < 2; half++) {
+            vec part = load(x + j + half * LANES);
+            UNROLL for (int i = 0; i < rows; i++)
+                sum[i][half] += part * load(matrix + i * width + j + half * LANES);
+        }
+    UNROLL for (int i = 0; i < rows; i++) {
+        if (j < width) sum[i][0] += load(x + j) * load(matrix + i * width + j);
+        out[i] = across(SUM, sum[i][0] + sum[i][1])[0];
+    }
+}
+
+/* out[i] = matrix[i] . x, for rows of any width. */
+static void dots(fnn_size rows, fnn_size width, const real *matrix, const real *x, real *out) {
+    for (; rows >= 5; rows -= 5, matrix += 5 * width, out += 5) some_dots(5, width, matrix, x, out);
+    for (; rows >= 2; rows -= 2, matrix += 2 * width, out += 2) some_dots(2, width, matrix, x, out);
+    if (rows) some_dots(1, width, matrix, x, out);
+}
+
+/* out (m x n, with no padding) = a b', plus a2 b2' unless a2 is null. b and b2 are padded with
+ * zeros, and fewer than LANES zeros are written past the end. */
+static void outer(fnn_size m, fnn_size n, const real *a, const real *b, const real *a2,
+                  const real *b2, real *out) {
+    for (fnn_size i = 0; i < m; i++, out += n) {
+        vec x = splat(a[i]);
+        if (a2)
+            for (fnn_size j = 0; j < n; j += LANES) store(out + j, x * load(b + j) + a2[i] * load(b2 + j));
+        else
+            for (fnn_size j = 0; j < n; j += LANES) store(out + j, x * load(b + j));
+    }
+}
+
 INLINE void transpose_corner(fnn_size rows, fnn_size cols, const real *from, fnn_size ld_from,
                              real *to, fnn_size ld_to) {
     vec square[LANES];

@@ -7,6 +7,10 @@ static void axpy(fnn_size n, double a, const real *x, real *y) {
     for (; i < n; i++) y[i] += (real)a * x[i];
 }
 
+static void multiply(fnn_size n, const real *x, real *y) {
+    for (fnn_size i = 0; i < n; i++) y[i] *= x[i];
+}
+
 static double dot(fnn_size n, const real *x, const real *y) {
     vec sum[4] = {0};
     fnn_size i = 0;

@@ -8,12 +8,22 @@ if TYPE_CHECKING:
     from ._core.config import show_config as show_config
     from .feedforward.mlp import MLPClassifier as MLPClassifier
     from .feedforward.mlp import MLPRegressor as MLPRegressor
+    from .feedforward.neuron import Neuron as Neuron
+    from .feedforward.perceptron import Adaline as Adaline
+    from .feedforward.perceptron import Perceptron as Perceptron
+    from .feedforward.separability import is_linearly_separable as is_linearly_separable
+    from .feedforward.topology import grow as grow
+    from .feedforward.topology import prune as prune
 
 __version__ = "0.1.0"
 
 _NAMES_BY_MODULE = {
     "._core.config": ["show_config"],
     ".feedforward.mlp": ["MLPClassifier", "MLPRegressor"],
+    ".feedforward.neuron": ["Neuron"],
+    ".feedforward.perceptron": ["Adaline", "Perceptron"],
+    ".feedforward.separability": ["is_linearly_separable"],
+    ".feedforward.topology": ["grow", "prune"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -160,6 +160,32 @@ def refuse_non_finite(values: Array, name: str = "X") -> NoReturn:
     ) from None
 
 
+def as_binary(X: Matrix, binarize: float | None) -> Matrix:
+    """Checked rows as zeros and ones: above the threshold, or else as they already are."""
+    values = X.data if sparse.issparse(X) else X
+    if binarize is None:
+        for block in np.array_split(values, 1 + values.size // 2**20):
+            if (other := block[(block != 0) & (block != 1)]).size:
+                refuse_non_binary(other[0])
+        return X
+    if values is X and not all_finite(X):
+        refuse_non_finite(X)
+    ones = (values > binarize).astype(X.dtype)
+    if values is X:
+        return ones
+    if binarize < 0:
+        raise ValueError("A negative binarize would fill sparse X with ones; pass it dense.")
+    return sparse.csr_array((ones, X.indices, X.indptr), X.shape)
+
+
+def refuse_non_binary(value: float) -> NoReturn:
+    found = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+    raise ValueError(
+        f"X must be binary, but it contains {found}. To count values above a threshold as 1, "
+        "set the `binarize` parameter to that threshold."
+    )
+
+
 def require_same_length(n_rows: int, values: Array, name: str) -> None:
     if values.ndim == 0 or len(values) != n_rows:
         raise ValueError(

@@ -99,5 +99,6 @@ SHARED = {
     "warm_start": BOOLEAN,
     "standardize": BOOLEAN,
     "class_weight": CLASS_WEIGHT,
+    "binarize": NONE | number(),
     "tol": NON_NEGATIVE | INFINITY,
 }

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from .inputs import as_numbers, refuse_non_finite, require_same_length
+from .inputs import as_numbers, check_weights, refuse_non_finite, require_same_length
 from .types import Array, Data
 
 
@@ -106,6 +106,8 @@ def encode(labels: Array, classes: Array, name: str = "y") -> Array:
 
 def stream_classes(estimator: Any, classes: Data) -> Array:
     """The classes for `partial_fit`, whose first call must list them all."""
+    if isinstance(getattr(estimator, "class_weight", None), str):
+        raise ValueError("partial_fit cannot balance classes; give class_weight as a dict.")
     given = None if classes is None else find_classes(as_labels(classes, "classes").ravel())
     if not estimator.__sklearn_is_fitted__():
         if given is None:
@@ -117,6 +119,22 @@ def stream_classes(estimator: Any, classes: Data) -> Array:
             f"{estimator.classes_!r}"
         )
     return np.asarray(estimator.classes_)
+
+
+def classify(
+    estimator: Any, y: Data, sample_weight: Data, n_rows: int, stream: Array | None, resumed: bool
+) -> tuple[Array, Array | None]:
+    """Set `classes_`, and return each row's class index and weight.
+
+    `stream` holds the `stream_classes` of a `partial_fit` call, and is None for `fit`.
+    """
+    labels, class_weight = check_labels(y, n_rows), getattr(estimator, "class_weight", None)
+    if stream is not None:
+        estimator.classes_ = stream
+    elif not resumed:
+        estimator.classes_ = find_classes(labels)
+    codes, weights = encode(labels, estimator.classes_), check_weights(sample_weight, n_rows)
+    return codes, with_class_weights(weights, class_weight, codes, estimator.classes_)
 
 
 def with_class_weights(

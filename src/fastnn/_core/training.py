@@ -89,8 +89,11 @@ class Loop:
             self._bar.update()
         if self.estimator.callback is not None:
             self._show(None)
+            shown = self.estimator._model
             if self.estimator.callback(self.estimator):
                 reason = reason or "callback"
+            if self.estimator._model is not shown:
+                raise ValueError("A callback cannot change the model; use warm_start between fits.")
         self.stop_reason = self.stop_reason or reason
         if self.stop_reason is None:
             if self.n_iter >= self.max_iter:

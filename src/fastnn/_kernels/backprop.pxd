@@ -7,6 +7,7 @@ cdef enum:
     MAX_TILE = 96
 
 cdef size tape_size(const Net* net, const Table* table, size capacity) noexcept nogil
+cdef size dense_tape_size(const Net* net, size capacity) noexcept nogil
 cdef size tile_rows(const Net* net) noexcept nogil
 cdef double row_work(const Net* net, Rows rows) noexcept
 cdef int check_rows(const Net* net, Rows rows, bint supervised) except -1
@@ -18,8 +19,11 @@ cdef void load_inputs(
 cdef void potentials(
     const Net* net, const Layer* layer, size count, size first, size stop, const Tape* tape, char* z
 ) noexcept nogil
-cdef void propagate(const Net* net, size count, const Tape* tape) noexcept nogil
+cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) noexcept nogil
 cdef void forward(
+    const Net* net, const Table* table, size start, size count, const Tape* tape
+) noexcept nogil
+cdef void forward_densely(
     const Net* net, const Table* table, size start, size count, const Tape* tape
 ) noexcept nogil
 cdef void load_targets(

@@ -4,13 +4,18 @@ from libc.string cimport memset
 
 from .network cimport inputs, last_layer, on_tape, panel_offset, panel_width
 from .rows cimport dense_row, prefetch_ahead, row_at, weight_of
-from .simd cimport FNN_IDENTITY, at, ceil_div, fnn_ops, put, round_up, typenum_of
+from .simd cimport FNN_IDENTITY, at, ceil_div, fnn_ops, get, put, round_up, typenum_of
 
 
 cdef size tape_size(const Net* net, const Table* table, size capacity) noexcept nogil:
     """In elements, and whole cache lines. Sparse rows are read where they lie."""
-    cdef size width = net.tape_width + (net.layers[0].in_stride if table.indices == NULL else 0)
-    return round_up(width * capacity, 32)
+    if table.indices == NULL:
+        return dense_tape_size(net, capacity)
+    return round_up(net.tape_width * capacity, 32)
+
+
+cdef size dense_tape_size(const Net* net, size capacity) noexcept nogil:
+    return round_up((net.tape_width + net.layers[0].in_stride) * capacity, 32)
 
 
 cdef size tile_rows(const Net* net) noexcept nogil:
@@ -48,7 +53,7 @@ cdef void load_inputs(
     const Net* net, const Table* table, size start, size count, size first, size stop,
     const Tape* tape
 ) noexcept nogil:
-    """Standardise inputs [first, stop) onto the tape. Input n_in is the bias's 1."""
+    """Standardise inputs [first, stop) of dense rows onto the tape. Input n_in is the bias's 1."""
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* layer = net.layers
     cdef char* x = inputs(net, tape, layer)
@@ -100,16 +105,16 @@ cdef void sparse_potentials(
         column += width
 
 
-cdef void propagate(const Net* net, size count, const Tape* tape) noexcept nogil:
-    """The forward pass, once the first layer's potentials are on the tape."""
+cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) noexcept nogil:
+    """The forward pass, once the potentials of layer `lowest` are on the tape."""
     cdef const Layer* layer
     cdef char* z
     cdef char* y
     cdef size depth, i
-    for depth in range(net.n_layers):
+    for depth in range(lowest, net.n_layers):
         layer = &net.layers[depth]
         z, y = on_tape(net, tape, layer, layer.z), on_tape(net, tape, layer, layer.y)
-        if depth > 0:
+        if depth > lowest:
             potentials(net, layer, count, 0, layer.n_in + 1, tape, z)
         net.ops.activate(&layer.units, count, z, y)
         if depth + 1 < net.n_layers:
@@ -127,7 +132,32 @@ cdef void forward(
         potentials(net, first, count, 0, first.n_in + 1, tape, z)
     else:
         sparse_potentials(net, table, start, count, z)
-    propagate(net, count, tape)
+    propagate(net, 0, count, tape)
+
+
+cdef void forward_densely(
+    const Net* net, const Table* table, size start, size count, const Tape* tape
+) noexcept nogil:
+    """As `forward`, but sparse rows too are left on the tape, which needs `dense_tape_size`."""
+    cdef const Layer* first = net.layers
+    cdef char* x = inputs(net, tape, first)
+    cdef size i
+    if table.indices == NULL:
+        load_inputs(net, table, start, count, 0, first.n_in + 1, tape)
+    else:
+        for i in range(count):
+            expand_row(net, table, row_at(table, start + i), at(net.ops, x, i * first.in_stride))
+    potentials(net, first, count, 0, first.n_in + 1, tape, on_tape(net, tape, first, first.z))
+    propagate(net, 0, count, tape)
+
+
+cdef void expand_row(const Net* net, const Table* table, size row, char* x) noexcept nogil:
+    cdef const fnn_ops* ops = net.ops
+    cdef size entry, j
+    ops.copy_rows(1, net.layers.n_in + 1, net.zero_row, 0, x, 0)
+    for entry in range(table.indptr[row], table.indptr[row + 1]):
+        j = table.indices[entry]
+        put(ops, x, j, (get(ops, table.values, entry) - get(ops, net.shift, j)) * get(ops, net.scale, j))
 
 
 cdef void load_targets(

@@ -132,7 +132,7 @@ cdef double find_deltas(const Job* job, size start, size count, const Tape* tape
         forward(job.net, job.table, start, count, tape)
     else:
         add_bands(job, count, tape)
-        propagate(job.net, count, tape)
+        propagate(job.net, 0, count, tape)
     cdef double loss = output_deltas(job.net, job.table, start, count, job.scale, tape)
     backward(job.net, count, job.transposed, tape)
     return loss
@@ -159,7 +159,7 @@ cdef void tile_task(void* context, size task, int member) noexcept nogil:
             column += width
 
 
-cdef const char* strip_gradient(
+cdef char* strip_gradient(
     const Job* job, const Piece* piece, size column, size offset, int member
 ) noexcept nogil:
     """The gradient of the piece's part of one panel, which is at `offset` in the parameters."""
@@ -190,7 +190,7 @@ cdef const char* strip_gradient(
 cdef double update_strip(const Job* job, const Piece* piece, int member) noexcept nogil:
     cdef const fnn_ops* ops = job.net.ops
     cdef const Layer* layer = &job.net.layers[piece.depth]
-    cdef const char* gradient
+    cdef char* gradient
     cdef size width, offset, n, n_decayed, column = piece.column
     cdef double squares = 0
     while column < piece.column_stop:
@@ -199,6 +199,8 @@ cdef double update_strip(const Job* job, const Piece* piece, int member) noexcep
         n = (piece.stop - piece.first) * width
         n_decayed = n - width if piece.stop > layer.n_in else n
         gradient = strip_gradient(job, piece, column, offset, member)
+        if job.net.mask != NULL:
+            ops.multiply(n, at(ops, job.net.mask, offset), gradient)
         if job.square == NULL:
             squares += ops.momentum(
                 &job.step, n, n_decayed, gradient, at(ops, job.net.params, offset),
@@ -330,7 +332,7 @@ cdef class Descent:
         elif job.table.indices != NULL or (batch > MAX_TILE and tape > 3 * net.n_params):
             self.strategy = ROW_BLOCKS
         else:
-            self.strategy = ONE_ROW if batch == 1 and square is None else ONE_TAPE
+            self.strategy = ONE_ROW if batch == 1 and square is None and not net.mask else ONE_TAPE
 
         if self.strategy in (ONE_ROW, ONE_TAPE):
             self._allocate_tape(network, shared)

@@ -106,6 +106,8 @@ cdef class Gradient:
             mode = fnn_flush_denormals()
             loss = self.sum_into(0, self.blocks.table.n, scale, total, mode)
             squares = add_decay(net, decay, total)
+            if net.mask != NULL:
+                net.ops.multiply(net.n_params, net.mask, total)
             fnn_set_fp_mode(mode)
         return loss, 0.5 * decay * squares
 

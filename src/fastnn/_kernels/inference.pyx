@@ -16,8 +16,8 @@ from .backprop cimport (
     tile_rows,
     transpose_layers,
 )
-from .network cimport Layer, Net, Network, Tape, last_layer, on_tape
-from .rows cimport Rows, Table, dense_row
+from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
+from .rows cimport Rows, Table
 from .simd cimport CACHE_LINE, aligned, at, ceil_div, fnn_ops, put, round_up, size, typenum_of
 from .team cimport Team
 
@@ -48,8 +48,8 @@ cdef void sweep_task(void* job, size task, int member) noexcept nogil:
     forward(sweep.net, table, start, count, &tape)
     sweep.visit(sweep, start, count, &tape)
     # Checking here, while the rows are in cache, spares predictions a pass over X.
-    if table.indices == NULL and table.order == NULL and not table.ops.all_finite(
-        count, table.n_features, dense_row(table, start), table.row_bytes // table.ops.itemsize
+    if table.indices == NULL and table.targets == NULL and not sweep.net.ops.all_finite(
+        count, table.n_features, inputs(sweep.net, &tape, sweep.net.layers), sweep.net.layers.in_stride
     ):
         sweep.finite = False
 
@@ -68,7 +68,7 @@ cdef int run(Sweep* sweep, Network network, Rows rows, Team team, size spare=0) 
         sweep.tile * row_work(net, rows) * (2 if spare else 1),
     )
     if not sweep.finite:
-        raise FloatingPointError("X contains NaN or infinity.")
+        raise FloatingPointError("A standardised input is NaN or infinite.")
     return 0
 
 

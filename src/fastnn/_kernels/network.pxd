@@ -7,7 +7,7 @@ cdef struct Layer:
     size n_in, in_stride
     fnn_units units
     size width  # units, padded
-    size offset, transposed_offset
+    size offset, transposed_offset, compact_offset
     size x, z, y, delta  # where its inputs, potentials, outputs and deltas are on a tape
 
 cdef struct Net:
@@ -18,6 +18,7 @@ cdef struct Net:
     size n_params, n_transposed  # padding included
     size tape_width  # elements per row of a tape, the inputs aside
     char* params
+    char* mask  # laid out as `params`: 0 where a weight is pruned, else 1; NULL if none is
     char* shift  # the first layer sees (x - shift) * scale
     char* scale
     char* zero_row  # what it sees of x = 0, followed by a 1
@@ -31,7 +32,7 @@ cdef struct Tape:
 
 cdef class Network:
     cdef Net net
-    cdef readonly object dtype, sizes, activations, loss, params, shift, scale
+    cdef readonly object dtype, sizes, activations, loss, params, shift, scale, mask
     cdef readonly double steepness
     cdef object sparse_start
 

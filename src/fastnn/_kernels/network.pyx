@@ -67,6 +67,8 @@ cdef class Network:
             )
             layer.width = round_up(layer.units.n, net.ops.lanes)
             layer.offset = net.n_params
+            if i > 0:
+                layer.compact_offset = layer[-1].compact_offset + (layer[-1].n_in + 1) * layer.n_in
             net.n_params += (layer.n_in + 1) * layer.width
             self._place_on_tape(i)
         # The first layer's inputs and transposed weights go last, since many passes need neither.
@@ -101,26 +103,41 @@ cdef class Network:
 
     def __reduce__(self):
         arguments = self.sizes, self.activations, self.steepness, self.loss, self.dtype.name
-        return Network, arguments, (self.compact(self.params), self.shift, self.scale)
+        kept = None if self.mask is None else self.compact(self.mask) > 0
+        return Network, arguments, (self.compact(self.params), self.shift, self.scale, kept)
 
     def __setstate__(self, state):
-        weights, shift, scale = state
+        weights, shift, scale, kept = state
         self.params[:] = self.expand(weights)
+        if kept is not None:
+            self.keep_only(kept)
         self.set_scaling(shift, scale)
 
     def copy(self):
         twin = Network(self.sizes, self.activations, self.steepness, self.loss, self.dtype, self)
         twin.params[:] = self.params
+        if self.mask is not None:
+            twin.keep_only(self.compact(self.mask))
         twin.set_scaling(self.shift, self.scale)
         return twin
 
     @property
     def n_weights(self):
         """How many weights and biases there are, padding aside."""
-        cdef size i, count = 0
+        cdef const Layer* last = last_layer(&self.net)
+        return last.compact_offset + (last.n_in + 1) * last.units.n
+
+    def keep_only(self, kept):
+        """Zero the weights where the compact vector `kept` is false, and hold them there."""
+        self.mask = self.expand(kept)
+        self.net.mask = cnp.PyArray_BYTES(self.mask)
+        self.params[self.mask == 0] = 0
+
+    def set_flat_spot(self, double offset):
+        """Add this to the slope of every logistic unit, until it is set back to zero."""
+        cdef size i
         for i in range(self.net.n_layers):
-            count += (self.net.layers[i].n_in + 1) * self.net.layers[i].units.n
-        return count
+            self.net.layers[i].units.flat_spot = offset
 
     def set_scaling(self, shift, scale):
         self.shift[:], self.scale[:] = shift, scale

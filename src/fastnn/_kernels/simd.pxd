@@ -15,7 +15,7 @@ cdef extern from "ops.h" nogil:
     ctypedef struct fnn_units:
         size n, stride
         fnn_activation activation
-        double steepness
+        double steepness, flat_spot
 
     ctypedef struct fnn_step:
         double rate, decay, momentum, beta_2, epsilon
@@ -28,6 +28,9 @@ cdef extern from "ops.h" nogil:
             const void* b, size ldb, void* c, size ldc, bint accumulate) nogil
         void (*row_dots)(size rows, size width, const void* panel, const void* x, void* out,
             bint accumulate) nogil
+        void (*dots)(size rows, size width, const void* matrix, const void* x, void* out) nogil
+        void (*outer)(size m, size n, const void* a, const void* b, const void* a2, const void* b2,
+            void* out) nogil
         void (*transpose)(size rows, size cols, const void* source, size ld_source, void* to,
             size ld_to) nogil
         void (*sparse_product)(size count, const int32_t* index, const void* value,
@@ -36,6 +39,7 @@ cdef extern from "ops.h" nogil:
             size width, const void* row, void* panel) nogil
 
         void (*axpy)(size n, double a, const void* x, void* y) nogil
+        void (*multiply)(size n, const void* x, void* y) nogil
         double (*dot)(size n, const void* x, const void* y) nogil
         void (*copy_rows)(size rows, size n, const void* source, size ld_source, void* to,
             size ld_to) nogil
@@ -49,6 +53,8 @@ cdef extern from "ops.h" nogil:
         void (*activate)(const fnn_units* units, size rows, const void* z, void* y) nogil
         void (*chain_slope)(const fnn_units* units, size rows, const void* z, const void* y,
             void* delta) nogil
+        void (*add_bend)(const fnn_units* units, size rows, const void* z, const void* y,
+            const void* e, const void* dz, void* out) nogil
 
         double (*loss)(fnn_loss loss, const fnn_units* units, size rows, const void* z,
             const void* y, const void* weight, void* target_to_delta) nogil

@@ -111,7 +111,7 @@ cpdef cnp.ndarray aligned(size count, dtype, bint zeroed=True):
 def activate(potentials, str activation, double steepness=1):
     """Apply an element-wise activation function to a float array."""
     cdef const fnn_ops* ops = ops_for(potentials.dtype)
-    cdef fnn_units units = fnn_units(potentials.size, 0, activation_named(activation), steepness)
+    cdef fnn_units units = fnn_units(potentials.size, 0, activation_named(activation), steepness, 0)
     cdef cnp.ndarray values = aligned(round_up(units.n, ops.lanes), potentials.dtype)
     values[:units.n] = potentials.ravel()
     ops.activate(&units, 1, cnp.PyArray_DATA(values), cnp.PyArray_DATA(values))

@@ -1,16 +1,16 @@
 """What `MLPClassifier` and `MLPRegressor` share: fitting, and looking inside the network."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from .._core import params
 from .._core.estimator import Estimator
-from .._core.inputs import check_rows, check_weights, refuse_non_finite
+from .._core.inputs import check_rows, check_weights
 from .._core.memory import require_memory
 from .._core.params import BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
 from .._core.scaling import Moments
@@ -22,8 +22,9 @@ from .._kernels import inference
 from .._kernels.descent import step_work
 from .._kernels.network import Network
 from .._kernels.rows import Rows
+from .data import Examples, infer
 from .model import Model, layer_matrices
-from .objective import Objective, total_weight
+from .objective import Objective
 from .solvers import SOLVERS
 from .solvers.stochastic import batch_rows
 from .training import Run
@@ -42,31 +43,13 @@ ACTIVATIONS = (
 )
 
 
-class Examples(NamedTuple):
-    """Checked data, with `labels` and `targets` as `Rows` takes them but in raw units."""
-
-    X: Matrix
-    labels: Array | None
-    targets: Array
-    weights: Array | None
-
-    def rows(self, model: Model, selection: Array | None = None) -> Rows:
-        X = in_dtype(self.X, model.network.dtype)
-        return Rows(X, self.labels, model.standard_targets(self.targets), self.weights, selection)
-
-
-def in_dtype(X: Matrix, dtype: Any) -> Matrix:
-    """Kernels convert dense rows as they read them, but not sparse ones."""
-    return X.astype(dtype, copy=False) if sparse.issparse(X) else X
-
-
 class BaseMLP(Estimator):
     _rules: ClassVar = {
         "hidden_layer_sizes": COUNT | params.sequence_of(COUNT),
         "activation": one_of(*ACTIVATIONS) | params.sequence_of(one_of(*ACTIVATIONS)),
         "solver": one_of(*SOLVERS),
         "solver_options": NONE | params.DICT,
-        "alpha": NON_NEGATIVE,
+        "alpha": NON_NEGATIVE | one_of("auto"),
         "batch_size": one_of("auto") | COUNT,
         "learning_rate": one_of("constant", "invscaling", "adaptive"),
         "learning_rate_init": POSITIVE,
@@ -152,6 +135,7 @@ class BaseMLP(Estimator):
     def _new_model(self, examples: Examples, rng: np.random.RandomState) -> Model:
         sizes, activations, steepness, loss = self._architecture(examples)
         n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(sizes))
+        SOLVERS[self.solver].check_size(n_weights)
         copies = 36 if self.solver == "lbfgs" else 8
         require_memory(
             copies * n_weights * examples.X.dtype.itemsize,
@@ -242,38 +226,48 @@ class BaseMLP(Estimator):
 
         rng = None if resumed else generator(self.random_state)
         model = self._new_model(examples, rng) if rng else self._resumed_model(examples)
-        kept = held = None
+        restarts = (
+            self._new_model(examples, rng) for _ in range(self.n_init - 1) if rng and not partial
+        )
+        rescale = bool(partial and model.input_moments) if resumed else self.standardize
+        self._train_from(model, examples, None, given, restarts, rescale, partial)
+
+    def _train_from(
+        self,
+        model: Model,
+        examples: Examples,
+        kept: Array | None = None,
+        given: Examples | None = None,
+        restarts: Iterable[Model] = (),
+        rescale: bool = False,
+        partial: bool = False,
+    ) -> None:
+        """Train on the `kept` rows, by default all, and validate on the `given` examples."""
+        held = None
         if self.early_stopping and given is None:
-            kept, held = split_rows(
-                examples.X.shape[0], self.validation_fraction, examples.labels, model.seed
+            pool = np.arange(examples.X.shape[0]) if kept is None else kept
+            labels = None if examples.labels is None else examples.labels[pool]
+            kept, held = (
+                pool[part]
+                for part in split_rows(len(pool), self.validation_fraction, labels, model.seed)
             )
-            if not total_weight(Rows(examples.X, None, None, examples.weights, kept)):
-                raise ValueError("Every row left for training has zero weight.")
-        if (self.standardize and not resumed) or (partial and model.input_moments):
+        if kept is not None and examples.weights is not None and not examples.weights[kept].any():
+            raise ValueError("Every row left for training has zero weight.")
+        if rescale:
             self._standardize(model, examples, kept)
         validation = None
         if given is not None or held is not None:
-            validation = Validation(
-                (given or examples).rows(model, held), self._threshold(model.network)
-            )
-
-        def restart() -> Model:
-            assert rng is not None
-            fresh = self._new_model(examples, rng)
-            fresh.take_scaling(model)
-            return fresh
-
-        n_restarts = 0 if resumed or partial else self.n_init - 1
+            rows = (given or examples).rows(model, held)
+            validation = Validation(rows, self._threshold(model.network))
         with model.history.undone_on_error():
-            self._train(model, examples.rows(model, kept), validation, restart, n_restarts, partial)
+            self._train(model, examples.rows(model, kept), validation, restarts, partial)
 
     def _train(
         self,
         model: Model,
         rows: Rows,
         validation: Validation | None,
-        restart: Callable[[], Model],
-        n_restarts: int,
+        restarts: Iterable[Model],
         partial: bool,
     ) -> None:
         batch, epochs = len(rows), 1 if partial else self.max_iter
@@ -284,24 +278,26 @@ class BaseMLP(Estimator):
                     "batch_size is larger than the sample size, so it is clipped.", stacklevel=4
                 )
         work, shared = step_work(model.network, rows, batch)
+        if extra := len(rows) * SOLVERS[self.solver].extra_work(model.network.n_weights):
+            work, shared = work + extra, True
 
         with team_for(self.n_threads, work * len(rows) / batch * epochs, work * shared) as team:
 
             def new_run(model: Model) -> Run:
-                return Run(
-                    self, model, Objective(model.network, rows, self.alpha, team), validation
-                )
+                alpha = 0 if self.alpha == "auto" else self.alpha  # the solver then adds its own
+                return Run(self, model, Objective(model.network, rows, alpha, team), validation)
 
             run, best = new_run(model), None
             with Loop(self, lambda: self._publish(run), epochs) as loop:
                 try:
                     run.train(loop)
-                    for _ in range(n_restarts):
+                    for fresh in restarts:
                         if loop.stop_reason in ("target_loss", "callback") or loop.out_of_time:
                             break
                         if best is None or run.rank < best[0].rank:
                             best = run, loop.n_iter, loop.stop_reason
-                        run = new_run(restart())
+                        fresh.take_scaling(model)
+                        run = new_run(fresh)
                         loop.restart()
                         run.train(loop)
                 finally:
@@ -315,6 +311,10 @@ class BaseMLP(Estimator):
         model, history = run.model, run.model.history
         model.network.refresh()
         self._model = model
+        for name, key in ("alpha_", "alpha"), ("effective_parameters_", "gamma"):
+            self.__dict__.pop(name, None)
+            if self.alpha == "auto":
+                setattr(self, name, model.scalars.get(key))
         self.t_ = model.rows_trained
         self.loss_ = run.loss * run.loss_unit
         self.loss_curve_ = history.loss
@@ -324,16 +324,6 @@ class BaseMLP(Estimator):
         self.best_validation_score_ = run.best_score
         if run.validation and not self.early_stopping:
             self.best_validation_score_ = max(history.validation_score, default=None)
-
-    def _infer(self, kernel: Callable[..., Array], X: Data, *arguments: int) -> Array:
-        network = self._fitted().network
-        X = check_rows(self, X, accept_sparse=True, finite=False)
-        rows = Rows(X if type(X) is np.ndarray else in_dtype(X, network.dtype))
-        try:
-            with team_for(self.n_threads, len(rows) * len(network.params)) as team:
-                return kernel(network, rows, team, *arguments)
-        except FloatingPointError:
-            refuse_non_finite(X)
 
     def hidden_activations(self, X: Data) -> list[Array]:
         """Return the outputs of the hidden layers.
@@ -348,7 +338,7 @@ class BaseMLP(Estimator):
             One array per hidden layer.
         """
         return [
-            self._infer(inference.layer_values, X, depth) for depth in range(self.n_layers_ - 2)
+            infer(self, inference.layer_values, X, depth) for depth in range(self.n_layers_ - 2)
         ]
 
     def input_gradients(self, X: Data, output: int | None = None) -> Array:
@@ -383,7 +373,7 @@ class BaseMLP(Estimator):
         )
         gradients = []
         for unit in units:
-            slopes = self._infer(inference.input_slopes, X, unit)
+            slopes = infer(self, inference.input_slopes, X, unit)
             slopes *= model.network.scale * (
                 1 if model.target_scale is None else model.target_scale[unit]
             )

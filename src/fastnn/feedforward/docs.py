@@ -8,9 +8,12 @@ PARAMETERS = """hidden_layer_sizes : int or sequence of int, default=(100,)
         For all hidden layers, or one for each: "relu", "logistic", "tanh", "identity", "softsign",
         "saturating" (clipped to [0, 1]), "gaussian" or "wavelet" (the Mexican hat).
     solver : str, default="adam"
-        "adam" or "sgd" for mini-batches; "lbfgs" or "rprop" for the whole batch.
-    alpha : float, default=0.0001
-        The L2 penalty on the weights, as they act on standardised data.
+        On mini-batches: "adam", "sgd", "perturbation". On the whole batch: "lbfgs", "rprop",
+        "silva_almeida", "delta_bar_delta", "supersab", "quickprop", "pseudo_newton", "newton", and
+        "lm" (Levenberg-Marquardt).
+    alpha : float or "auto", default=0.0001
+        The L2 penalty on the weights, as they act on standardised data. With "lm", "auto" finds it
+        by Bayesian regularisation.
     batch_size : int or "auto", default="auto"
         Rows per step for "adam" and "sgd"; "auto" is at most 200.
     learning_rate : {"constant", "invscaling", "adaptive"}, default="constant"
@@ -27,8 +30,8 @@ PARAMETERS = """hidden_layer_sizes : int or sequence of int, default=(100,)
     random_state : int, RandomState or Generator, optional
         Seeds the weights, the shuffling and the validation split.
     tol : float, default=1e-4
-        The least gain that counts as progress. It is a share of the loss for whole-batch solvers
-        and when `target_loss` is set, and a bound on the gradient for "lbfgs".
+        The least gain that counts as progress. It is a share of the loss for solvers other than
+        "adam" and "sgd", and a bound on the gradient for "lbfgs".
     verbose : bool, default=False
         Show a progress bar.
     warm_start : bool, default=False
@@ -54,11 +57,11 @@ PARAMETERS = """hidden_layer_sizes : int or sequence of int, default=(100,)
     output_activation : str, default="auto"
         The output units' function; "auto" is the one that suits the loss.
     solver_options : dict, optional
-        The constants of a whole-batch solver, such as ``{"increase": 1.3}`` for "rprop".
+        The constants and rates of the classical solvers, such as ``{"increase": 1.3}`` for "rprop".
     monitor : {"score", "loss"}, default="score"
         What `early_stopping` watches: accuracy or R², or the validation loss.
     target_loss : float, optional
-        Stop once `loss_` is this low.
+        Stop once `loss_` is this low, and not for a flat loss. 0 means as low as it will go.
     n_init : int, default=1
         Runs from new weights. The best on validation is kept, or else the lowest loss.
     max_time : float, optional
@@ -77,8 +80,10 @@ ATTRIBUTES = """coefs_, intercepts_ : list of ndarray
     validation_scores_, validation_loss_curve_ : list of float or None
     best_validation_score_ : float or None
     stop_reason_ : str
-        "converged", "early_stopping", "target_loss", "max_iter", "max_fun", "max_time", "callback"
-        or "interrupted".
+        "converged", "early_stopping", "target_loss", "max_iter", "max_fun", "max_time", "callback",
+        "damping_ceiling" or "interrupted".
+    alpha_, effective_parameters_ : float
+        Only with ``alpha="auto"``: the penalty found, and how many weights the data determine.
     n_iter_ : int
         Epochs in the last call.
     t_ : int

@@ -12,7 +12,8 @@ from .._core.params import one_of
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels import inference
 from .._kernels.network import Network
-from .base import ACTIVATIONS, BaseMLP, Examples
+from .base import ACTIVATIONS, BaseMLP
+from .data import Examples, checked_classes, class_examples, infer
 from .docs import with_shared_docs
 
 # Output units that range over (-1, 1), so that "no" is -1 and not 0.
@@ -115,8 +116,6 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         self
         """
         with self._fitting():
-            if isinstance(self.class_weight, str):
-                raise ValueError("partial_fit cannot balance classes; give class_weight as a dict.")
             self.classes_ = targets.stream_classes(self, classes)
             self._fit((X, y, sample_weight), partial=True)
         return self
@@ -141,10 +140,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             return Examples(X, None, np.where(codes, np.float32(1), np.float32(no)), weights)
         codes = targets.encode(labels, self.classes_, name)
         weights = targets.with_class_weights(weights, self.class_weight, codes, self.classes_)
-        if len(self.classes_) > 2 or self.output_activation == "softmax":
-            return Examples(X, codes, np.full((1, len(self.classes_)), no), weights)
-        # One unit, for the second class.
-        return Examples(X, codes - 1, np.full((1, 1), no), weights)
+        many = len(self.classes_) > 2 or self.output_activation == "softmax"
+        return class_examples(X, codes, len(self.classes_) if many else 1, no, weights)
 
     def _output_activation(self, examples: Examples) -> str:
         name: str = self.output_activation
@@ -171,13 +168,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
-        network, classes = self._fitted().network, np.asarray(self.classes_)
-        n_outputs = network.sizes[-1]
-        if len(classes) != n_outputs and (n_outputs, len(classes)) != (1, 2):
-            raise ValueError(f"classes_ has {len(classes)} entries for {n_outputs} output units.")
-        if n_outputs > 1 and not self._multilabel:
-            return classes.take(self._infer(inference.winners, X))
-        says_yes = self._infer(inference.layer_values, X) > self._threshold(network)
+        classes, network = checked_classes(self), self._model.network
+        if network.sizes[-1] > 1 and not self._multilabel:
+            return classes.take(infer(self, inference.winners, X))
+        says_yes = infer(self, inference.layer_values, X) > self._threshold(network)
         if self._multilabel:
             return says_yes.astype(int)
         return classes.take(says_yes.ravel(), mode="clip")
@@ -196,7 +190,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        outputs = self._infer(inference.layer_values, X)
+        outputs = infer(self, inference.layer_values, X)
         activation = self._model.network.activations[-1]
         if activation == "softmax":
             return outputs
@@ -351,5 +345,5 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
-        outputs: Array = self._fitted().raw_outputs(self._infer(inference.layer_values, X))
+        outputs: Array = self._fitted().raw_outputs(infer(self, inference.layer_values, X))
         return outputs.ravel() if outputs.shape[1] == 1 else outputs

@@ -24,6 +24,14 @@ def layer_matrices(network: Network, weights: Array) -> list[Array]:
     return matrices
 
 
+def is_weight(network: Network) -> Array:
+    """A compact vector that is false at the biases."""
+    flags = np.ones(network.n_weights, bool)
+    for matrix in layer_matrices(network, flags):
+        matrix[-1] = False
+    return flags
+
+
 @dataclass
 class History:
     """The curves of training. They only grow, so successive models share one."""
@@ -85,6 +93,11 @@ class Model:
             loss_plateau=Plateau(**vars(self.loss_plateau)),
             validation_plateau=Plateau(**vars(self.validation_plateau)),
         )
+
+    def count_weight(self, n_rows: int, total: float) -> None:
+        """The mean is over all calls, so that weights count even in a stream of single rows."""
+        self.rows_weighed += n_rows
+        self.mean_weight += (total / n_rows - self.mean_weight) * n_rows / self.rows_weighed
 
     def scale_inputs(self, moments: Moments) -> None:
         """Take in one more batch. The weights stay, so they keep fitting standardised data."""
@@ -165,4 +178,7 @@ class Model:
         scale = np.where((network.scale == 0) & layers[0][:-1].any(axis=1), 1, network.scale)
         layers[0][:-1] /= np.where(scale == 0, 1, scale)[:, None]
         network.params[:] = network.expand(np.concatenate([each.ravel() for each in layers]))
+        if network.mask is not None:  # a pruned weight that is given a value is free again
+            network.keep_only(network.compact(network.mask + abs(network.params)) > 0)
         network.set_scaling(network.shift, scale)
+        self.vectors.pop("latest", None)  # a perceptron would go on from these

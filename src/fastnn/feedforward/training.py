@@ -10,7 +10,7 @@ from .._core.training import Loop, Plateau, diverged
 from .._kernels.network import Network
 from .model import Model
 from .objective import Objective
-from .solvers import SOLVERS
+from .solvers import solver_for
 from .validation import Validation
 
 # A loss this many times that of the starting weights has blown up, though it is still finite.
@@ -25,7 +25,7 @@ class Run:
     ) -> None:
         self.settings, self.model, self.objective = settings, model, objective
         self.validation = validation
-        self.solver = SOLVERS[settings.solver](settings, model, objective)
+        self.solver = solver_for(settings.solver, settings.alpha)(settings, model, objective)
         self.start: Network = model.network.copy()
         self.best: Network | None = None
         self.loss = math.inf  # on standardised targets, as `tol` is
@@ -72,8 +72,8 @@ class Run:
         model.epochs += 1
         reported = self.loss * self.loss_unit
         model.history.loss.append(reported)
-        # An absolute margin would stop short of a small goal, or of what single steps can gain.
-        relative = settings.target_loss is not None or not self.solver.stochastic
+        # A whole-batch epoch is a single step, which an absolute margin would judge too harshly.
+        relative = not self.solver.stochastic
         plateau = model.loss_plateau
         plateau.record(self.loss, settings.tol * (min(self.loss, 1) if relative else 1))
 
@@ -85,14 +85,14 @@ class Run:
                 self._judge(loss, score)
                 plateau = model.validation_plateau
 
-        if settings.target_loss is not None and reported <= settings.target_loss:
+        if settings.target_loss and reported <= settings.target_loss:
             reason = "target_loss"
         elif reason is None and plateau.epochs > settings.n_iter_no_change:
             if self.solver.slow_down():
                 plateau.epochs = 0
             elif plateau is model.validation_plateau:
                 reason = "early_stopping"
-            elif not self.solver.judges_convergence:
+            elif not self.solver.judges_convergence and settings.target_loss is None:
                 reason = "converged"
         loop.end_epoch(reported, reason)
 

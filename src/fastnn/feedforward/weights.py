@@ -78,3 +78,13 @@ class RawWeights:
         if not np.isfinite(model.network.params).all():
             raise ValueError(f"{self.name} is too large for {np.dtype(model.network.dtype)}.")
         estimator._model = model
+
+
+class RawLayer(RawWeights):
+    """The same for a single layer, as scikit-learn's linear models have it: a row per unit."""
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        return self if estimator is None else super().__get__(estimator)[0].T
+
+    def __set__(self, estimator: Any, values: Data) -> None:
+        super().__set__(estimator, [as_numbers(values, self.name).T])

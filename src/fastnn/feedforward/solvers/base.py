@@ -9,6 +9,9 @@ from ..._core.types import Array
 from ..model import Model
 from ..objective import Objective
 
+GROWTH = params.number(1)
+SHRINKAGE = params.number(0, 1, "(]")
+
 
 class Solver:
     """State that must outlive a call goes in `self.vector(...)` and `self.scalars`."""
@@ -22,8 +25,8 @@ class Solver:
     def __init__(self, settings: Any, model: Model, objective: Objective) -> None:
         self.settings, self.model, self.objective = settings, model, objective
         self.network, self.weights = model.network, model.network.params
-        if model.solver != settings.solver:
-            model.solver, model.vectors, model.scalars = settings.solver, {}, {}
+        if model.solver != type(self).__name__:
+            model.solver, model.vectors, model.scalars = type(self).__name__, {}, {}
         self.scalars = model.scalars
 
         given = settings.solver_options or {}
@@ -35,6 +38,18 @@ class Solver:
         self.options = {name: given.get(name, value) for name, (value, _) in self.constants.items()}
         rules = {name: rule for name, (_, rule) in self.constants.items()}
         params.check("solver_options", self.options, rules)
+
+    @staticmethod
+    def check_size(n_weights: int) -> None:
+        """Refuse a network that is too large for this solver."""
+
+    @staticmethod
+    def extra_work(n_weights: int) -> float:
+        """Multiply-adds per row and epoch, beyond the gradient, that threads can share."""
+        return 0
+
+    def pick(self, *names: str) -> list[float]:
+        return [self.options[name] for name in names]
 
     def vector(self, name: str, start: float = 0) -> Array:
         """A value per weight that is kept between calls."""
@@ -60,10 +75,14 @@ class WholeBatch(Solver):
     def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
         self.gradient = self.network.new_vector()
         self.evaluate()
+        self.prepare()
         while loop.running:
             reason = self.step()
             self.model.rows_trained += len(self.objective.rows)
             end_epoch(reason)
+
+    def prepare(self) -> None:
+        """Set up for one call."""
 
     def evaluate(self) -> None:
         self.value = self.objective.gradient(self.gradient)

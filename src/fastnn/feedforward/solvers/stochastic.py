@@ -31,10 +31,7 @@ class Stochastic(Solver):
         batch = batch_rows(self.settings, len(rows))
         descent = Descent(self.network, rows, objective.team, batch, *self.state())
         work_per_row = step_work(self.network, rows, batch)[0] / batch
-        # A mean over all calls, so that weights count even in a stream of single rows.
-        model.rows_weighed += len(rows)
-        excess = objective.weight / len(rows) - model.mean_weight
-        model.mean_weight += excess * len(rows) / model.rows_weighed
+        model.count_weight(len(rows), objective.weight)
 
         while loop.running:
             if self.settings.shuffle:

@@ -1,0 +1,110 @@
+"""J'J, the Gauss-Newton matrix of a network, in the compact order of its weights."""
+
+cimport numpy as cnp
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from .backprop cimport (
+    MAX_TILE,
+    backward,
+    check_rows,
+    dense_tape_size,
+    forward_densely,
+    transpose_layers,
+)
+from .gram cimport Gram
+from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
+from .rows cimport Rows, Table, row_at, weight_of
+from .simd cimport (
+    FNN_LOGISTIC,
+    FNN_SOFTMAX,
+    FNN_SQUARED_ERROR,
+    aligned,
+    at,
+    fnn_ops,
+    get,
+    put,
+    size,
+)
+from .team cimport Team
+
+cnp.import_array()
+
+
+cdef struct Source:
+    const Net* net
+    const Table* table
+    char* tapes
+    char* transposed
+
+
+cdef void seed_output(
+    const Source* source, size start, size count, size unit, const Tape* tape
+) noexcept nogil:
+    """Set the output deltas to one row of a square root of the loss's Gauss-Newton matrix."""
+    cdef const Net* net = source.net
+    cdef const fnn_ops* ops = net.ops
+    cdef const Layer* last = last_layer(net)
+    cdef const char* y = on_tape(net, tape, last, last.y)
+    cdef char* delta = on_tape(net, tape, last, last.delta)
+    cdef size i, j, stride = last.units.stride
+    cdef double root, value
+    memset(delta, 0, count * stride * ops.itemsize)
+    for i in range(count):
+        root = weight_of(source.table, row_at(source.table, start + i))
+        if net.loss != FNN_SQUARED_ERROR:
+            value = get(ops, y, i * stride + unit)
+            root *= value * (1 - value if last.units.activation == FNN_LOGISTIC else 1)
+            root *= last.units.steepness * last.units.steepness
+        root = 1 if root == 1 else sqrt(root)
+        put(ops, delta, i * stride + unit, root)
+        if net.loss != FNN_SQUARED_ERROR and last.units.activation == FNN_SOFTMAX:
+            for j in range(last.units.n):
+                put(ops, delta, i * stride + j, root * ((j == unit) - get(ops, y, i * stride + j)))
+    if net.loss == FNN_SQUARED_ERROR:
+        ops.chain_slope(&last.units, count, on_tape(net, tape, last, last.z), y, delta)
+
+
+cdef void fill_jacobian(
+    void* context, size start, size count, char* out, size stride, int member
+) noexcept nogil:
+    cdef const Source* source = <Source*> context
+    cdef const Net* net = source.net
+    cdef const fnn_ops* ops = net.ops
+    cdef const Layer* layer
+    cdef Tape tape = Tape(at(ops, source.tapes, member * dense_tape_size(net, MAX_TILE)), MAX_TILE, 0)
+    cdef size unit, i, depth
+    forward_densely(net, source.table, start, count, &tape)
+    for unit in range(last_layer(net).units.n):
+        seed_output(source, start, count, unit, &tape)
+        backward(net, count, source.transposed, &tape)
+        for depth in range(net.n_layers):
+            layer = &net.layers[depth]
+            for i in range(count):
+                ops.outer(
+                    layer.n_in + 1, layer.units.n,
+                    at(ops, inputs(net, &tape, layer), i * layer.in_stride),
+                    at(ops, on_tape(net, &tape, layer, layer.delta), i * layer.units.stride),
+                    NULL, NULL, at(ops, out, (unit * count + i) * stride + layer.compact_offset),
+                )
+
+
+cdef class GaussNewton:
+    """GaussNewton(network, rows, team). A call gives the lower triangle of the rows' weighted sum."""
+
+    cdef Source source
+    cdef Gram gram
+    cdef object owned
+
+    def __cinit__(self, Network network not None, Rows rows not None, Team team not None):
+        cdef const Net* net = &network.net
+        check_rows(net, rows, False)
+        tapes = aligned(team.members * dense_tape_size(net, MAX_TILE), network.dtype)
+        transposed = aligned(net.n_transposed, network.dtype)
+        self.owned = network, rows, tapes, transposed
+        self.source = Source(net, &rows.table, cnp.PyArray_BYTES(tapes), cnp.PyArray_BYTES(transposed))
+        self.gram = Gram(network.n_weights, last_layer(net).units.n, network.dtype, team)
+
+    def __call__(self):
+        transpose_layers(self.source.net, 1, self.source.transposed)
+        return self.gram.sum(fill_jacobian, &self.source, self.source.table.n)

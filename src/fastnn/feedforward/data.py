@@ -1,0 +1,68 @@
+"""How checked data reaches a network."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._core.inputs import check_rows, refuse_non_finite
+from .._core.threads import team_for
+from .._core.types import Array, Data, Matrix
+from .._kernels.rows import Rows, all_finite
+from .model import Model
+
+
+class Examples(NamedTuple):
+    """Checked data, with `labels` and `targets` as `Rows` takes them but in raw units."""
+
+    X: Matrix
+    labels: Array | None
+    targets: Array
+    weights: Array | None
+
+    def rows(self, model: Model, selection: Array | None = None) -> Rows:
+        X = in_dtype(self.X, model.network.dtype)
+        return Rows(X, self.labels, model.standard_targets(self.targets), self.weights, selection)
+
+
+def class_examples(
+    X: Matrix, codes: Array, n_units: int, no: float, weights: Array | None
+) -> Examples:
+    """A unit's target is 1 for its class, and `no` for the others. A lone unit has the second."""
+    return Examples(X, codes - 1 if n_units == 1 else codes, np.full((1, n_units), no), weights)
+
+
+def in_dtype(X: Matrix, dtype: Any) -> Matrix:
+    """Kernels convert dense rows as they read them, but not sparse ones."""
+    return X.astype(dtype, copy=False) if sparse.issparse(X) else X
+
+
+def infer(
+    estimator: Any,
+    kernel: Callable[..., Array],
+    X: Data,
+    *arguments: int,
+    prepare: Callable[[Matrix], Matrix] | None = None,
+) -> Array:
+    """Run one of `_kernels.inference` on the user's rows."""
+    network = estimator._fitted().network
+    X = check_rows(estimator, X, accept_sparse=True, finite=False)
+    if prepare:
+        X = prepare(X)
+    rows = Rows(X if type(X) is np.ndarray else in_dtype(X, network.dtype))
+    try:
+        with team_for(estimator.n_threads, len(rows) * len(network.params)) as team:
+            return kernel(network, rows, team, *arguments)
+    except FloatingPointError:
+        if not all_finite(X):
+            refuse_non_finite(X)
+        raise ValueError(f"X has values too large for this {network.dtype} model.") from None
+
+
+def checked_classes(estimator: Any) -> Array:
+    """`classes_`, which the user may have replaced."""
+    n_units, classes = estimator._fitted().network.sizes[-1], np.asarray(estimator.classes_)
+    if len(classes) != n_units and (n_units, len(classes)) != (1, 2):
+        raise ValueError(f"classes_ has {len(classes)} entries for {n_units} output units.")
+    return classes

@@ -13,8 +13,8 @@ import fastnn
 from bench.case import UnavailableError
 from bench.cases import CASES
 
-ROUNDS = 5
-SECONDS_PER_CONTESTANT = 6  # a slow one gets fewer rounds, but never under two
+ROUNDS = 7
+SECONDS_PER_CONTESTANT = 4  # a slow one gets fewer rounds, but never under two
 SETTLE = 0.15  # thread pools spin for a while after a call, which would slow the next contestant
 
 

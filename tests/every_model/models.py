@@ -100,6 +100,11 @@ def mlp(estimator, kind, solver, **changes):
     return Case(f"{estimator.__name__}-{solver}", estimator, kind, quick, **settings | changes)
 
 
+ONLINE = dict.fromkeys(
+    ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+    "Learning row by row, one step of twice the size is not two steps.",
+)
+
 CASES = [
     mlp(fastnn.MLPClassifier, "classifier", "adam"),
     mlp(fastnn.MLPClassifier, "classifier", "sgd"),
@@ -107,6 +112,21 @@ CASES = [
     mlp(fastnn.MLPRegressor, "regressor", "adam"),
     mlp(fastnn.MLPRegressor, "regressor", "sgd"),
     mlp(fastnn.MLPRegressor, "regressor", "lbfgs", resumes=False),  # SciPy keeps the curvature
+    mlp(fastnn.MLPRegressor, "regressor", "lm", heavy={"hidden_layer_sizes": (4,)}),
+    mlp(fastnn.MLPClassifier, "classifier", "newton", heavy={"hidden_layer_sizes": (4,)}),
+    mlp(fastnn.MLPRegressor, "regressor", "pseudo_newton"),
+    mlp(fastnn.MLPClassifier, "classifier", "quickprop"),
+    mlp(fastnn.MLPClassifier, "classifier", "perturbation", heavy={"hidden_layer_sizes": (8,)}),
+    Case("Perceptron", fastnn.Perceptron, "classifier", units="each", expected_failures=ONLINE),
+    Case(
+        "Adaline",
+        fastnn.Adaline,
+        "classifier",
+        units="each",
+        endless={"n_iter_no_change": np.inf},
+        diverges={"learning_rate": 10},
+        expected_failures=ONLINE,
+    ),
 ]
 
 

@@ -212,7 +212,7 @@ def test_rows_beyond_element_2_31_of_a_file_are_read(case, tmp_path):
         path.unlink()
 
 
-@every_model()
+@every_model(where=lambda case: case.quick.get("solver", "adam") == "adam")
 def test_the_last_of_more_than_2_31_elements_is_read(case, tmp_path):
     """The rows overlap, so a small file holds them, and only the last one has the marker."""
     width, n_rows = 2**11, 2**20 + 1

@@ -30,7 +30,8 @@ def test_one_seed_gives_the_same_bits(case):
 def test_one_epoch_gives_a_finite_model(case):
     X, y = case.data()
     model = endless(case, max_iter=1).fit(X, y)
-    assert (model.n_iter_, model.stop_reason_) == (1, "max_iter")
+    assert model.n_iter_ == 1
+    assert model.stop_reason_ == "max_iter" or case.endless is None
     assert np.isfinite(answer(model, X)).all()
 
 

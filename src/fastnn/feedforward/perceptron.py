@@ -171,7 +171,7 @@ class Perceptron(NeuronLayer):
         "hebb" takes binary inputs, and changes a neuron only when it fires.
     init : {"random", "zeros", "mean_difference"}, default="random"
         Small random weights; none; or the positives' mean minus the negatives'. Under "hebb",
-        "random" weights are near 1 and the other starts get the bias that makes them fire.
+        "random" starts fire on any active input, and the others on every row.
     pocket : bool, default=True
         Keep the weights, among those at the end of each epoch, that get fewest rows wrong.
     learning_rate : float, default=0.1
@@ -260,7 +260,8 @@ class Perceptron(NeuronLayer):
                     mean = Moments.of(Rows(examples.X, None, None, counts, own)).mean
                     weights[:-1, unit] = (mean - whole.mean) / (1 - share) * model.network.scale
         if self.rule == "hebb":  # a silent neuron would never learn
-            weights[-1] = np.maximum(-weights[:-1], 0).sum(axis=0)
+            fires_always = np.maximum(-weights[:-1], 0).sum(axis=0)
+            weights[-1] = -0.5 if self.init == "random" else fires_always
         return weights
 
     def _train(self, model: Model, rows: Rows, partial: bool) -> None:

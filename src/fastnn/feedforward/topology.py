@@ -173,12 +173,13 @@ def prune(
 
 
 def _with_units(network: Network, depth: int, count: int, rng: np.random.Generator) -> list[Array]:
-    """The new units feed nothing at first, so the network computes what it did."""
+    """The new units feed little at first. With nothing, training would start on a saddle."""
     layers = _layers(network)
     below, above = layers[depth : depth + 2]
     bound = np.sqrt(6 / (len(below) + 1))
     layers[depth] = np.hstack([below, rng.uniform(-bound, bound, (len(below), count))])
-    layers[depth + 1] = np.insert(above, [-1] * count, 0, axis=0)
+    outgoing = rng.uniform(-0.1, 0.1, (count, above.shape[1]))
+    layers[depth + 1] = np.insert(above, [-1] * count, outgoing, axis=0)
     return layers
 
 
@@ -190,7 +191,7 @@ def grow(
     layer: int = -1,
     step: int | None = None,
     max_units: int = 1000,
-    patience: int = 2,
+    patience: int = 3,
     X_val: Data = None,
     y_val: Data = None,
     sample_weight: Data = None,
@@ -209,7 +210,7 @@ def grow(
         Units added at a time; by default half as many as the layer has.
     max_units : int, default=1000
         The layer grows no wider.
-    patience : int, default=2
+    patience : int, default=3
         Stop after this many steps in a row that do not lower the validation loss by 1%.
     X_val, y_val : array-like, optional
         Without them a fifth of the rows is held out while the size is chosen, and the winner is

@@ -51,7 +51,8 @@ class Guarded(WholeBatch):
 
     def prepare(self) -> None:
         self.old_weights, self.old_gradient = self.network.new_vector(), self.network.new_vector()
-        if self.scalars.get("lowest", 0) * self.options["max_rise"] < self.value:  # new data
+        lowest = self.scalars.setdefault("lowest", self.value)
+        if lowest * self.options["max_rise"] < self.value:  # the data has changed
             self.scalars["lowest"] = self.value
 
     @property

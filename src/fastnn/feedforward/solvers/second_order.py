@@ -41,7 +41,7 @@ class Damped(WholeBatch):
     def prepare(self) -> None:
         mask = self.network.mask
         self.free = slice(None) if mask is None else np.flatnonzero(self.network.compact(mask))
-        self.decays = self.objective.alpha * is_weight(self.network)[self.free]
+        self.decays = float(self.objective.alpha) * is_weight(self.network)[self.free]
 
     def step(self) -> str | None:
         network, options, start = self.network, self.options, self.value
@@ -142,7 +142,10 @@ class BayesianLM(LevenbergMarquardt):
     """MacKay's evidence rule sets the penalty after each step. Biases are penalised too."""
 
     judges_convergence = True  # the loss may rise with the penalty
-    FIRST_ALPHA = 0.01
+    # The evidence rule assumes a minimum. Far from one it takes the unfitted signal for noise and
+    # shrinks the network to a constant, so the penalty starts low and rises slowly.
+    FIRST_ALPHA = 1e-4
+    MAX_GROWTH = 1.2
 
     def prepare(self) -> None:
         super().prepare()
@@ -194,7 +197,6 @@ class BayesianLM(LevenbergMarquardt):
             n_errors = len(objective.rows) * self.network.sizes[-1]
             noise = 2 * objective.loss * objective.weight / max(n_errors - gamma, 1)
         self.scalars["gamma"] = float(gamma)
-        self.scalars["alpha"] = float(
-            np.clip(gamma * noise / max(self.squares, 1e-30), 1e-12, 1e12)
-        )
+        estimate = gamma * noise / max(self.squares, 1e-30)
+        self.scalars["alpha"] = float(np.clip(estimate, 1e-12, min(self.MAX_GROWTH * alpha, 1e12)))
         self.decays[:] = self.scalars["alpha"]

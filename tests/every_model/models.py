@@ -101,7 +101,10 @@ def mlp(estimator, kind, solver, **changes):
 
 
 ONLINE = dict.fromkeys(
-    ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+    [
+        "check_sample_weight_equivalence_on_dense_data",
+        "check_sample_weight_equivalence_on_sparse_data",
+    ],
     "Learning row by row, one step of twice the size is not two steps.",
 )
 

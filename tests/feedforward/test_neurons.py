@@ -124,7 +124,9 @@ def test_the_pocket_keeps_the_best_epoch():
 
 def test_adaline_approaches_least_squares():
     X, y = load_wine(return_X_y=True)
-    model = Adaline(learning_rate=1e-4, n_iter_no_change=np.inf, max_iter=3000, random_state=0).fit(X, y == 0)
+    model = Adaline(learning_rate=1e-4, n_iter_no_change=np.inf, max_iter=3000, random_state=0).fit(
+        X, y == 0
+    )
     best = with_ones(X) @ np.linalg.lstsq(with_ones(X), np.where(y == 0, 1, -1), rcond=None)[0]
     np.testing.assert_allclose(model.decision_function(X), best, atol=0.02)
 

@@ -37,14 +37,17 @@ cdef void add_band(
 ) noexcept nogil:
     """Add rows [first, stop) of A'A, from the first column to just past the diagonal."""
     cdef const fnn_ops* ops = job.ops
-    cdef size top, column = 0
+    cdef size top, bottom, column = 0
     while column < stop:
         top = max(first, column)
-        ops.product(
-            stop - top, min(ops.panel, round_up(stop - column, ops.lanes)), rows, at(ops, a, top), 1,
-            job.stride, at(ops, a, column), job.stride, at(ops, total, top * job.stride + column),
-            job.stride, True,
-        )
+        while top < stop:  # rows in the upper half of the diagonal's square need half a panel
+            bottom = min(stop, column + ops.panel // 2) if top < column + ops.panel // 2 else stop
+            ops.product(
+                bottom - top, min(ops.panel, round_up(bottom - column, ops.lanes)), rows,
+                at(ops, a, top), 1, job.stride, at(ops, a, column), job.stride,
+                at(ops, total, top * job.stride + column), job.stride, True,
+            )
+            top = bottom
         column += ops.panel
 
 

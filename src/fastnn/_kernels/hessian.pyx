@@ -119,7 +119,8 @@ cdef void find_changes(
             last.width,
             weight_of(job.table, row_at(job.table, job.start + i))
             * (1 if net.loss == FNN_SQUARED_ERROR else last.units.steepness),
-            at(ops, dy, i * last.units.stride), at(ops, deltas(net, change, last), i * last.units.stride),
+            at(ops, dy, i * last.units.stride),
+            at(ops, deltas(net, change, last), i * last.units.stride),
         )
     while True:
         if layer != last or net.loss == FNN_SQUARED_ERROR:  # the other losses cancel the slope

@@ -128,7 +128,9 @@ cdef void sparse_pass(Pass* job, real* w, size start, size stop, double* sums) n
                 potentials[k] += s * w[j * units + k]
         for k in range(units):
             potentials[k] += <real> (at_zero[k] + (owed[k] * s_dot_z if changed == w else 0))
-        if not find_steps(job, row, potentials, potentials + room, steps, s_dot_s + 2 * s_dot_z + z_dot_z):
+        if not find_steps(
+            job, row, potentials, potentials + room, steps, s_dot_s + 2 * s_dot_z + z_dot_z
+        ):
             continue
         for entry in range(table.indptr[row], table.indptr[row + 1]):
             j = table.indices[entry]

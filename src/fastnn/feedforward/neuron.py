@@ -100,7 +100,8 @@ class Neuron:
     def potential(self, X: Data) -> Array:
         """Return weights . x + bias for each row of X, or a number for one row."""
         rows = self._rows(X)
-        return rows @ np.asarray(self.weights, rows.dtype) + self.bias
+        potentials: Array = rows @ np.asarray(self.weights, rows.dtype) + self.bias
+        return potentials
 
     def __call__(self, X: Data) -> Array:
         """Return the output for each row of X, or a number for one row."""

@@ -304,7 +304,7 @@ class Perceptron(NeuronLayer):
                     error = self._epoch(loop, learner, model, rows) / weight
                     if not np.isfinite(network.params).all():
                         raise diverged("Lower learning_rate, and keep standardize=True.")
-                    # Hebb's rule goes on changing weights that are right, so they need a second look.
+                    # Hebb's rule also changes weights that are right, so they need a second look.
                     if use_pocket or (self.rule == "hebb" and error == 0):
                         error = wrong_share(network)
                     if plateau.record(error, 0):

@@ -22,10 +22,12 @@ class Rprop(WholeBatch):
         "max_step": (50.0, POSITIVE),
     }
 
+    def prepare(self) -> None:
+        self.state = self.vector("direction"), self.vector("size", self.options["initial_step"])
+        self.factors = self.pick("increase", "decrease", "min_step", "max_step")
+
     def step(self) -> None:
-        state = self.vector("direction"), self.vector("size", self.options["initial_step"])
-        constants = self.pick("increase", "decrease", "min_step", "max_step")
-        rules.rprop(self.weights, self.gradient, *state, *constants)
+        rules.rprop(self.weights, self.gradient, *self.state, *self.factors)
         self.evaluate()
 
 

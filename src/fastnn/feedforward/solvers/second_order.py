@@ -114,11 +114,11 @@ class Newton(Damped):
         return hessian(self.network, self.objective.rows, self.objective.team)
 
     def curvature(self) -> Array:
-        return self.matrix()[self.free][:, self.free]
+        return np.asfortranarray(self.matrix()[self.free][:, self.free])
 
     def factor(self, curvature: Array, mu: float) -> Array | None:
-        damped = np.array(curvature, order="F")
-        damped[np.diag_indices_from(damped)] += self.decays + mu
+        damped = curvature.copy("F")
+        damped.ravel("F")[:: len(damped) + 1] += self.decays + mu
         cholesky, failed = lapack.dpotrf(damped, lower=True, overwrite_a=True)
         return None if failed else np.asarray(cholesky)
 

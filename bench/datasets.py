@@ -2,9 +2,11 @@
 
 import gzip
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from bench.case import UnavailableError
 
@@ -60,3 +62,27 @@ def proben1(name):
     X, outputs = np.split(np.loadtxt(lines[7:]), [header["bool_in"] + header["real_in"]], axis=1)
     cuts = np.cumsum([header["training_examples"], header["validation_examples"]])
     return X, outputs.argmax(axis=1), cuts
+
+
+def pak_file(name):
+    """A data file of SOM_PAK or LVQ_PAK: X, and each row's label ("" where it has none)."""
+    lines = public_file(name).read_text().splitlines()
+    # "#" is also a class label, so it marks a comment only at the start of a line.
+    header, *rows = (line.split() for line in lines if line.strip() and not line.startswith("#"))
+    n_features = int(header[0])
+    X = np.array([row[:n_features] for row in rows], dtype=float)
+    return X, np.array([" ".join(row[n_features:]) for row in rows])
+
+
+def tables():
+    """Small real classification tables by name: scikit-learn's, and Proben1's if installed."""
+    found = {
+        "Iris": load_iris(return_X_y=True),
+        "Wine": load_wine(return_X_y=True),
+        "Breast cancer": load_breast_cancer(return_X_y=True),
+        "Digits": load_digits(return_X_y=True),
+    }
+    for name in ("card1", "diabetes1", "glass1", "soybean1"):
+        with suppress(UnavailableError):
+            found[name] = proben1(name)[:2]
+    return found

@@ -1,5 +1,5 @@
 """Every benchmark case. To add one, append a `Case` to its family's list."""
 
-from bench.cases import mlp, solvers
+from bench.cases import mlp, prototypes, solvers
 
-CASES = [*mlp.CASES, *solvers.CASES]
+CASES = [*mlp.CASES, *solvers.CASES, *prototypes.CASES]

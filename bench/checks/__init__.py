@@ -1,5 +1,5 @@
 """Checks of quality. Each is a function that yields the rows of a table."""
 
-from bench.checks import feedforward
+from bench.checks import feedforward, prototypes
 
-CHECKS = [*feedforward.CHECKS]
+CHECKS = [*feedforward.CHECKS, *prototypes.CHECKS]

@@ -1,0 +1,155 @@
+"""Kohonen maps, the best-match search, LVQ and RBF networks."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.metrics import euclidean_distances
+
+import fastnn
+from bench.case import Case, Trial, fit_trial
+from bench.datasets import blobs
+from bench.peers import prototypes as peers
+
+N_CLASSES = 10
+
+
+def flat(som):
+    return som.weights_.reshape(-1, som.weights_.shape[-1])
+
+
+def rows_and_start(side, n_features, rows):
+    """Rows, and the starting weights that every contestant is given."""
+    X, _ = blobs(rows, n_features, N_CLASSES)
+    return X, X[: side * side].reshape(side, side, n_features).copy()
+
+
+def map_trial(X, start, **settings):
+    som = fastnn.SOM(start.shape[:2], topology="rectangular", init=start, random_state=0)
+    som.set_params(**settings)
+    return Trial(lambda: som.fit(X), lambda fitted: peers.quantization_error(X, flat(fitted)))
+
+
+def online(side, n_features, rows, epochs=5):
+    """kohonen's default rates and first radius, which covers two thirds of the pairs of units."""
+    places = np.indices((side, side)).reshape(2, -1).T
+    radius, rate = (float(np.quantile(euclidean_distances(places), 2 / 3)), 0.5), (0.05, 0.01)
+    return Case(
+        f"Online SOM, {side}x{side}, {n_features} features",
+        partial(rows_and_start, side, n_features, rows),
+        partial(
+            map_trial,
+            algorithm="online",
+            neighborhood="bubble",
+            radius=radius,
+            radius_decay="linear",
+            learning_rate=rate,
+            rate_decay="linear",
+            n_steps=rows * epochs,
+        ),
+        {"R kohonen": partial(peers.r_kohonen, radius, rate, epochs)},
+        target=20,
+        work=rows * epochs,
+        quality="quantisation error",
+    )
+
+
+def batch(side, n_features, rows, target, epochs=10):
+    radius = (side / 4, side / 32)  # close to fastersom's default
+    return Case(
+        f"Batch SOM, {side}x{side}, {n_features} features",
+        partial(rows_and_start, side, n_features, rows),
+        partial(
+            map_trial,
+            algorithm="batch",
+            neighborhood="gaussian",
+            radius=radius,
+            radius_decay="exponential",
+            max_iter=epochs,
+        ),
+        {"fastersom": partial(peers.fastersom_batch, radius, epochs)},
+        target,
+        work=rows * epochs,
+        quality="quantisation error",
+    )
+
+
+def search(side, n_features, rows, target=2):
+    """Everyone searches the same trained map, whose neighbouring units are nearly tied."""
+
+    def data():
+        X, _ = blobs(rows, n_features, N_CLASSES)
+        return X, fastnn.SOM((side, side), random_state=0).fit(X[:5_000])
+
+    def ours(X, som):
+        return Trial(lambda: som.predict(X), partial(peers.agreement, X, flat(som)))
+
+    return Case(
+        f"Best-match search, {side}x{side}, {n_features} features",
+        data,
+        ours,
+        {
+            "faiss": lambda X, som: peers.faiss_search(X, flat(som)),
+            "scikit-learn": lambda X, som: peers.sklearn_search(X, flat(som)),
+        },
+        target,
+        work=rows,
+        quality="agreement",
+    )
+
+
+def lvq1(n_prototypes, n_features, rows, steps, rate=0.03):
+    def data():
+        X, y = blobs(rows, n_features, N_CLASSES)
+        each = n_prototypes // N_CLASSES
+        chosen = np.concatenate([np.flatnonzero(y == label)[:each] for label in range(N_CLASSES)])
+        return X, y, X[chosen], y[chosen]
+
+    def ours(X, y, start, labels):
+        lvq = fastnn.LVQ(rule="lvq1", init=(start, labels), random_state=0)
+        lvq.set_params(learning_rate=(rate, 0), n_steps=steps)
+        return Trial(
+            lambda: lvq.fit(X, y),
+            lambda fitted: peers.prototype_accuracy(X, y, fitted.prototypes_, labels),
+        )
+
+    return Case(
+        f"LVQ1, {n_prototypes} prototypes, {n_features} features",
+        data,
+        ours,
+        {"R class": partial(peers.r_lvq1, rate, steps)},
+        target=12,
+        work=steps,
+    )
+
+
+def rbf(n_centres, n_features, rows, alpha=0.1):
+    def ours(X, y):
+        return fit_trial(fastnn.RBFClassifier(centers=n_centres, alpha=alpha, random_state=0), X, y)
+
+    return Case(
+        f"RBF fit, {n_centres} centres, {n_features} features",
+        partial(blobs, rows, n_features, N_CLASSES),
+        ours,
+        {"scikit-learn": partial(peers.sklearn_rbf, n_centres, alpha)},
+        target=3,
+        work=rows,
+    )
+
+
+CASES = [
+    online(30, 3, 40_000),
+    online(20, 16, 40_000),
+    online(30, 64, 6_000),
+    online(20, 784, 1_000),
+    batch(30, 3, 100_000, target=15),
+    batch(20, 16, 100_000, target=6),
+    batch(30, 64, 30_000, target=3),
+    batch(20, 784, 6_000, target=1.25),
+    search(30, 3, 500_000),
+    search(20, 16, 500_000),
+    search(30, 64, 100_000),
+    search(20, 784, 20_000, target=1.5),
+    lvq1(200, 20, 20_000, steps=500_000),
+    lvq1(100, 784, 4_000, steps=20_000),
+    rbf(200, 20, 20_000),
+]

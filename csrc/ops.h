@@ -49,6 +49,51 @@ typedef struct {
     int nesterov;
 } fnn_step;
 
+typedef enum { FNN_EUCLIDEAN, FNN_MANHATTAN, FNN_COSINE } fnn_metric;
+
+/* A row of `n` features to be matched. Each feature's term is multiplied by its `factor`. */
+typedef struct {
+    fnn_size n;
+    fnn_metric metric;
+    int plain; /* Euclidean, and every factor is 1 */
+    const fnn_real *x, *factor;
+    double inverse_length; /* for the cosine */
+} fnn_query;
+
+/* A move of every unit: w += rate[unit] * gate * (x - w), kept between `low` and `high`. */
+typedef struct {
+    int plain; /* every gate is 1, and there are no limits */
+    const fnn_real *x, *gate, *low, *high, *rate;
+} fnn_pull;
+
+typedef enum { FNN_GAUSSIAN_BELL, FNN_BUBBLE, FNN_MEXICAN_HAT } fnn_neighborhood;
+enum { FNN_MAX_AXES = 8 };
+
+/* Units on a lattice. With q = distance^2 / 2 radius^2, the hat is (1 - lobe q) e^-q. */
+typedef struct {
+    fnn_neighborhood kind;
+    int n_axes;
+    fnn_size width;
+    const fnn_real *places; /* n_axes x width whole numbers */
+    double period[FNN_MAX_AXES], squared_pitch[FNN_MAX_AXES], lobe;
+} fnn_grid;
+
+enum { FNN_SCREEN_GROUP = 6 };
+
+/* Units as `screen` reads them. With z = (x - centre) * scale and a unit v in the same terms, each
+ * group holds a row of |v|^2 and then a row of -2v per feature. Padding has an infinite |v|^2. */
+typedef struct {
+    fnn_size n_units, n_features;
+    const fnn_real *centre, *scale, *groups;
+    double longest, short_pair; /* the largest |v|, and the second smallest */
+} fnn_screen;
+
+typedef struct {
+    int32_t winner, runner_up;
+    int32_t alone;  /* the winner is proved to be the nearest */
+    int32_t paired; /* these two are proved to be the nearest two, in some order */
+} fnn_verdict;
+
 typedef struct {
     fnn_size itemsize, lanes, panel;
 
@@ -104,6 +149,27 @@ typedef struct {
     double (*momentum_outer)(const fnn_step *step, fnn_size n_in, fnn_size width,
                              const fnn_real *x, const fnn_real *delta, fnn_real *w,
                              fnn_real *velocity);
+
+    /* match.h */
+    void (*match)(const fnn_query *query, const fnn_pull *pull, fnn_size width, fnn_real *panels,
+                  fnn_real *out);
+    void (*pull_unit)(fnn_size n, fnn_size width, fnn_real *panels, fnn_size unit, double rate,
+                      const fnn_real *x);
+    fnn_size (*smallest)(fnn_size n, const fnn_real *values);
+    void (*neighborhood)(const fnn_grid *grid, fnn_size winner, double radius, double rate,
+                         fnn_size first, fnn_size stop, fnn_real *out);
+    void (*scaled_root)(fnn_size n, double factor, fnn_real *x);
+
+    /* screen.h */
+    void (*screen)(const fnn_screen *screen, int want_pairs, fnn_size rows, const fnn_real *x,
+                   fnn_size stride, fnn_real *work, fnn_verdict *out);
+
+    /* precise.h */
+    double (*distance)(fnn_metric metric, fnn_size n, const fnn_real *x, const fnn_real *w,
+                       const double *scale);
+    void (*add_to_units)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
+                         const fnn_size *units, const double *weights, const fnn_real *origin,
+                         int missing, double *totals);
 } fnn_ops;
 
 /* An instruction set that was compiled in. */

@@ -4,8 +4,11 @@
 
 #include "primitives/activation.h"
 #include "primitives/loss.h"
+#include "primitives/match.h"
+#include "primitives/precise.h"
 #include "primitives/product.h"
 #include "primitives/rows.h"
+#include "primitives/screen.h"
 #include "primitives/step.h"
 
 const fnn_ops FNN_TABLE = {
@@ -34,4 +37,12 @@ const fnn_ops FNN_TABLE = {
     .adam = adam,
     .momentum = momentum,
     .momentum_outer = momentum_outer,
+    .match = match,
+    .pull_unit = pull_unit,
+    .smallest = smallest,
+    .neighborhood = neighborhood,
+    .scaled_root = scaled_root,
+    .screen = screen,
+    .distance = distance,
+    .add_to_units = add_to_units,
 };

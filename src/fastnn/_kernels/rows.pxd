@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
-from .simd cimport CACHE_LINE, fnn_ops, prefetch, size
+from .simd cimport CACHE_LINE, fnn_ops, get, prefetch, put, size
 
 
 cdef struct Table:
@@ -33,6 +34,26 @@ cdef inline size row_at(const Table* table, size position) noexcept nogil:
 
 cdef inline char* dense_row(const Table* table, size row) noexcept nogil:
     return table.values + row * table.row_bytes
+
+
+cdef inline const char* row_in(
+    const fnn_ops* ops, const Table* table, size row, char* room
+) noexcept nogil:
+    """A row, dense and in the dtype of `ops`: where it lies if it can be, or else in `room`."""
+    cdef size i
+    if table.indices != NULL:
+        memset(room, 0, table.n_features * ops.itemsize)
+        for i in range(table.indptr[row], table.indptr[row + 1]):
+            put(ops, room, table.indices[i], get(table.ops, table.values, i))
+    elif table.ops.itemsize == ops.itemsize:
+        return dense_row(table, row)
+    elif ops.itemsize == 4:
+        for i in range(table.n_features):
+            (<float*> room)[i] = <float> (<double*> dense_row(table, row))[i]
+    else:
+        for i in range(table.n_features):
+            (<double*> room)[i] = (<float*> dense_row(table, row))[i]
+    return room
 
 
 cdef inline double weight_of(const Table* table, size row) noexcept nogil:

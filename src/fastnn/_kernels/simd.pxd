@@ -21,6 +21,50 @@ cdef extern from "ops.h" nogil:
         double rate, decay, momentum, beta_2, epsilon
         bint nesterov
 
+    ctypedef enum fnn_metric:
+        FNN_EUCLIDEAN, FNN_MANHATTAN, FNN_COSINE
+
+    ctypedef struct fnn_query:
+        size n
+        fnn_metric metric
+        bint plain
+        const void* x
+        const void* factor
+        double inverse_length
+
+    ctypedef struct fnn_pull:
+        bint plain
+        const void* x
+        const void* gate
+        const void* low
+        const void* high
+        const void* rate
+
+    ctypedef enum fnn_neighborhood:
+        FNN_GAUSSIAN_BELL, FNN_BUBBLE, FNN_MEXICAN_HAT
+
+    enum:
+        FNN_MAX_AXES, FNN_SCREEN_GROUP
+
+    ctypedef struct fnn_grid:
+        fnn_neighborhood kind
+        int n_axes
+        size width
+        const void* places
+        double* period
+        double* squared_pitch
+        double lobe
+
+    ctypedef struct fnn_screen:
+        size n_units, n_features
+        const void* centre
+        const void* scale
+        const void* groups
+        double longest, short_pair
+
+    ctypedef struct fnn_verdict:
+        int32_t winner, runner_up, alone, paired
+
     ctypedef struct fnn_ops:
         size itemsize, lanes, panel
 
@@ -65,6 +109,23 @@ cdef extern from "ops.h" nogil:
             void* velocity) nogil
         double (*momentum_outer)(const fnn_step* step, size n_in, size width, const void* x,
             const void* delta, void* w, void* velocity) nogil
+
+        void (*match)(const fnn_query* query, const fnn_pull* pull, size width, void* panels,
+            void* out) nogil
+        void (*pull_unit)(size n, size width, void* panels, size unit, double rate,
+            const void* x) nogil
+        size (*smallest)(size n, const void* values) nogil
+        void (*neighborhood)(const fnn_grid* grid, size winner, double radius, double rate,
+            size first, size stop, void* out) nogil
+        void (*scaled_root)(size n, double factor, void* x) nogil
+
+        void (*screen)(const fnn_screen* screen, bint want_pairs, size rows, const void* x,
+            size stride, void* work, fnn_verdict* out) nogil
+
+        double (*distance)(fnn_metric metric, size n, const void* x, const void* w,
+            const double* scale) nogil
+        void (*add_to_units)(size rows, size n, const void* x, size stride, const size* units,
+            const double* weights, const void* origin, bint missing, double* totals) nogil
 
 
 cdef extern from "machine.h" nogil:

@@ -1,0 +1,125 @@
+/* A panel of rows, across the lanes, against all units, by the fast form |w|^2 - 2 x.w.
+ *
+ * That form cancels, so each answer comes with a proof from the bound on its rounding error.
+ */
+#include "../vector.h"
+
+/* The lowest scores so far, in order, and the units that have the first two. */
+typedef struct {
+    vec first, second, third;
+    mask winner, runner_up;
+} podium;
+
+/* z (n x PANEL) = the rows, transposed, centred and scaled. Gives their lengths. */
+INLINE void screen_rows(const fnn_screen *screen, fnn_size rows, const real *x, fnn_size stride,
+                        real *z, vec *length) {
+    const fnn_size n = screen->n_features;
+    for (fnn_size top = 0; top < PANEL; top += LANES) {
+        const real *row[LANES];
+        UNROLL for (int i = 0; i < LANES; i++) row[i] = x + smaller(top + i, rows - 1) * stride;
+        if (n < LANES)
+            for (fnn_size k = 0; k < n; k++)
+                UNROLL for (int i = 0; i < LANES; i++) z[k * PANEL + top + i] = row[i][k];
+        else
+            for (fnn_size next = 0; next < n; next += LANES) {
+                const fnn_size k = smaller(next, n - LANES);
+                vec square[LANES];
+                UNROLL for (int i = 0; i < LANES; i++) square[i] = load(row[i] + k);
+                transpose_square(square);
+                UNROLL for (int i = 0; i < LANES; i++) store(z + (k + i) * PANEL + top, square[i]);
+            }
+    }
+    vec sum[PANEL_VECTORS] = {0};
+    for (fnn_size k = 0; k < n; k++)
+        UNROLL for (int j = 0; j < PANEL_VECTORS; j++, z += LANES) {
+            vec value = (load(z) - screen->centre[k]) * screen->scale[k];
+            store(z, value);
+            sum[j] += value * value;
+        }
+    UNROLL for (int j = 0; j < PANEL_VECTORS; j++) length[j] = vsqrt(sum[j]);
+}
+
+INLINE void add_products(fnn_size n, const real *z, const real *a,
+                         vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS]) {
+    do {
+        vec row[PANEL_VECTORS];
+        UNROLL for (int j = 0; j < PANEL_VECTORS; j++) row[j] = load(z + j * LANES);
+        UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++)
+            UNROLL for (int j = 0; j < PANEL_VECTORS; j++) sum[i][j] += a[i] * row[j];
+        z += PANEL, a += FNN_SCREEN_GROUP;
+    } while (--n);
+}
+
+/* Long sums are taken this many terms at a time, which tightens their error bound. */
+#define SCREEN_RUN 128
+
+/* `deep` also keeps the runner-up and the third score. */
+INLINE void screen_units(const int deep, const fnn_screen *screen, const real *z,
+                         podium *restrict best) {
+    const fnn_size n = screen->n_features;
+    const real *a = screen->groups;
+    mask unit = {0};
+    for (fnn_size done = 0; done < screen->n_units; done += FNN_SCREEN_GROUP) {
+        vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS], earlier[FNN_SCREEN_GROUP][PANEL_VECTORS];
+#define EACH_SUM                                                                                   \
+    UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+        EACH_SUM sum[i][j] = splat(a[i]);
+        a += FNN_SCREEN_GROUP;
+        add_products(deep ? smaller(n, SCREEN_RUN) : n, z, a, sum);
+        for (fnn_size k = SCREEN_RUN; deep && k < n; k += SCREEN_RUN) {
+            EACH_SUM earlier[i][j] = sum[i][j], sum[i][j] = splat(0);
+            __asm__ volatile("" : : "r"(earlier) : "memory"); /* or the loop's sums get spilt */
+            add_products(smaller(n - k, SCREEN_RUN), z + k * PANEL, a + k * FNN_SCREEN_GROUP, sum);
+            EACH_SUM sum[i][j] += earlier[i][j];
+        }
+#undef EACH_SUM
+        a += n * FNN_SCREEN_GROUP;
+
+        UNROLL for (int j = 0; j < PANEL_VECTORS; j++) {
+            podium p = best[j];
+            UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) {
+                const vec score = sum[i][j];
+                if (deep) {
+                    p.third = vmin(p.third, vmax(p.second, score));
+                    p.runner_up = (mask)choose(score < p.second, unit + i, p.runner_up);
+                    p.runner_up = (mask)choose(score < p.first, p.winner, p.runner_up);
+                }
+                p.winner = (mask)choose(score < p.first, unit + i, p.winner);
+                p.second = vmin(p.second, vmax(p.first, score));
+                p.first = vmin(p.first, score);
+            }
+            best[j] = p;
+        }
+        unit += FNN_SCREEN_GROUP;
+        __asm__ volatile("" : : "r"(best) : "memory"); /* the sums need every register */
+    }
+}
+
+/* Gives a verdict on each of at most PANEL rows. `work` has room for n_features x PANEL. */
+static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, const real *x,
+                   fnn_size stride, real *work, fnn_verdict *out) {
+    /* On wide rows near ties are common, and keeping the runner-up costs little. */
+    const fnn_size n = screen->n_features;
+    const int deep = want_pairs || n > SCREEN_RUN;
+    const real roundings = (real)(smaller(n, SCREEN_RUN) + n / SCREEN_RUN + 8);
+    vec length[PANEL_VECTORS];
+    podium best[PANEL_VECTORS];
+    screen_rows(screen, rows, x, stride, work, length);
+    UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+        best[j] = (podium){splat(INFINITY), splat(INFINITY), splat(INFINITY), {0}, {0}};
+    if (deep) screen_units(1, screen, work, best);
+    else screen_units(0, screen, work, best);
+
+    for (int j = 0; j * LANES < rows; j++, out += LANES) {
+        /* No contender is longer than this, so one stray unit does not spoil every proof. */
+        vec reach = vmin(splat((real)screen->longest), 1.1f * (2 * length[j] + (real)screen->short_pair));
+        vec margin = roundings * BY_DTYPE(FLT_EPSILON, DBL_EPSILON) * reach * (reach + 2 * length[j]) +
+                     (real)n * TINY;
+        /* A NaN or an overflow fails both tests. */
+        mask alone = (mask)(best[j].second - best[j].first > margin);
+        mask paired = (mask)(best[j].third - best[j].second > margin) & -(lane_int)deep;
+        for (int i = 0; i < smaller(LANES, rows - j * LANES); i++)
+            out[i] = (fnn_verdict){(int32_t)best[j].winner[i], (int32_t)best[j].runner_up[i],
+                                   (int32_t)alone[i], (int32_t)paired[i]};
+    }
+}

@@ -1,0 +1,32 @@
+from typing import Any
+
+from .._core.types import Array
+from .codebook import Codebook
+from .online import Learner, _Schedule
+from .rows import Rows
+from .team import Team
+
+MAX_AXES: int
+
+class OnlineMap(Learner):
+    def __init__(
+        self,
+        codebook: Codebook,
+        rows: Rows,
+        rate: _Schedule,
+        n_steps: float,
+        mean_weight: float,
+        radius: _Schedule,
+        grid: Any,
+        neighborhood: str,
+        missing: bool,
+        team: Team,
+        record: bool,
+    ) -> None: ...
+    @property
+    def winners(self) -> Array: ...
+
+def smooth(values: Array, axis: int, taps: Array, team: Team) -> Array: ...
+def outstar(
+    rows: Rows, winners: Array, start: int, stop: int, rate: float, totals: Array
+) -> None: ...

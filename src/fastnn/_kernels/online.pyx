@@ -1,0 +1,113 @@
+"""Prototypes that learn row by row: what all rules share, and winner-take-all."""
+
+cimport numpy as cnp
+from libc.math cimport log
+from libc.stdint cimport uint64_t
+
+from .codebook cimport QUERY_ROWS
+from .rows cimport weight_of
+from .simd cimport (
+    aligned,
+    at,
+    buffer_of,
+    fnn_flush_denormals,
+    fnn_ops,
+    fnn_set_fp_mode,
+    get,
+    put,
+    typenum_of,
+)
+
+cnp.import_array()
+
+cdef dict DECAYS = {"linear": LINEAR, "exponential": EXPONENTIAL, "inverse": INVERSE}
+
+
+cdef Schedule schedule_of(object schedule) except *:
+    """From (start, end, decay). A curve cannot reach zero, so it aims for a thousandth instead."""
+    cdef double start = schedule[0], end = schedule[1]
+    cdef Decay decay = DECAYS[schedule[2]]
+    if decay == LINEAR or start == 0:
+        return Schedule(LINEAR, start, end, end - start)
+    cdef double fall = end / start if end else 1e-3
+    return Schedule(decay, start, end, log(fall) if decay == EXPONENTIAL else 1 / fall - 1)
+
+
+def scheduled(schedule, double progress):
+    """The value of (start, end, decay) at a `progress` from 0 to 1."""
+    cdef Schedule parsed = schedule_of(schedule)
+    return value_at(&parsed, progress)
+
+
+cdef class Learner:
+    """Moves the panels of `codebook`, at a `rate` whose schedule is `n_steps` rows long."""
+
+    def __cinit__(self, Codebook codebook not None, Rows rows not None, rate, double n_steps,
+                  double mean_weight, *_):
+        cdef Book* book = &codebook.book
+        cdef size n = book.n_features, width = book.width + 16
+        codebook.check(rows)
+        self.codebook, self.book, self.rows, self.rate = codebook, book, rows, schedule_of(rate)
+        self.per_step, self.per_weight, self.finite = 1 / n_steps, 1 / mean_weight, True
+        self.memory = aligned(2 * width + (2 * QUERY_ROWS + 1) * n, codebook.weights.dtype)
+        self.distances = cnp.PyArray_BYTES(self.memory)
+        self.spare = at(book.ops, self.distances, width)
+        self.staged = at(book.ops, self.spare, width)
+        self.queries[0].room = at(book.ops, self.staged, n)
+        self.queries[1].room = at(book.ops, self.queries[0].room, QUERY_ROWS * n)
+
+    cdef void learn(self, size start, size stop, double step) noexcept nogil:
+        pass
+
+    def run(self, size start, size stop, double step):
+        """Learn the rows at these positions. The first is number `step` of the schedule."""
+        cdef uint64_t mode
+        if not 0 <= start <= stop <= self.rows.table.n:
+            raise ValueError("The positions lie outside the rows.")
+        with nogil:
+            mode = fnn_flush_denormals()
+            self.learn(start, stop, step)
+            fnn_set_fp_mode(mode)
+
+
+cdef class WinnerTakeAll(Learner):
+    """WinnerTakeAll(..., conscience, shares, memory)
+
+    The winner has the least d^2 + c^2 * share, where the length c follows `conscience`. Each
+    unit's share of the wins is a running mean over about `memory` rows.
+    """
+
+    cdef Schedule conscience
+    cdef object share_array
+    cdef char* shares
+    cdef double forgetting
+
+    def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, conscience, shares, double memory):
+        self.conscience, self.share_array, self.forgetting = schedule_of(conscience), shares, 1 / memory
+        self.shares = buffer_of(shares, typenum_of(self.book.ops), self.book.n_units)
+
+    cdef void learn(self, size start, size stop, double step) noexcept nogil:
+        cdef const Book* book = self.book
+        cdef const fnn_ops* ops = book.ops
+        cdef const Table* table = &self.rows.table
+        cdef Query* query = &self.queries[0]
+        cdef size position, winner
+        cdef double progress, weight, bias, fading
+        for position in range(start, stop):
+            load_position(book, table, position, True, self.staged, query)
+            ops.match(&query.row, NULL, book.width, book.panels, self.distances)
+            progress = (step + position - start) * self.per_step
+            weight = weight_of(table, row_at(table, position)) * self.per_weight
+            # The conscience is gone by half-way, so that units end at their clusters' centroids.
+            bias = value_at(&self.conscience, 2 * progress) / book.unit
+            if bias:
+                ops.axpy(book.n_units, bias * bias, self.shares, self.distances)
+            winner = ops.smallest(book.n_units, self.distances)
+            if bias:
+                fading = min(1, weight * self.forgetting)
+                ops.axpy(book.n_units, -fading, self.shares, self.shares)
+                put(ops, self.shares, winner, get(ops, self.shares, winner) + fading)
+            ops.pull_unit(
+                book.n_features, book.width, book.panels, winner,
+                min(1, weight * value_at(&self.rate, progress)), query.room,
+            )

@@ -1,0 +1,19 @@
+from typing import Any
+
+from .._core.types import Array
+from .codebook import Codebook
+from .rows import Rows
+from .team import Team
+
+def nearest(
+    codebook: Codebook,
+    rows: Rows,
+    team: Team,
+    allow_nan: bool = False,
+    runners_up: bool = False,
+    distances: bool = False,
+) -> tuple[Array, Any, Any]: ...
+def winner_sums(codebook: Codebook, rows: Rows, team: Team, missing: bool) -> Array: ...
+def distances(
+    codebook: Codebook, rows: Rows, team: Team, allow_nan: bool = False, bounds: Array | None = None
+) -> Array: ...

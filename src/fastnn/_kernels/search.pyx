@@ -1,0 +1,366 @@
+"""The best-match search, which finds the true nearest unit, the first on a tie.
+
+A fast product screens a panel of rows and proves most of its answers. The other rows are matched
+by their differences, and what is still within rounding of a tie is settled in double.
+"""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON, DBL_MIN, FLT_EPSILON, FLT_MIN
+from libc.math cimport INFINITY, NAN, sqrt
+from libc.string cimport memcpy
+
+import numpy as np
+
+from .codebook cimport (
+    BLANK,
+    QUERY_ROWS,
+    USABLE,
+    Codebook,
+    Query,
+    RowState,
+    exact_distance,
+    load_query,
+)
+from .rows cimport Rows, Table, dense_row, row_at, row_in, weight_of
+from .simd cimport (
+    CACHE_LINE,
+    FNN_COSINE,
+    FNN_EUCLIDEAN,
+    MAX_PANEL,
+    at,
+    buffer_of,
+    ceil_div,
+    fnn_ops,
+    fnn_verdict,
+    get,
+    put,
+    round_up,
+    typenum_of,
+)
+from .team cimport SLICE_WORK, Team
+
+cnp.import_array()
+
+cdef enum:
+    TASK_WORK = 2_000_000
+    MAX_BLOCKS = 32
+    PARTIALS_BYTES = 1 << 25
+
+
+cdef inline double in_user_units(const Book* book, double distance, double present) noexcept nogil:
+    """A row with missing values counts as if the rest were like those that it has."""
+    distance /= present
+    return book.unit * (sqrt(distance) if book.metric == FNN_EUCLIDEAN else distance)
+
+
+cdef inline double least_sum(const Book* book) noexcept nogil:
+    """A sum of squares below this may have lost digits to underflow."""
+    return book.n_features * (FLT_MIN if book.ops.itemsize == 4 else DBL_MIN)
+
+
+cdef void measure(const Book* book, const char* raw, const Query* query, char* out) noexcept nogil:
+    """A cosine divides by lengths, so it is taken in double if their squares are out of range."""
+    cdef size unit
+    cdef double square = query.row.inverse_length * query.row.inverse_length, low = least_sum(book)
+    if book.metric == FNN_COSINE and not (book.shortest > low and low < square < 1 / low):
+        for unit in range(book.n_units):
+            put(book.ops, out, unit, exact_distance(book, raw, unit))
+    else:
+        book.ops.match(&query.row, NULL, book.width, book.panels, out)
+
+
+cdef size take_nearest(const Book* book, const char* raw, char* distances, size taken) noexcept nogil:
+    """The nearest unit other than `taken`. Its entry in `distances` becomes infinite."""
+    cdef const fnn_ops* ops = book.ops
+    cdef size unit, best = ops.smallest(book.n_units, distances)
+    cdef double error = (book.n_features + 8) * (FLT_EPSILON if ops.itemsize == 4 else DBL_EPSILON)
+    cdef double exact, least = get(ops, distances, best), limit = least * (1 + error)
+    if book.metric == FNN_COSINE:
+        limit += 2 * error
+    limit += least_sum(book)
+    put(ops, distances, best, INFINITY)
+    if get(ops, distances, ops.smallest(book.n_units, distances)) > limit:
+        return best
+    put(ops, distances, best, least)
+    best = -1
+    for unit in range(book.n_units):
+        if unit != taken and not get(ops, distances, unit) > limit:
+            exact = exact_distance(book, raw, unit)
+            if best < 0 or exact < least:
+                best, least = unit, exact
+    if best >= 0:
+        put(ops, distances, best, INFINITY)
+    return best
+
+
+cdef size search_room(const Book* book) noexcept nogil:
+    """The elements of working space that `match_rows` needs."""
+    return round_up(book.width + book.ops.lanes + (QUERY_ROWS + book.ops.panel) * book.n_features, 16)
+
+
+cdef bint match_rows(
+    const Book* book, size count, const char* x, size stride, bint allow_nan, char* room, Matches out
+) noexcept nogil:
+    """Match at most a panel of rows. Returns False if one has values that are not allowed."""
+    cdef const fnn_ops* ops = book.ops
+    cdef fnn_verdict[MAX_PANEL] verdicts
+    cdef fnn_verdict verdict
+    cdef bint pairs = out.runners_up != NULL
+    cdef bint screened = book.screen.groups != NULL and 3 * count >= ops.panel
+    cdef size i, winner, runner_up
+    cdef double first, second
+    cdef const char* raw
+    cdef RowState state
+    cdef Query query
+    query.room = at(ops, room, book.width + ops.lanes)
+    if screened:
+        ops.screen(&book.screen, pairs, count, x, stride, room, verdicts)
+
+    for i in range(count):
+        verdict = verdicts[i] if screened else fnn_verdict(0, 0, False, False)
+        raw, query.present = at(ops, x, i * stride), 1
+        winner, runner_up = verdict.winner, verdict.runner_up
+        if verdict.alone and (verdict.paired or not pairs):
+            pass
+        elif verdict.paired and book.metric != FNN_COSINE:  # a row may have no direction
+            first, second = exact_distance(book, raw, winner), exact_distance(book, raw, runner_up)
+            if second < first or (second == first and runner_up < winner):
+                winner, runner_up = runner_up, winner
+        else:
+            state = load_query(book, raw, False, &query)
+            if (state != USABLE and state != BLANK) or (query.gate != book.ones and not allow_nan):
+                return False
+            winner = runner_up = -1
+            if state == USABLE:
+                measure(book, raw, &query, room)
+                winner = take_nearest(book, raw, room, -1)
+                if pairs:
+                    runner_up = take_nearest(book, raw, room, winner)
+        out.winners[i] = winner
+        if pairs:
+            out.runners_up[i] = runner_up
+        if out.distances != NULL:
+            out.distances[i] = NAN if winner < 0 else in_user_units(
+                book, exact_distance(book, raw, winner), query.present
+            )
+    return True
+
+
+cdef struct Search:
+    const Book* book
+    const Table* table
+    bint allow_nan, valid
+    size start, stop, step  # task t takes `step` positions from start + t * step
+    char* rooms  # per member: `search_room`, then a panel of staged rows
+    size room_size
+    Matches matches
+    char* out  # sums per block, or a table of distances
+    size columns
+    const size* bounds
+
+
+cdef const char* panel_of(
+    const Search* job, size start, size count, char* room, size* stride
+) noexcept nogil:
+    """Rows that are evenly spaced, dense and in the units' dtype."""
+    cdef const Table* table = job.table
+    cdef const fnn_ops* ops = job.book.ops
+    cdef char* staged = at(ops, room, search_room(job.book))
+    cdef const char* row
+    cdef size i, n = table.n_features
+    if table.order == NULL and table.indices == NULL and table.ops.itemsize == ops.itemsize:
+        stride[0] = table.row_bytes // ops.itemsize
+        return dense_row(table, start)
+    for i in range(count):
+        row = row_in(ops, table, row_at(table, start + i), at(ops, staged, i * n))
+        if row != at(ops, staged, i * n):
+            memcpy(at(ops, staged, i * n), row, n * ops.itemsize)
+    stride[0] = n
+    return staged
+
+
+cdef inline double row_work(const Book* book) noexcept nogil:
+    return (book.n_units + 30.0) * (book.n_features + 4) * (1 if book.plain else 2)
+
+
+cdef cnp.ndarray set_up(Search* job, Codebook codebook, Rows rows, Team team, bint allow_nan):
+    """Returns the working space, for the caller to hold."""
+    cdef const Book* book = &codebook.book
+    codebook.check(rows)
+    job.book, job.table, job.allow_nan, job.valid = book, &rows.table, allow_nan, True
+    job.start, job.stop = 0, rows.table.n
+    job.step = book.ops.panel * <size> (1 + TASK_WORK / (book.ops.panel * row_work(book)))
+    job.room_size = search_room(book) + book.ops.panel * book.n_features
+    cdef cnp.npy_intp count = team.members * job.room_size + CACHE_LINE
+    cdef cnp.ndarray room = cnp.PyArray_EMPTY(1, &count, typenum_of(book.ops), False)
+    job.rooms = <char*> round_up(<size> cnp.PyArray_DATA(room), CACHE_LINE)
+    return room
+
+
+cdef int run(Search* job, Team team, void (*task)(void*, size, int) noexcept nogil) except -1:
+    team.run_sliced(
+        task, job, ceil_div(job.stop - job.start, job.step), job.step * row_work(job.book)
+    )
+    if not job.valid:
+        raise FloatingPointError("A row has NaN or infinity.")
+    return 0
+
+
+cdef void nearest_task(void* context, size task, int member) noexcept nogil:
+    cdef Search* job = <Search*> context
+    cdef char* room = at(job.book.ops, job.rooms, member * job.room_size)
+    cdef size count, stride, start = task * job.step, stop = min(start + job.step, job.stop)
+    cdef const char* x
+    cdef Matches out = job.matches
+    while start < stop:
+        count = min(job.book.ops.panel, stop - start)
+        x = panel_of(job, start, count, room, &stride)
+        out.winners = job.matches.winners + start
+        if out.runners_up != NULL:
+            out.runners_up = job.matches.runners_up + start
+        if out.distances != NULL:
+            out.distances = job.matches.distances + start
+        if not match_rows(job.book, count, x, stride, job.allow_nan, room, out):
+            job.valid = False
+        start += count
+
+
+def nearest(Codebook codebook not None, Rows rows not None, Team team not None, bint allow_nan=False,
+            bint runners_up=False, bint distances=False):
+    """Each row's winner, its runner-up and its distance; None for those not asked for."""
+    cdef Search job
+    cdef cnp.npy_intp n = rows.table.n
+    _room = set_up(&job, codebook, rows, team, allow_nan)
+    if n >= 4 * MAX_PANEL:
+        codebook.prepare_screen()
+    first, second, lengths = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, False), None, None
+    job.matches = Matches(<size*> cnp.PyArray_DATA(first), NULL, NULL)
+    if runners_up:
+        second = np.empty(n, np.intp)
+        job.matches.runners_up = <size*> cnp.PyArray_DATA(second)
+    if distances:
+        lengths = np.empty(n)
+        job.matches.distances = <double*> cnp.PyArray_DATA(lengths)
+    run(&job, team, nearest_task)
+    return first, second, lengths
+
+
+cdef void sums_task(void* context, size block, int member) noexcept nogil:
+    cdef Search* job = <Search*> context
+    cdef const Book* book = job.book
+    cdef char* room = at(book.ops, job.rooms, member * job.room_size)
+    cdef size i, count, stride, start = job.start + block * job.step
+    cdef size stop = min(start + job.step, job.stop)
+    cdef size[MAX_PANEL] winners
+    cdef double[MAX_PANEL] weights
+    cdef Matches out = Matches(&winners[0], NULL, NULL)
+    cdef const char* x
+    while start < stop:
+        count = min(book.ops.panel, stop - start)
+        x = panel_of(job, start, count, room, &stride)
+        if not match_rows(book, count, x, stride, job.allow_nan, room, out):
+            job.valid = False
+            return
+        if job.table.weights != NULL:
+            for i in range(count):
+                weights[i] = weight_of(job.table, row_at(job.table, start + i))
+        book.ops.add_to_units(
+            count, book.n_features, x, stride, winners,
+            NULL if job.table.weights == NULL else &weights[0], book.origin, job.allow_nan,
+            <double*> job.out + block * book.n_units * job.columns,
+        )
+        start += count
+
+
+def winner_sums(Codebook codebook not None, Rows rows not None, Team team not None, bint missing):
+    """Per unit, the weighted sum of its rows' offsets from `codebook.origin`, then their weight.
+
+    With `missing`, rows may have NaN and there is a weight per feature.
+    """
+    cdef Search job
+    cdef const Book* book = &codebook.book
+    cdef size n = rows.table.n, panel = book.ops.panel
+    _room = set_up(&job, codebook, rows, team, missing)
+    if n >= MAX_PANEL:
+        codebook.prepare_screen()
+    job.columns = 2 * book.n_features if missing else book.n_features + 1
+    cdef size n_blocks = min(
+        MAX_BLOCKS, n // 1024, max(2, PARTIALS_BYTES // (8 * book.n_units * job.columns))
+    )
+    n_blocks = max(1, n_blocks - n_blocks % 2) if n < 256 or n_blocks > 1 else 2
+    partials = np.zeros((n_blocks, book.n_units, job.columns))
+    job.out = cnp.PyArray_BYTES(partials)
+    cdef size longest = max(1, <size> (8.0 * SLICE_WORK / (n_blocks * panel * row_work(book))))
+    while job.start < n:
+        job.step = panel * min(longest, ceil_div(n - job.start, n_blocks * panel))
+        job.stop = min(n, job.start + n_blocks * job.step)
+        run(&job, team, sums_task)
+        job.start = job.stop
+    return partials[0] if n_blocks == 1 else partials.sum(axis=0)
+
+
+cdef bint in_range(const Book* book, const char* raw, const char* sums) noexcept nogil:
+    """Whether no sum has overflowed or underflowed. A row that lies on a unit is rightly at zero."""
+    cdef const fnn_ops* ops = book.ops
+    cdef size unit
+    cdef double low = least_sum(book)
+    if book.metric != FNN_COSINE and get(ops, sums, ops.smallest(book.n_units, sums)) < low:
+        for unit in range(book.n_units):
+            if get(ops, sums, unit) < low and exact_distance(book, raw, unit):
+                return False
+    return ops.all_finite(1, book.n_units, sums, book.n_units)
+
+
+cdef void table_task(void* context, size task, int member) noexcept nogil:
+    cdef Search* job = <Search*> context
+    cdef const Book* book = job.book
+    cdef const fnn_ops* ops = book.ops
+    cdef char* room = at(ops, job.rooms, member * job.room_size)
+    cdef char* out
+    cdef const char* raw
+    cdef size position, j, first
+    cdef RowState state
+    cdef Query query
+    query.room = at(ops, room, book.width + ops.lanes)
+    for position in range(task * job.step, min((task + 1) * job.step, job.stop)):
+        raw = row_in(ops, job.table, row_at(job.table, position), at(ops, room, search_room(book)))
+        out, state = at(ops, job.out, position * job.columns), load_query(book, raw, False, &query)
+        if (state != USABLE and state != BLANK) or (query.gate != book.ones and not job.allow_nan):
+            job.valid = False
+            return
+        measure(book, raw, &query, room)
+        if state == BLANK or not in_range(book, raw, room):
+            for j in range(book.n_units):
+                put(ops, room, j, NAN if state == BLANK else in_user_units(
+                    book, exact_distance(book, raw, j), query.present
+                ))
+        elif book.metric == FNN_EUCLIDEAN:
+            ops.scaled_root(book.n_units, book.unit / sqrt(query.present), room)
+        elif book.metric != FNN_COSINE:
+            for j in range(book.n_units):
+                put(ops, room, j, get(ops, room, j) * (book.unit / query.present))
+        if job.bounds == NULL:
+            memcpy(out, room, book.n_units * ops.itemsize)
+            continue
+        for j in range(job.columns):
+            first = job.bounds[j]
+            put(ops, out, j, INFINITY if job.bounds[j + 1] == first else get(
+                ops, room, first + ops.smallest(job.bounds[j + 1] - first, at(ops, room, first))
+            ))
+
+
+def distances(Codebook codebook not None, Rows rows not None, Team team not None, bint allow_nan=False,
+              bounds=None):
+    """From each row to each unit, or to the nearest in each run of units between `bounds`."""
+    cdef Search job
+    _room = set_up(&job, codebook, rows, team, allow_nan)
+    job.columns, job.bounds = codebook.book.n_units, NULL
+    if bounds is not None:
+        if bounds[0] < 0 or bounds.max() > job.columns or (np.diff(bounds) < 0).any():
+            raise ValueError("The bounds must rise, and lie among the units.")
+        job.columns = len(bounds) - 1
+        job.bounds = <size*> buffer_of(bounds, cnp.NPY_INTP, len(bounds))
+    table = np.empty((rows.table.n, job.columns), codebook.weights.dtype)
+    job.out = cnp.PyArray_BYTES(table)
+    run(&job, team, table_task)
+    return table

@@ -1,0 +1,136 @@
+"""The prototype rules in float64 NumPy. `rates` has an entry per row, with its weight."""
+
+import numpy as np
+
+
+def distances(X, W, metric="euclidean", feature_weights=None):
+    """Rows x units. A row with NaN counts as if the rest were like the values that it has."""
+    X, W = np.asarray(X, float)[:, None], np.asarray(W, float)[None]
+    whole = np.ones(X.shape[-1]) if feature_weights is None else feature_weights
+    f, X = whole * ~np.isnan(X), np.nan_to_num(X)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        share = f.sum(-1) / whole.sum()
+        if metric == "euclidean":
+            return np.sqrt((f * (X - W) ** 2).sum(-1) / share)
+        if metric == "manhattan":
+            return (f * np.abs(X - W)).sum(-1) / share
+        x, w = (np.sqrt((f * A**2).sum(-1, keepdims=True)) for A in (X, W))
+        d = 0.5 * (f * (X / x - W / w) ** 2).sum(-1)  # 1 - cos, without the cancellation
+    return np.where(x[..., 0] == 0, np.nan, np.where(w[..., 0] == 0, 1, d))
+
+
+def ranking(D):
+    """Each row's winner and runner-up; -1 where there is none."""
+    order = np.c_[np.argsort(D, axis=1, kind="stable"), np.full(len(D), -1)][:, :2]
+    return np.where(np.isnan(D[:, :1]), -1, order).T
+
+
+def winner_sums(X, winners, n_units, origin, weights, missing):
+    member = (winners == np.arange(n_units)[:, None]) * weights
+    counted = ~np.isnan(X) if missing else np.ones((len(X), 1))
+    return member @ np.c_[np.nan_to_num(X.astype(float) - origin), counted]
+
+
+def schedule(start, end, decay, progress):
+    """A curve cannot reach zero, so it aims for a thousandth of its start."""
+    t, fall = np.minimum(progress, 1), end / start if end else 1e-3
+    curves = {
+        "linear": start + (end - start) * t,
+        "exponential": start * fall**t,
+        "inverse": start / (1 + (1 / fall - 1) * t),
+    }
+    return np.where(t < 1, curves[decay], end)
+
+
+def winner_take_all(X, W, rates, consciences, fadings):
+    W, shares = W.astype(float), np.full(len(W), 1 / len(W))
+    for x, rate, conscience, fading in zip(X, rates, consciences, fadings, strict=True):
+        winner = np.argmin(((x - W) ** 2).sum(1) + conscience**2 * shares)
+        if conscience:
+            shares += min(1, fading) * ((np.arange(len(W)) == winner) - shares)
+        W[winner] += min(1, rate) * (x - W[winner])
+    return W, shares
+
+
+def neighborhood(kind, squared, radius, lobe):
+    q = squared / (2 * radius**2 + 1e-30)
+    if kind == "bubble":
+        return squared <= radius**2 * (1 + 1e-6)
+    return np.exp(-q) * (1 - lobe * q if kind == "mexican_hat" else 1)
+
+
+def online_map(X, W, rates, radii, grid, kind, metric="euclidean", feature_weights=None):
+    """The hat repels, so its units are held within the range of the rows and the first weights."""
+    both, W, winners = np.r_[X, W], W.astype(float), []
+    units = np.arange(len(W))
+    for x, rate, radius in zip(X, rates, radii, strict=True):
+        winners.append(ranking(distances([x], W, metric, feature_weights))[0, 0])
+        if winners[-1] >= 0:
+            squared = grid.squared_distances(np.full(len(W), winners[-1]), units)
+            pull = min(1, rate) * neighborhood(kind, squared, radius, grid.lobe)
+            W += pull[:, None] * np.nan_to_num(x - W)
+            if kind == "mexican_hat":
+                W = W.clip(np.nanmin(both, 0), np.nanmax(both, 0))
+    return W, np.array(winners)
+
+
+def smooth(values, axis, taps):
+    i = np.arange(len(taps))
+    return np.moveaxis(np.tensordot(taps[abs(i[:, None] - i)], values, (1, axis)), 0, axis)
+
+
+def outstar(targets, winners, weights, rate, n_units):
+    totals = np.zeros((n_units, targets.shape[1] + 1))
+    for target, unit, weight in zip(targets, winners, weights, strict=True):
+        if weight and unit >= 0:
+            totals[unit] = (1 - rate) * totals[unit] + weight * np.r_[target, 1]
+    return totals
+
+
+def lvq_moves(rule, d, right, window, epsilon, steepness):
+    """Which units move towards a row, and by what multiple of the rate, at squared distances d."""
+    order = np.argsort(d, kind="stable")
+    own, other, sign = order[right[order]], order[~right[order]], np.where(right, 1, -1)
+    if not len(own):
+        return {}
+    if rule == "own_class":
+        return {own[0]: 1}
+    if rule in ("lvq1", "olvq1"):
+        return {order[0]: sign[order[0]]}
+    if len(d) == 1 or (rule == "glvq" and not len(other)):
+        return {}
+    if rule == "glvq":
+        near, far = d[own[0]], d[other[0]]
+        s = 1 / (1 + np.exp(-steepness * (near - far) / (near + far)))
+        gain = 8 * s * (1 - s) / (near + far)
+        return {own[0]: gain * far, other[0]: -gain * near}
+    a, b = order[:2]
+    if right[a] != right[b] and np.sqrt(d[a] / d[b]) > (1 - window) / (1 + window):
+        return {a: sign[a], b: sign[b]}
+    return {a: epsilon, b: epsilon} if rule == "lvq3" and right[a] and right[b] else {}
+
+
+def lvq_step(rule, x, right, W, rate, own_rates, cap, *settings):
+    """Changes W and olvq1's `own_rates` in place. For olvq1, `rate` is only the row's weight."""
+    for unit, gain in lvq_moves(rule, ((x - W) ** 2).sum(1), right, *settings).items():
+        step = np.clip(gain * rate * (own_rates[unit] if rule == "olvq1" else 1), -1, 1)
+        W[unit] += step * (x - W[unit])
+        if rule == "olvq1":
+            own_rates[unit] = min(cap, own_rates[unit] / max(1 + step, 1e-9))
+
+
+def radial(X, W, widths, normalized):
+    z = -0.5 * (distances(X, W) / widths) ** 2
+    if not normalized:
+        return np.exp(z)
+    e = np.exp(z - z.max(1, keepdims=True))
+    return e / e.sum(1, keepdims=True)
+
+
+def delta_rule(inputs, targets, weights, rate, V):
+    V, loss = V.astype(float), 0
+    for a, target, weight in zip(inputs, targets, weights, strict=True):
+        error = target - V @ a
+        loss += weight * error @ error
+        V += min(1, rate * weight) * np.outer(error, a) / (a @ a)
+    return V, loss

@@ -8,12 +8,26 @@ if TYPE_CHECKING:
     from ._core.config import show_config as show_config
     from .feedforward.mlp import MLPClassifier as MLPClassifier
     from .feedforward.mlp import MLPRegressor as MLPRegressor
+    from .feedforward.modular import ModularClassifier as ModularClassifier
+    from .feedforward.modular import ModularRegressor as ModularRegressor
     from .feedforward.neuron import Neuron as Neuron
     from .feedforward.perceptron import Adaline as Adaline
     from .feedforward.perceptron import Perceptron as Perceptron
     from .feedforward.separability import is_linearly_separable as is_linearly_separable
     from .feedforward.topology import grow as grow
     from .feedforward.topology import prune as prune
+    from .prototypes.competitive import CompetitiveLearning as CompetitiveLearning
+    from .prototypes.counter_propagation import (
+        CounterPropagationClassifier as CounterPropagationClassifier,
+    )
+    from .prototypes.counter_propagation import (
+        CounterPropagationRegressor as CounterPropagationRegressor,
+    )
+    from .prototypes.hierarchical import HierarchicalSOM as HierarchicalSOM
+    from .prototypes.lvq import LVQ as LVQ
+    from .prototypes.rbf import RBFClassifier as RBFClassifier
+    from .prototypes.rbf import RBFRegressor as RBFRegressor
+    from .prototypes.som import SOM as SOM
 
 __version__ = "0.1.0"
 
@@ -24,6 +38,16 @@ _NAMES_BY_MODULE = {
     ".feedforward.perceptron": ["Adaline", "Perceptron"],
     ".feedforward.separability": ["is_linearly_separable"],
     ".feedforward.topology": ["grow", "prune"],
+    ".feedforward.modular": ["ModularClassifier", "ModularRegressor"],
+    ".prototypes.competitive": ["CompetitiveLearning"],
+    ".prototypes.counter_propagation": [
+        "CounterPropagationClassifier",
+        "CounterPropagationRegressor",
+    ],
+    ".prototypes.hierarchical": ["HierarchicalSOM"],
+    ".prototypes.lvq": ["LVQ"],
+    ".prototypes.rbf": ["RBFClassifier", "RBFRegressor"],
+    ".prototypes.som": ["SOM"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

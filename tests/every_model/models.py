@@ -108,6 +108,27 @@ ONLINE = dict.fromkeys(
     "Learning row by row, one step of twice the size is not two steps.",
 )
 
+SIZED_BY_ROWS = dict.fromkeys(ONLINE, "The number of rows, not their weight, sets its size.")
+UNITS = {"check_clustering": "It has more units than the check has clusters."}
+LVQ = {"units": "common", "endless": {}, "expected_failures": ONLINE}
+RBF = {"units": "each", "expected_failures": SIZED_BY_ROWS}
+MODULAR = {"quick": {"n_experts": 2, "max_iter": 40}, "units": "each", "expected_failures": ONLINE}
+
+
+def kohonen(estimator, kind, algorithm, **quick):
+    return Case(
+        f"{estimator.__name__}-{algorithm}",
+        estimator,
+        kind,
+        {"algorithm": algorithm, **quick},
+        units="common",
+        endless={},
+        heavy={"shape": (24, 24)},
+        too_large={"shape": (10**6, 10**6)},
+        expected_failures=UNITS | SIZED_BY_ROWS,
+    )
+
+
 CASES = [
     mlp(fastnn.MLPClassifier, "classifier", "adam"),
     mlp(fastnn.MLPClassifier, "classifier", "sgd"),
@@ -130,6 +151,39 @@ CASES = [
         diverges={"learning_rate": 10},
         expected_failures=ONLINE,
     ),
+    kohonen(fastnn.SOM, "clusterer", "batch"),
+    kohonen(fastnn.SOM, "clusterer", "online"),
+    kohonen(fastnn.CounterPropagationClassifier, "classifier", "batch"),
+    kohonen(fastnn.CounterPropagationRegressor, "regressor", "batch"),
+    kohonen(fastnn.CounterPropagationRegressor, "regressor", "online", joint=True),
+    Case(
+        "CompetitiveLearning",
+        fastnn.CompetitiveLearning,
+        "clusterer",
+        {"n_clusters": 4},
+        units="common",
+        endless={},
+        too_large={"n_clusters": 10**11},
+        expected_failures=ONLINE,
+    ),
+    Case(
+        "HierarchicalSOM",
+        fastnn.HierarchicalSOM,
+        "clusterer",
+        {"shape": (2, 2), "max_depth": 2},
+        units="common",
+        too_large={"shape": (10**6, 10**6)},
+        expected_failures=UNITS | SIZED_BY_ROWS,
+    ),
+    *(
+        Case(f"LVQ-{rule}", fastnn.LVQ, "classifier", {"rule": rule}, **LVQ)
+        for rule in ("lvq3", "olvq1", "glvq")
+    ),
+    Case("RBFClassifier", fastnn.RBFClassifier, "classifier", **RBF),
+    Case("RBFRegressor", fastnn.RBFRegressor, "regressor", **RBF),
+    Case("RBF-delta", fastnn.RBFRegressor, "regressor", {"solver": "delta"}, endless={}, **RBF),
+    Case("ModularClassifier", fastnn.ModularClassifier, "classifier", **MODULAR),
+    Case("ModularRegressor", fastnn.ModularRegressor, "regressor", **MODULAR),
 ]
 
 

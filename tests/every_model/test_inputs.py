@@ -10,6 +10,7 @@ from tests.every_model.models import answer, assert_same, every_model, output_me
 
 classifiers = every_model(where=lambda case: case.kind == "classifier")
 supervised = every_model(where=lambda case: case.kind in ("classifier", "regressor"))
+ONE_PER_KERNEL = ("MLPRegressor-adam", "Perceptron", "CompetitiveLearning", "RBFRegressor")
 
 
 def frame(X):
@@ -212,7 +213,7 @@ def test_rows_beyond_element_2_31_of_a_file_are_read(case, tmp_path):
         path.unlink()
 
 
-@every_model(where=lambda case: case.quick.get("solver", "adam") == "adam")
+@every_model(where=lambda case: case.name in ONE_PER_KERNEL)
 def test_the_last_of_more_than_2_31_elements_is_read(case, tmp_path):
     """The rows overlap, so a small file holds them, and only the last one has the marker."""
     width, n_rows = 2**11, 2**20 + 1

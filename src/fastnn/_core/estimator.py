@@ -20,6 +20,8 @@ class Estimator(BaseEstimator):
 
     _rules: ClassVar[Mapping[str, params.Rule]] = {}  # for the parameters not in params.SHARED
 
+    _model: Any
+
     @classmethod
     @cache
     def _all_rules(cls) -> dict[str, params.Rule]:

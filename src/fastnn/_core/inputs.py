@@ -1,5 +1,6 @@
 """From data as users hold it to arrays that kernels can trust."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -145,14 +146,29 @@ def _as_csr(X: Any, name: str) -> Matrix:
     return X
 
 
-def refuse_non_finite(values: Array, name: str = "X") -> NoReturn:
-    """Raise the error that points to the first NaN or infinity."""
-    table = values.reshape(len(values), -1)
+def has_missing(X: Matrix) -> bool:
+    """Whether checked rows hold NaN. Infinity is refused."""
+    if not isinstance(X, np.ndarray) or all_finite(X):
+        return False
+    if _first(np.isinf, X):
+        refuse_non_finite(X, allow_nan=True)
+    return True
+
+
+def _first(test: Callable[[Array], Array], table: Array) -> tuple[int, int] | None:
+    """The row and column where the test first holds, found a block at a time."""
     step = max(1, 2**20 // table.shape[1])
-    start = next(
-        i for i in range(0, len(table), step) if not np.isfinite(table[i : i + step]).all()
-    )
-    row, column = np.argwhere(~np.isfinite(table[start : start + step]))[0] + (start, 0)
+    for start in range(0, len(table), step):
+        if (found := test(table[start : start + step])).any():
+            row, column = divmod(int(found.argmax()), table.shape[1])
+            return start + row, column
+    return None
+
+
+def refuse_non_finite(values: Array, name: str = "X", *, allow_nan: bool = False) -> NoReturn:
+    """Raise the error that points to the first NaN or infinity, which must exist."""
+    table = values.reshape(len(values), -1)
+    row, column = _first(np.isinf if allow_nan else lambda v: ~np.isfinite(v), table) or (0, 0)
     found = "NaN" if np.isnan(table[row, column]) else "infinity"
     raise ValueError(
         f"Input {name} contains {found}, first at row {row}, column {column}. "

@@ -72,6 +72,14 @@ def instance_of(kind: type | tuple[type, ...], wording: str) -> Rule:
     return Rule(lambda v: isinstance(v, kind), wording)
 
 
+def _is_array(value: Any) -> bool:
+    try:
+        return np.ndim(value) > 0 and np.asarray(value).dtype.kind in "biuf"
+    except ValueError:  # ragged
+        return False
+
+
+ARRAY = Rule(_is_array, "an array of numbers")
 NONE = Rule(lambda v: v is None, "None")
 INFINITY = Rule(lambda v: isinstance(v, float) and v == math.inf, "inf")
 BOOLEAN = instance_of((bool, np.bool_), "a bool")

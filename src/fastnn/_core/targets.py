@@ -104,6 +104,14 @@ def encode(labels: Array, classes: Array, name: str = "y") -> Array:
     return np.asarray(codes)
 
 
+def checked_classes(estimator: Any, n_units: int) -> Array:
+    """`classes_`, which the user may have replaced. One unit can stand for two classes."""
+    classes = np.asarray(estimator.classes_)
+    if classes.shape != (n_units,) and (n_units, classes.shape) != (1, (2,)):
+        raise ValueError(f"classes_ has shape {classes.shape}, for {n_units} output units.")
+    return classes
+
+
 def stream_classes(estimator: Any, classes: Data) -> Array:
     """The classes for `partial_fit`, whose first call must list them all."""
     if isinstance(getattr(estimator, "class_weight", None), str):

@@ -65,6 +65,11 @@ class Loop:
     def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
 
+    @property
+    def time_left(self) -> float | None:
+        """As a `max_time` for a part of the job."""
+        return None if self.deadline == math.inf else max(self.deadline - time.monotonic(), 1e-9)
+
     def restart(self) -> None:
         """Count epochs from zero again. The clock keeps running."""
         self.n_iter, self.stop_reason = 0, None

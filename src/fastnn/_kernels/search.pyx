@@ -364,3 +364,17 @@ def distances(Codebook codebook not None, Rows rows not None, Team team not None
     job.out = cnp.PyArray_BYTES(table)
     run(&job, team, table_task)
     return table
+
+
+def unit_distances(Codebook codebook not None, const size[::1] units, const size[::1] others):
+    """The distance between each of `units` and its partner in `others`."""
+    cdef const Book* book = &codebook.book
+    cdef size i
+    cdef const char* unit
+    cdef double[::1] lengths = np.empty(len(units))
+    for i in range(len(units)):
+        if i >= len(others) or not (0 <= units[i] < book.n_units and 0 <= others[i] < book.n_units):
+            raise ValueError("The pairs name units that do not exist.")
+        unit = at(book.ops, book.weights, units[i] * book.n_features)
+        lengths[i] = in_user_units(book, exact_distance(book, unit, others[i]), 1)
+    return np.asarray(lengths)

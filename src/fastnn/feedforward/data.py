@@ -58,11 +58,3 @@ def infer(
         if not all_finite(X):
             refuse_non_finite(X)
         raise ValueError(f"X has values too large for this {network.dtype} model.") from None
-
-
-def checked_classes(estimator: Any) -> Array:
-    """`classes_`, which the user may have replaced."""
-    n_units, classes = estimator._fitted().network.sizes[-1], np.asarray(estimator.classes_)
-    if len(classes) != n_units and (n_units, len(classes)) != (1, 2):
-        raise ValueError(f"classes_ has {len(classes)} entries for {n_units} output units.")
-    return classes

@@ -1,7 +1,5 @@
 """The parts of the docstring that the two multilayer networks share."""
 
-from typing import TypeVar
-
 PARAMETERS = """hidden_layer_sizes : int or sequence of int, default=(100,)
         The units in each hidden layer.
     activation : str or sequence of str, default="relu"
@@ -92,11 +90,3 @@ ATTRIBUTES = """coefs_, intercepts_ : list of ndarray
     out_activation_ : str
     feature_names_in_ : ndarray of str
         Only if X had names."""
-
-Class = TypeVar("Class", bound=type)
-
-
-def with_shared_docs(estimator: Class) -> Class:
-    text = estimator.__doc__ or ""
-    estimator.__doc__ = text.replace("{parameters}", PARAMETERS).replace("{attributes}", ATTRIBUTES)
-    return estimator

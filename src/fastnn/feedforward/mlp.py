@@ -8,25 +8,26 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._core import targets
+from .._core.docs import fill_in
 from .._core.params import one_of
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels import inference
 from .._kernels.network import Network
 from .base import ACTIVATIONS, BaseMLP
-from .data import Examples, checked_classes, class_examples, infer
-from .docs import with_shared_docs
+from .data import Examples, class_examples, infer
+from .docs import ATTRIBUTES, PARAMETERS
 
 # Output units that range over (-1, 1), so that "no" is -1 and not 0.
 BIPOLAR = ("tanh", "softsign")
 
 
-@with_shared_docs
+@fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)
 class MLPClassifier(ClassifierMixin, BaseMLP):
     """Multilayer perceptron classifier; a drop-in for scikit-learn's.
 
     Parameters
     ----------
-    {parameters}
+    $parameters
     loss : {"log_loss", "squared_error"}, default="log_loss"
         "squared_error" with logistic units is the textbook network.
     class_weight : dict or "balanced", optional
@@ -35,7 +36,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    {attributes}
+    $attributes
 
     Examples
     --------
@@ -168,7 +169,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_labels)
         """
-        classes, network = checked_classes(self), self._model.network
+        network = self._fitted().network
+        classes = targets.checked_classes(self, network.sizes[-1])
         if network.sizes[-1] > 1 and not self._multilabel:
             return classes.take(infer(self, inference.winners, X))
         says_yes = infer(self, inference.layer_values, X) > self._threshold(network)
@@ -227,7 +229,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             return np.asarray(np.log(chances, out=chances))
 
 
-@with_shared_docs
+@fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)
 class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
     """Multilayer perceptron regressor; a drop-in for scikit-learn's.
 
@@ -235,11 +237,11 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
     ----------
     loss : {"squared_error", "poisson"}, default="squared_error"
         "poisson" is for counts, and has exponential output units.
-    {parameters}
+    $parameters
 
     Attributes
     ----------
-    {attributes}
+    $attributes
 
     Examples
     --------

@@ -20,7 +20,7 @@ from .._kernels import inference
 from .._kernels.network import Network
 from .._kernels.neurons import Learner
 from .._kernels.rows import Rows
-from .data import Examples, checked_classes, class_examples, infer
+from .data import Examples, class_examples, infer
 from .model import Model
 from .neuron import Neuron
 from .objective import total_weight
@@ -150,7 +150,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n_samples,)
         """
-        classes = checked_classes(self)
+        classes = targets.checked_classes(self, self._fitted().network.sizes[-1])
         if len(classes) > 2:
             return classes.take(infer(self, inference.winners, X, prepare=self._prepared))
         return classes.take(self.decision_function(X) >= 0, mode="clip")

@@ -1,0 +1,241 @@
+"""Modular networks: a competitive layer shares the input space among small multilayer networks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, clone
+
+from .._core import targets
+from .._core.docs import fill_in
+from .._core.inputs import check_rows, check_weights
+from .._core.params import COUNT, NON_NEGATIVE, NONE, instance_of
+from .._core.scaling import Moments
+from .._core.seeding import generator
+from .._core.training import Loop
+from .._core.types import Array, Callback, Data, Matrix, Seed
+from .._kernels.rows import Rows
+from ..prototypes.competitive import CompetitiveLearning
+from ..prototypes.layer import PrototypeEstimator, Prototypes, Weights
+from .mlp import MLPClassifier, MLPRegressor
+
+EXPERT = {"hidden_layer_sizes": 12, "activation": "tanh", "solver": "rprop", "alpha": 0.1}
+
+PARAMETERS = """n_experts : int, default=4
+        The most regions. One that gets no rows is dropped.
+    expert : $kind, optional
+        The pattern for the experts. By default each has 12 tanh units, and learns by Rprop with
+        ``alpha=0.1``.
+    overlap : float, default=0.25
+        An expert also learns the rows that are at most this share farther from it than from their
+        winner, so that it knows both sides of its border.
+    standardize : bool, default=True
+        Share out the space on standardised features.
+    max_iter : int, default=200
+        The most epochs of each expert.
+    random_state, max_time, callback, verbose, n_threads
+        As in `MLPClassifier`.
+
+    Attributes
+    ----------
+    centers_ : ndarray of shape (n_regions, n_features)
+    experts_ : tuple of $kind
+    n_iter_ : int
+    stop_reason_ : str
+        "converged" when every expert has stopped, or one that all models share."""
+
+
+@dataclass(frozen=True)
+class Committee:
+    prototypes: Prototypes
+    experts: list[Any]
+
+    def __post_init__(self) -> None:
+        if len(self.experts) != len(self.prototypes):
+            raise ValueError("The experts do not go with the regions.")
+
+
+class Modular(PrototypeEstimator):
+    _kind: ClassVar[Any]
+    centers_ = Weights()
+
+    def __init__(
+        self,
+        n_experts: int = 4,
+        expert: Any = None,
+        *,
+        overlap: float = 0.25,
+        standardize: bool = True,
+        max_iter: int = 200,
+        random_state: Seed = None,
+        max_time: float | None = None,
+        callback: Callback = None,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        expert = NONE | instance_of(cls._kind, f"an {cls._kind.__name__}")
+        cls._rules = {"n_experts": COUNT, "overlap": NON_NEGATIVE, "expert": expert}
+
+    def _targets(self, y: Data, sample_weight: Data, n_rows: int) -> tuple[Array, Array | None]:
+        raise NotImplementedError
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Find the regions, then train their experts. Parameters are as in `MLPRegressor.fit`."""
+        with self._fitting():
+            X = check_rows(self, X, reset=True, accept_sparse=True)
+            y, weights = self._targets(y, sample_weight, X.shape[0])
+            rng = generator(self.random_state)
+            prototypes, regions = self._regions(X, weights, rng)
+            pattern = clone(self.expert or self._kind(**EXPERT))
+            pattern.set_params(warm_start=True, n_threads=self.n_threads)
+            experts = [clone(pattern).set_params(random_state=rng.randint(2**31)) for _ in regions]
+
+            def publish() -> None:
+                if not all(expert.__sklearn_is_fitted__() for expert in experts):
+                    raise KeyboardInterrupt  # before there was anything to keep
+                self._model = Committee(prototypes, experts)
+
+            # Experts take their epochs in turn only if someone is watching them.
+            run = 1 if self.callback or self.verbose else self.max_iter
+            with Loop(self, publish) as loop:
+                learning = list(zip(experts, regions, strict=True))
+                while loop.running:
+                    for turn, (expert, rows) in enumerate(learning):
+                        share = loop.time_left and loop.time_left / (len(learning) - turn)
+                        with expert.set_params(max_iter=run, max_time=share)._fitting():
+                            expert._fit(
+                                (X[rows], y[rows], None if weights is None else weights[rows])
+                            )
+                    loop.n_iter += max(1, *(expert.n_iter_ for expert, _ in learning)) - 1
+                    reasons = {expert.stop_reason_ for expert, _ in learning}
+                    learning = [pair for pair in learning if pair[0].stop_reason_ == "max_iter"]
+                    own = None if learning else "converged"
+                    loop.end_epoch(reason="max_time" if "max_time" in reasons else own)
+        return self
+
+    def _regions(
+        self, X: Matrix, weights: Array | None, rng: Any
+    ) -> tuple[Prototypes, list[Array]]:
+        gate = CompetitiveLearning(self.n_experts, random_state=rng, n_threads=self.n_threads)
+        gate.n_steps = 2000 * self.n_experts
+        if (
+            self.standardize
+            and (spread := Moments.of(Rows(X, weights=weights)).spread(X.dtype)).any()
+        ):
+            gate.feature_weights = np.where(spread > 0, spread, np.inf) ** -2.0
+        gate.fit(X, sample_weight=weights)
+        counted = np.ones(X.shape[0], bool) if weights is None else weights > 0
+        used, distances = np.unique(gate.labels_[counted]), np.asarray(gate.transform(X))
+        reach = distances.min(axis=1) * (1 + self.overlap)
+        regions = [np.flatnonzero(counted & (distances[:, unit] <= reach)) for unit in used]
+        prototypes: Prototypes = gate._model.prototypes
+        return prototypes.moved(prototypes.weights[used]), regions
+
+    @property
+    def experts_(self) -> tuple[Any, ...]:
+        return tuple(self._fitted().experts)
+
+    def assign(self, X: Data) -> Array:
+        """Return the expert that answers for each row, as an index into `experts_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._winners(X)
+
+    def _shared_out(self, X: Data, winners: Array) -> Iterator[tuple[Any, Array, Matrix]]:
+        """Each expert, with the numbers and a copy of its rows, a bounded part at a time."""
+        X = check_rows(self, X, accept_sparse=True, finite=False)
+        step = 1 + 2**22 // X.shape[1]
+        for unit, expert in enumerate(self._model.experts):
+            own = np.flatnonzero(winners == unit)
+            for start in range(0, len(own), step):
+                yield expert, own[start : start + step], X[own[start : start + step]]
+
+
+@fill_in(parameters=PARAMETERS.replace("$kind", "MLPClassifier"))
+class ModularClassifier(ClassifierMixin, Modular):
+    """A competitive layer sends each row to one of several small `MLPClassifier` experts.
+
+    Parameters
+    ----------
+    $parameters
+    classes_ : ndarray of shape (n_classes,)
+        An expert's own `classes_` are indices into this.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from fastnn import ModularClassifier
+    >>> X, y = make_moons(random_state=0)
+    >>> ModularClassifier(random_state=0).fit(X, y).score(X, y)
+    1.0
+    """
+
+    _kind = MLPClassifier
+
+    def _targets(self, y: Data, sample_weight: Data, n_rows: int) -> tuple[Array, Array | None]:
+        codes, weights = targets.classify(self, y, sample_weight, n_rows, None, False)
+        if self.expert is not None and isinstance(self.expert.class_weight, dict):
+            raise ValueError("Give the classes' weights as sample_weight, not in the expert.")
+        self._n_classes = len(self.classes_)
+        return codes, weights
+
+    def predict_proba(self, X: Data) -> Array:
+        """Return each row's class probabilities, from its expert. X is as in `assign`."""
+        winners = self._winners(X)
+        shares = np.zeros((len(winners), self._n_classes), self.centers_.dtype)
+        for expert, rows, values in self._shared_out(X, winners):
+            known = expert.classes_
+            shares[rows[:, None], known] = expert.predict_proba(values) if len(known) > 1 else 1
+        return shares
+
+    def predict(self, X: Data) -> Array:
+        """Return each row's likeliest class. X is as in `assign`."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(targets.checked_classes(self, self._n_classes)[best])
+
+
+@fill_in(parameters=PARAMETERS.replace("$kind", "MLPRegressor"))
+class ModularRegressor(MultiOutputMixin, RegressorMixin, Modular):
+    """A competitive layer sends each row to one of several small `MLPRegressor` experts.
+
+    Parameters
+    ----------
+    $parameters
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastnn import ModularRegressor
+    >>> X = np.linspace(0, 12, 400)[:, None]
+    >>> ModularRegressor(random_state=0).fit(X, np.sin(X[:, 0])).score(X, np.sin(X[:, 0])) > 0.95
+    True
+    """
+
+    _kind = MLPRegressor
+
+    def _targets(self, y: Data, sample_weight: Data, n_rows: int) -> tuple[Array, Array | None]:
+        values = targets.check_targets(y, n_rows)
+        return values[:, 0] if values.shape[1] == 1 else values, check_weights(
+            sample_weight, n_rows
+        )
+
+    def predict(self, X: Data) -> Array:
+        """Return each row's prediction, from its expert. X is as in `assign`."""
+        winners = self._winners(X)
+        n_rows, n_outputs = len(winners), self._model.experts[0].n_outputs_
+        outputs = np.empty((n_rows, n_outputs) if n_outputs > 1 else n_rows, self.centers_.dtype)
+        for expert, rows, values in self._shared_out(X, winners):
+            outputs[rows] = expert.predict(values)
+        return outputs

@@ -1,0 +1,1 @@
+"""Networks whose units are points among the data: maps, competitive layers, LVQ and RBF."""

@@ -1,0 +1,201 @@
+"""Hecht-Nielsen's counter-propagation: a Kohonen layer, then a Grossberg layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+
+from .._core import targets
+from .._core.blocks import Blocks
+from .._core.docs import fill_in
+from .._core.inputs import check_rows, check_weights
+from .._core.params import BOOLEAN, NONE, POSITIVE, number
+from .._core.threads import team_for
+from .._core.types import Array, Callback, Data, Matrix, Seed
+from .._kernels.kohonen import outstar
+from .._kernels.rows import Rows
+from .course import AUTO
+from .layer import Weights, winners_of
+from .maps import PARAMETERS, KohonenLayer, Map
+from .som import unit_averages
+
+OWN_PARAMETERS = f"""{PARAMETERS}
+    joint : bool, default=False
+        Train both layers at once, row by row; `algorithm` is then ignored. Otherwise the output
+        layer learns after the map.
+    output_rate : "auto" or float, default="auto"
+        The beta of v = (1 - beta) v + gamma d. 0 gives each unit the mean of its rows' targets.
+        "auto" is 0, or 0.05 if `joint`. The zero start is divided out.
+    output_gain : float, optional
+        The gamma; by default beta, which makes v a running mean.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (*shape, n_features)
+    output_weights_ : ndarray of shape (*shape, n_outputs)
+        A unit that never won has those of the nearest unit that did.
+    n_iter_, stop_reason_
+        As in `SOM`."""
+
+
+@dataclass(frozen=True)
+class TaughtMap(Map):
+    outputs: Array  # a row per unit
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.outputs.ndim != 2 or len(self.outputs) != self.grid.n_units:
+            raise ValueError("The output weights do not go with the prototypes.")
+
+
+class CounterPropagation(KohonenLayer):
+    _rules: ClassVar = {
+        **KohonenLayer._rules,
+        "joint": BOOLEAN,
+        "output_rate": AUTO | number(0, 1, "[]"),
+        "output_gain": NONE | POSITIVE,
+    }
+    # The winner alone answers, so the map ends nearly free of its neighbours.
+    _last_radius: ClassVar = {"gaussian": 0.3, "bubble": 0.5, "mexican_hat": 0.3}
+    weights_ = Weights()
+
+    def __init__(
+        self,
+        shape: str | int | Sequence[int] = "auto",
+        *,
+        joint: bool = False,
+        output_rate: str | float = "auto",
+        output_gain: float | None = None,
+        topology: str = "hexagonal",
+        toroidal: bool = False,
+        neighborhood: str = "gaussian",
+        algorithm: str = "batch",
+        init: Data = "pca",
+        metric: str = "euclidean",
+        feature_weights: Data = None,
+        radius: str | float | Sequence[float] = "auto",
+        radius_decay: str = "exponential",
+        learning_rate: str | float | Sequence[float] = "auto",
+        rate_decay: str = "linear",
+        max_iter: str | int = "auto",
+        n_steps: int | None = None,
+        shuffle: bool = True,
+        random_state: Seed = None,
+        max_time: float | None = None,
+        callback: Callback = None,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, int]:
+        """The data, and the number of outputs."""
+        raise NotImplementedError
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Train both layers. Parameters are as in `MLPRegressor.fit`, and X may hold NaN."""
+        with self._fitting():
+            X = check_rows(self, X, reset=True, accept_sparse=True, finite=False)
+            data, n_outputs = self._examples(X, y, sample_weight)
+            rate = (0.05 if self.joint else 0) if self.output_rate == "auto" else self.output_rate
+            if self.output_gain and not rate:
+                raise ValueError("output_gain needs an output_rate above zero.")
+            totals: Any = None
+
+            def teach(model: Map, rows: Rows, winners: Array, start: int, stop: int) -> None:
+                nonlocal totals
+                if totals is None:
+                    totals = np.zeros((model.grid.n_units, n_outputs + 1))
+                outstar(rows, winners, start, stop, rate, totals)
+
+            def show(model: Map) -> None:
+                nonlocal totals
+                if not self.joint or totals is None:
+                    rows, totals = data.rows(), None
+                    with team_for(self.n_threads, model.prototypes.work(len(rows))) as team:
+                        winners = winners_of(rows, team, model.prototypes, True)
+                    teach(model, rows, winners, 0, len(rows))
+                outputs = unit_averages(model, totals) * (
+                    self.output_gain / rate if self.output_gain else 1
+                )
+                outputs = outputs.astype(model.prototypes.weights.dtype)
+                self._model = TaughtMap(model.prototypes, model.grid, model.course, outputs)
+
+            self._train(data, False, False, show, teach if self.joint else None)
+        return self
+
+    @property
+    def output_weights_(self) -> Array:
+        model = self._fitted()
+        outputs: Array = model.outputs.reshape(*model.grid.shape, -1)
+        outputs.flags.writeable = False
+        return outputs
+
+    def _matched(self, X: Data) -> Array:
+        winners = self._winners(X)
+        if winners.min() < 0:
+            raise ValueError(
+                f"Row {winners.argmin()} of X has nothing to match: it is all NaN, or all zero "
+                "under the cosine."
+            )
+        return winners
+
+
+@fill_in(parameters=OWN_PARAMETERS)
+class CounterPropagationClassifier(ClassifierMixin, CounterPropagation):
+    """A map whose units learn the shares of the classes among the rows that they win.
+
+    Parameters
+    ----------
+    $parameters
+    classes_ : ndarray of shape (n_classes,)
+
+    Examples
+    --------
+    >>> from fastnn import CounterPropagationClassifier
+    >>> CounterPropagationClassifier(2).fit([[0], [1], [8], [9]], [0, 0, 1, 1]).predict([[7]])
+    array([1])
+    """
+
+    def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, int]:
+        codes, weights = targets.classify(self, y, sample_weight, X.shape[0], None, False)
+        return Blocks(X, codes, None, weights), len(self.classes_)
+
+    def predict(self, X: Data) -> Array:
+        """Return the commonest class of each row's winner. X is as in `SOM.predict`."""
+        winners, outputs = self._matched(X), self._model.outputs
+        return np.asarray(
+            targets.checked_classes(self, outputs.shape[1])[outputs.argmax(axis=1)[winners]]
+        )
+
+    def predict_proba(self, X: Data) -> Array:
+        """Return the classes' shares at each row's winner, of shape (n_samples, n_classes)."""
+        winners, outputs = self._matched(X), self._model.outputs
+        return np.asarray((outputs / outputs.sum(axis=1, keepdims=True))[winners])
+
+
+@fill_in(parameters=OWN_PARAMETERS)
+class CounterPropagationRegressor(MultiOutputMixin, RegressorMixin, CounterPropagation):
+    """A map whose units learn the mean target of the rows that they win: a learnt look-up table.
+
+    Parameters
+    ----------
+    $parameters
+
+    Examples
+    --------
+    >>> from fastnn import CounterPropagationRegressor
+    >>> CounterPropagationRegressor(2).fit([[0], [1], [8], [9]], [0, 2, 4, 6]).predict([[7]])
+    array([5.])
+    """
+
+    def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, int]:
+        values = targets.check_targets(y, X.shape[0]).astype(np.float64, copy=False)
+        return Blocks(X, None, values, check_weights(sample_weight, X.shape[0])), values.shape[1]
+
+    def predict(self, X: Data) -> Array:
+        """Return the output weights of each row's winner. X is as in `SOM.predict`."""
+        winners, outputs = self._matched(X), self._model.outputs
+        return np.asarray(outputs[winners, 0] if outputs.shape[1] == 1 else outputs[winners])

@@ -1,0 +1,92 @@
+"""Schedules, and the epochs of the rules that learn row by row."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.params import COUNT, FRACTION, NONE, Rule, one_of, sequence_of
+from .._core.training import Loop
+from .._kernels.online import Learner
+from .._kernels.rows import Rows
+
+AUTO = one_of("auto")
+DECAY = one_of("linear", "exponential", "inverse")
+
+
+def span_of(rule: Rule) -> Rule:
+    pair = sequence_of(rule)
+    return AUTO | rule | Rule(lambda v: pair.accepts(v) and len(v) == 2, "a (start, end) pair")
+
+
+ONLINE_RULES = {
+    "learning_rate": span_of(FRACTION),
+    "rate_decay": DECAY,
+    "max_iter": AUTO | COUNT,
+    "n_steps": NONE | COUNT,
+}
+
+
+def rate_schedule(settings: Any, start: float) -> tuple[float, float, str]:
+    """`start` is the default. A rate ends at a hundredth of its start unless told otherwise."""
+    given: Any = start if isinstance(settings.learning_rate, str) else settings.learning_rate
+    first, last = given if np.ndim(given) else (given, given / 100)
+    return float(first), float(last), settings.rate_decay
+
+
+@dataclass
+class Course:
+    """How far learning has got. Steps count rows."""
+
+    seed: int
+    n_steps: int
+    steps: int = 0
+    epochs: int = 0
+    rows_weighed: int = 0  # the rows of every call, once each, and their mean weight
+    mean_weight: float = 1.0
+
+    @classmethod
+    def planned(cls, settings: Any, seed: int, n_rows: int, wanted: int, partial: bool) -> "Course":
+        """`wanted` is the number of steps that the model needs."""
+        if settings.n_steps is not None:
+            return cls(seed, int(settings.n_steps))
+        if partial:
+            return cls(seed, wanted)
+        auto = isinstance(settings.max_iter, str)
+        return cls(seed, n_rows * (math.ceil(wanted / n_rows) if auto else int(settings.max_iter)))
+
+    def weigh(self, rows: Rows) -> None:
+        """The mean is over all calls, so that weights count even in a stream of single rows."""
+        mean = 1.0 if rows.weights is None else float(rows.weights.sum()) / len(rows)
+        self.rows_weighed += len(rows)
+        self.mean_weight += (mean - self.mean_weight) * len(rows) / self.rows_weighed
+
+    def run(
+        self,
+        settings: Any,
+        learner: Learner,
+        rows: Rows,
+        partial: bool,
+        publish: Callable[[], None],
+        after_slice: Callable[[int, int], None] | None = None,
+    ) -> None:
+        """One epoch if `partial`, or else up to the schedule's end."""
+        n_rows, limit = len(rows), settings.max_iter
+        epochs = math.ceil(self.n_steps / n_rows)
+        epochs = 1 if partial else epochs if isinstance(limit, str) else min(epochs, limit)
+        work = 8.0 * learner.codebook.weights.size + 3000
+        with Loop(settings, publish, epochs) as loop:
+            while loop.running:
+                if settings.shuffle:
+                    rows.shuffle(self.seed, self.epochs)
+                count = n_rows if partial else min(n_rows, self.n_steps - self.steps)
+                for start, stop in loop.slices(count, work):
+                    learner.run(start, stop, self.steps)
+                    self.steps += stop - start
+                    if after_slice:
+                        after_slice(start, stop)
+                self.epochs += 1
+                ended = not partial and settings.n_steps and self.steps >= self.n_steps
+                loop.end_epoch(reason="n_steps" if ended else None)

@@ -1,0 +1,223 @@
+"""A tree of maps, each refining one unit of its parent."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin, clone
+
+from .._core.inputs import check_rows, check_weights
+from .._core.params import COUNT, NONE, instance_of, integer, sequence_of
+from .._core.seeding import generator
+from .._core.threads import team_for
+from .._core.training import Loop
+from .._core.types import Array, Callback, Data, Matrix, Seed
+from .._kernels import search
+from .._kernels.rows import Rows
+from .course import AUTO
+from .layer import PrototypeEstimator, mean_of_matched, refuse_unmatched
+from .som import SOM
+
+Path = tuple[int, ...]
+
+
+def groups(winners: Array, members: Array) -> Iterator[tuple[int, Array]]:
+    """Each unit that wins, with the members that it wins."""
+    order = np.argsort(winners, kind="stable")
+    units, starts = np.unique(winners[order], return_index=True)
+    for unit, part in zip(units.tolist(), np.split(members[order], starts[1:]), strict=True):
+        if unit >= 0:
+            yield unit, part
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A map's path lists the units that lead to it from the root. Parents come before children."""
+
+    paths: list[Path]
+    maps: list[SOM]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree, (self.paths, self.maps)
+
+    @cached_property
+    def map_at(self) -> dict[Path, SOM]:
+        return dict(zip(self.paths, self.maps, strict=True))
+
+    @cached_property
+    def leaves(self) -> dict[Path, int]:
+        """The number of each unit that has no map under it, in the order of their paths."""
+        units = [
+            (*path, i) for path, som in self.map_at.items() for i in range(som._n_features_out)
+        ]
+        return {path: i for i, path in enumerate(sorted(set(units) - set(self.paths)))}
+
+
+class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
+    """A tree of maps. A row goes down through its winners to a leaf: a unit with no map under it.
+
+    Parameters
+    ----------
+    shape : int or tuple of int, default=(3, 3)
+        Of every map.
+    max_depth : int, default=3
+        The most levels of maps.
+    min_samples_split : "auto" or int, default="auto"
+        A unit gets a map of its own if it wins this many rows, not all alike. "auto" is 4 per unit
+        of that map.
+    som : SOM, optional
+        The pattern for the maps' other parameters, such as the metric and the schedules.
+    random_state, max_time, callback, verbose, n_threads
+        As in `MLPClassifier`, with a level of the tree for an epoch.
+
+    Attributes
+    ----------
+    maps_ : dict from tuple of int to SOM
+        Each map, under the units that lead to it. The root is at `()`.
+    paths_ : list of tuple of int
+        The units that lead to each leaf.
+    weights_ : ndarray of shape (n_leaves, n_features)
+    labels_ : ndarray of shape (n_samples,)
+    n_iter_ : int
+        The levels.
+    stop_reason_ : str
+        "max_depth", "no_split", or one that all models share.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastnn import HierarchicalSOM
+    >>> X = np.random.default_rng(0).random((1000, 2))
+    >>> HierarchicalSOM((2, 2), max_depth=2).fit(X).weights_.shape
+    (16, 2)
+    """
+
+    _rules: ClassVar = {
+        "shape": COUNT | sequence_of(COUNT),
+        "max_depth": COUNT,
+        "min_samples_split": AUTO | integer(2),
+        "som": NONE | instance_of(SOM, "a SOM"),
+    }
+    _allow_nan = True
+
+    def __init__(
+        self,
+        shape: int | Sequence[int] = (3, 3),
+        *,
+        max_depth: int = 3,
+        min_samples_split: str | int = "auto",
+        som: SOM | None = None,
+        random_state: Seed = None,
+        max_time: float | None = None,
+        callback: Callback = None,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Grow the tree, level by level. Parameters are as in `SOM.fit`."""
+        with self._fitting():
+            X = check_rows(self, X, reset=True, accept_sparse=True, finite=False)
+            self.__dict__.pop("labels_", None)
+            self._grow(X, check_weights(sample_weight, X.shape[0]))
+            self.labels_ = self._descend(X)[0]
+        return self
+
+    def _grow(self, X: Matrix, weights: Array | None) -> None:
+        rng, pattern = generator(self.random_state), clone(self.som or SOM())
+        pattern.set_params(shape=self.shape, n_threads=self.n_threads)
+        least = self.min_samples_split
+        least = 4 * np.prod(self.shape) if least == "auto" else least
+        maps: dict[Path, SOM] = {}
+
+        def publish() -> None:
+            if not maps:
+                raise KeyboardInterrupt  # before there was anything to keep
+            self._model = Tree([*maps], [*maps.values()])
+
+        level: dict[Path, Array] = {(): np.arange(X.shape[0])}
+        with Loop(self, publish, self.max_depth) as loop:
+            while loop.running:
+                below = {}
+                for path, members in level.items():
+                    if path and loop.out_of_time:
+                        break
+                    rows = X[members] if path else X
+                    if path and (rows := self._varied(rows, maps[path[:-1]], path[-1])) is None:
+                        continue
+                    som = clone(pattern).set_params(random_state=rng.randint(2**31))
+                    som.set_params(max_time=loop.time_left)
+                    som.fit(rows, sample_weight=None if weights is None else weights[members])
+                    labels, maps[path] = vars(som).pop("labels_"), som
+                    counted = slice(None) if weights is None else weights[members] > 0
+                    for unit, part in groups(labels[counted], members[counted]):
+                        if least <= len(part) < len(members):
+                            below[(*path, unit)] = part
+                level, reason = below, None
+                if not loop.out_of_time:
+                    reason = "max_depth" if loop.n_iter + 1 == self.max_depth else None
+                    reason = reason or (None if below else "no_split")
+                loop.end_epoch(reason=reason)
+
+    @staticmethod
+    def _varied(rows: Matrix, parent: SOM, unit: int) -> Matrix:
+        """The rows, or None if all are alike. A column that they all lack is the parent unit's."""
+        if not isinstance(rows, np.ndarray):
+            return rows if (rows.max(axis=0) != rows.min(axis=0)).nnz else None
+        high, low = np.fmax.reduce(rows), np.fmin.reduce(rows)
+        rows[0, np.isnan(high)] = parent._model.prototypes.weights[unit, np.isnan(high)]
+        return rows if (high > low).any() else None
+
+    def _descend(self, X: Matrix, distances: bool = False) -> tuple[Array, Array]:
+        tree = self._model
+        leaves, lengths = np.full(X.shape[0], -1), np.full(X.shape[0] * distances, np.nan)
+        waiting: list[tuple[Path, Array]] = [((), np.arange(X.shape[0]))]
+        while waiting:
+            path, members = waiting.pop()
+            prototypes = tree.map_at[path]._model.prototypes
+            rows = Rows(X, selection=members if path else None)
+            try:
+                with team_for(self.n_threads, prototypes.work(len(rows))) as team:
+                    found = search.nearest(prototypes.codebook, rows, team, True, False, distances)
+            except FloatingPointError:
+                refuse_unmatched(X, prototypes.weights.dtype, True)
+            if distances:
+                lengths[members] = found[2]
+            for unit, part in groups(found[0], members):
+                if (*path, unit) in tree.map_at:
+                    waiting.append(((*path, unit), part))
+                else:
+                    leaves[part] = tree.leaves[(*path, unit)]
+        return leaves, lengths
+
+    @property
+    def maps_(self) -> dict[Path, SOM]:
+        return dict(self._fitted().map_at)
+
+    @property
+    def paths_(self) -> list[Path]:
+        return list(self._fitted().leaves)
+
+    @property
+    def weights_(self) -> Array:
+        maps = self._fitted().map_at
+        weights = np.array([maps[p[:-1]]._model.prototypes.weights[p[-1]] for p in self.paths_])
+        weights.flags.writeable = False
+        return weights
+
+    def predict(self, X: Data) -> Array:
+        """Return each row's leaf, an index into `paths_` and `weights_`.
+
+        Parameters and the answer -1 are as in `SOM.predict`.
+        """
+        self._fitted()
+        return self._descend(check_rows(self, X, accept_sparse=True, finite=False))[0]
+
+    def quantization_error(self, X: Data, sample_weight: Data = None) -> float:
+        """Return the mean distance from a row to its leaf. Parameters are as in `SOM`'s method."""
+        self._fitted()
+        leaves, lengths = self._descend(check_rows(self, X, accept_sparse=True, finite=False), True)
+        return mean_of_matched(lengths, leaves, sample_weight)

@@ -1,0 +1,277 @@
+"""A layer of prototypes, and the estimators that look rows up in one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+
+from .._core.blocks import Blocks
+from .._core.estimator import Estimator
+from .._core.inputs import as_numbers, check_rows, check_weights, has_missing, refuse_non_finite
+from .._core.memory import require_memory
+from .._core.threads import ALONE, team_for
+from .._core.types import Array, Data, Matrix
+from .._kernels import search
+from .._kernels.codebook import MAX_UNITS, Codebook
+from .._kernels.rows import Rows, all_finite
+from .._kernels.team import Team
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    """A row of `weights` per unit, and how distances to them are measured."""
+
+    weights: Array
+    metric: str = "euclidean"
+    feature_weights: Array | None = None
+
+    def __post_init__(self) -> None:
+        self.weights.flags.writeable = False  # the codebook is a copy, which an edit would miss
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Prototypes, (self.weights, self.metric, self.feature_weights)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.weights, self.metric, self.feature_weights)
+
+    def trainable(self, sample: Array) -> Codebook:
+        """A codebook of its own, for a learner that will meet rows like those of `sample`."""
+        with np.errstate(over="ignore"):
+            others = sample.astype(self.weights.dtype, copy=False)
+        return Codebook(self.weights, self.metric, self.feature_weights, others)
+
+    def moved(self, weights: Array) -> "Prototypes":
+        with np.errstate(over="ignore"):
+            weights = np.ascontiguousarray(weights, self.weights.dtype)
+        if not all_finite(weights):
+            raise ValueError(
+                f"Training diverged: the prototypes left the range of {weights.dtype}. Check X for "
+                "huge values, or lower learning_rate."
+            )
+        return replace(self, weights=weights)
+
+    def work(self, n_rows: float) -> float:
+        """Multiply-adds to match that many rows."""
+        n_units, n_features = self.weights.shape
+        return float(n_rows * (n_units + 30) * (n_features + 4))
+
+    def stand_ins(self, taught: Array) -> Array:
+        """For each unit, itself if it is `taught`, or else the nearest one that is."""
+        units, numbers = np.arange(len(self)), np.flatnonzero(taught)
+        if not len(numbers):
+            raise ValueError("No row has a value to match, so no unit has learnt anything.")
+        if len(numbers) < len(self):
+            known = replace(self, weights=self.weights[numbers]).codebook
+            units[~taught] = numbers[search.nearest(known, Rows(self.weights[~taught]), ALONE)[0]]
+        return units
+
+
+def winners_of(rows: Rows, team: Team, prototypes: Prototypes, allow_nan: bool = False) -> Array:
+    return search.nearest(prototypes.codebook, rows, team, allow_nan)[0]
+
+
+def require_room(n_units: int, n_features: int, remedy: str) -> None:
+    """Training holds a few copies of the weights, and sums in float64."""
+    require_memory(80.0 * n_units * (n_features + 8), f"Training {n_units:,} units", remedy)
+    if n_units > MAX_UNITS:
+        raise ValueError(f"{n_units:,} units are more than the limit of {MAX_UNITS:,}. {remedy}")
+
+
+def given_weights(values: Data, name: str, shape: tuple[int, ...], dtype: Any) -> Array:
+    """The user's prototypes, in that shape or with a row per unit, as a matrix of our own."""
+    array, flat = as_numbers(values, name), (int(np.prod(shape[:-1])), shape[-1])
+    if array.shape not in (shape, flat):
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}.")
+    with np.errstate(over="ignore"):
+        weights = np.array(array.reshape(flat), dtype, order="C")
+    if not all_finite(weights):
+        refuse_non_finite(weights, name)
+    return weights
+
+
+def check_feature_weights(values: Data, n_features: int) -> Array | None:
+    if values is not None and np.shape(values) != (n_features,):
+        raise ValueError(f"feature_weights must have one value for each of {n_features} features.")
+    return check_weights(values, n_features, "feature_weights")
+
+
+def refuse_unmatched(X: Matrix, dtype: Any, allow_nan: bool) -> NoReturn:
+    """Name the reason why a search turned X down."""
+    if allow_nan:
+        has_missing(X)
+    elif isinstance(X, np.ndarray) and not all_finite(X):
+        refuse_non_finite(X)
+    raise ValueError(f"X has values too large for this {dtype} model.") from None
+
+
+class Weights:
+    """The attribute that shows `_model.prototypes`. It can be assigned to, but not edited."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        model = estimator._fitted()
+        shape = model.grid.shape if hasattr(model, "grid") else (len(model.prototypes),)
+        return model.prototypes.weights.reshape(*shape, -1)
+
+    def __set__(self, estimator: Any, values: Data) -> None:
+        old, model = self.__get__(estimator), estimator._model
+        weights = given_weights(values, self.name, old.shape, old.dtype)
+        estimator._model = replace(model, prototypes=model.prototypes.moved(weights))
+
+
+class PrototypeEstimator(Estimator):
+    """Its `_model` has `prototypes`."""
+
+    _allow_nan = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._allow_nan
+        return tags
+
+    def _look_up(self, kernel: Callable[..., Any], X: Data, **options: Any) -> Any:
+        """Run one of `_kernels.search` on the user's rows."""
+        prototypes = self._fitted().prototypes
+        X = check_rows(self, X, accept_sparse=True, finite=False)
+        try:
+            with team_for(self.n_threads, prototypes.work(X.shape[0])) as team:
+                return kernel(prototypes.codebook, Rows(X), team, self._allow_nan, **options)
+        except FloatingPointError:
+            refuse_unmatched(X, prototypes.weights.dtype, self._allow_nan)
+
+    def _winners(self, X: Data) -> Array:
+        winners: Array = self._look_up(search.nearest, X)[0]
+        return winners
+
+
+def distance_table(codebook: Codebook, rows: Rows, team: Team, allow_nan: bool) -> Array:
+    require_memory(
+        len(rows) * len(codebook.weights) * codebook.weights.itemsize,
+        "A table of the distances from every row to every unit",
+        "Pass fewer rows at a time, or use predict.",
+    )
+    return search.distances(codebook, rows, team, allow_nan)
+
+
+def mean_of_matched(values: Array, winners: Array, sample_weight: Data) -> float:
+    weights, matched = check_weights(sample_weight, len(winners)), winners >= 0
+    if not matched.all():
+        values, weights = values[matched], None if weights is None else weights[matched]
+    if not len(values) or (weights is not None and not weights.any()):
+        raise ValueError("No row has a value to match.")
+    return float(np.average(values, weights=weights))
+
+
+class Quantizer(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, PrototypeEstimator
+):
+    """A layer whose answer is the winner's number."""
+
+    weights_ = Weights()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._fitted().prototypes)
+
+    def _train_on(self, data: Blocks, resumed: bool, partial: bool) -> None:
+        raise NotImplementedError
+
+    def _fit(self, X: Data, sample_weight: Data, partial: bool) -> Self:
+        with self._fitting():
+            resumed = partial and self.__sklearn_is_fitted__()
+            X = check_rows(
+                self, X, reset=not resumed, accept_sparse=True, finite=not self._allow_nan
+            )
+            data = Blocks(X, weights=check_weights(sample_weight, X.shape[0]))
+            self.__dict__.pop("labels_", None)
+            self._train_on(data, resumed, partial)
+            prototypes = self._model.prototypes
+            with team_for(self.n_threads, prototypes.work(len(data))) as team:
+                self.labels_ = data.each(winners_of, prototypes, self._allow_nan, team=team)
+        return self
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Train new units.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, sample_weight, partial=False)
+
+    def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Learn these rows once by the online rule, going on with its schedules.
+
+        A stream's schedules are `n_steps` rows long, by default as many as the units need, and then
+        stay at their ends. Parameters are as in `fit`.
+        """
+        return self._fit(X, sample_weight, partial=True)
+
+    def predict(self, X: Data) -> Array:
+        """Return the number of each row's nearest unit, the lowest on a tie.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            On a map, -1 for a row with nothing to match: all NaN, or all zero under the cosine.
+        """
+        return self._winners(X)
+
+    def transform(self, X: Data) -> Array:
+        """Return the distance from each row to each unit.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_units)
+        """
+        table: Array = self._look_up(distance_table, X)
+        return table
+
+    def quantization_error(self, X: Data, sample_weight: Data = None) -> float:
+        """Return the mean distance, not squared, from a row to its nearest unit.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        winners, _, distances = self._look_up(search.nearest, X, distances=True)
+        return mean_of_matched(distances, winners, sample_weight)
+
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
+        """Return minus the `quantization_error`, so that higher is better. y is ignored."""
+        return -self.quantization_error(X, sample_weight)

@@ -1,0 +1,320 @@
+"""Learning vector quantisation: a classifier made of labelled prototypes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from .._core import targets
+from .._core.blocks import Blocks
+from .._core.inputs import check_rows
+from .._core.params import ARRAY, COUNT, DICT, FRACTION, NON_NEGATIVE, Rule, one_of, sequence_of
+from .._core.seeding import draw_seed, generator
+from .._core.types import Array, Callback, Data, Seed
+from .._kernels import search
+from .._kernels.lvq import Quantizer
+from . import starts
+from .course import AUTO, ONLINE_RULES, Course, rate_schedule
+from .layer import PrototypeEstimator, Prototypes, Weights, given_weights, require_room
+
+# Each rule's starting rate, and the rows that it needs per prototype.
+RULES = {
+    "lvq1": (0.03, 100),
+    "olvq1": (0.3, 40),
+    "lvq2.1": (0.02, 40),
+    "lvq3": (0.05, 200),
+    "glvq": (0.1, 200),
+}
+PLACING_STEPS = 30  # rows per prototype that carry it from a sample to a centroid
+STREAM_PROTOTYPES = 10  # per class, since a stream's length is unknown
+
+
+@dataclass(frozen=True)
+class LabelledCodebook:
+    """Class c has the prototypes from bounds[c] to bounds[c + 1]."""
+
+    prototypes: Prototypes
+    bounds: Array
+    rates: Array  # olvq1's, per prototype
+    course: Course
+
+    @property
+    def codes(self) -> Array:
+        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+
+
+class LVQ(ClassifierMixin, PrototypeEstimator):
+    """Kohonen's learning vector quantisation. A row gets the class of its nearest prototype.
+
+    Parameters
+    ----------
+    rule : {"lvq3", "lvq1", "olvq1", "lvq2.1", "glvq"}, default="lvq3"
+    prototypes_per_class : "auto", int, sequence or dict, default="auto"
+        A count for all classes, or for each. "auto" is the square root of a class's rows, or 10 in
+        a stream. A class never gets more prototypes than it has different rows.
+    init : {"centroids", "sample"} or (prototypes, labels), default="centroids"
+        Rows of each class, moved by competitive learning within it; the rows as they are; or these.
+    window : float, default=0.3
+        The width w of "lvq2.1" and "lvq3": a pair moves if d1 / d2 > (1 - w) / (1 + w).
+    epsilon : float, default=0.2
+        The share of the rate by which "lvq3" attracts a pair that is right.
+    steepness : float, default=4.0
+        Of the logistic function through which "glvq" sees (d+ - d-) / (d+ + d-); 0 for none.
+    learning_rate, rate_decay, max_iter, n_steps
+        As in `SOM`. "auto" suits the rule, and is at least 5 epochs. "olvq1" takes only the start.
+    class_weight : dict or "balanced", optional
+        Multiplies the rate for each class's rows, and the rows that "auto" prototypes count.
+    shuffle, random_state, max_time, callback, verbose, n_threads
+        As in `MLPClassifier`.
+
+    Attributes
+    ----------
+    prototypes_ : ndarray of shape (n_prototypes, n_features)
+        Grouped by class.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+    classes_ : ndarray of shape (n_classes,)
+    n_iter_, stop_reason_
+        As in `SOM`.
+
+    Examples
+    --------
+    >>> from fastnn import LVQ
+    >>> LVQ(random_state=0).fit([[0], [1], [8], [9]], list("aabb")).predict([[7]]).tolist()
+    ['b']
+    """
+
+    _rules: ClassVar = {
+        **ONLINE_RULES,
+        "rule": one_of(*RULES),
+        "prototypes_per_class": AUTO | COUNT | sequence_of(COUNT) | DICT,
+        "init": one_of("centroids", "sample")
+        | Rule(
+            lambda v: (
+                isinstance(v, (tuple, list))
+                and len(v) == 2
+                and ARRAY.accepts(v[0])
+                and np.ndim(v[0]) == 2
+            ),
+            "a pair (prototypes, labels)",
+        ),
+        "window": FRACTION,
+        "epsilon": FRACTION,
+        "steepness": NON_NEGATIVE,
+    }
+    prototypes_ = Weights()
+
+    def __init__(
+        self,
+        rule: str = "lvq3",
+        prototypes_per_class: str | int | Sequence[int] | Mapping[Any, int] = "auto",
+        *,
+        init: Data = "centroids",
+        window: float = 0.3,
+        epsilon: float = 0.2,
+        steepness: float = 4.0,
+        learning_rate: str | float | Sequence[float] = "auto",
+        rate_decay: str = "linear",
+        max_iter: str | int = "auto",
+        n_steps: int | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        shuffle: bool = True,
+        random_state: Seed = None,
+        max_time: float | None = None,
+        callback: Callback = None,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Place and train the prototypes. Parameters are as in `Perceptron.fit`."""
+        with self._fitting():
+            self._fit(X, y, sample_weight, None)
+        return self
+
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+    ) -> Self:
+        """Learn these rows once, going on with the schedule.
+
+        A class that is short of prototypes first takes its new rows as such. Parameters are as in
+        `Perceptron.partial_fit`.
+        """
+        with self._fitting():
+            self._fit(X, y, sample_weight, targets.stream_classes(self, classes))
+        return self
+
+    def _wanted(self, class_sizes: Array | None) -> Array:
+        """Prototypes per class. A stream has no sizes."""
+        wanted, names = self.prototypes_per_class, self.classes_.tolist()
+        if isinstance(wanted, str) and class_sizes is not None:
+            return np.ceil(np.sqrt(class_sizes) * (1 - 1e-9)).astype(int)
+        if isinstance(wanted, Mapping):
+            wanted = [wanted.get(name) for name in names]
+        if np.ndim(wanted) and (len(wanted) != len(names) or not all(map(COUNT.accepts, wanted))):
+            raise ValueError(f"prototypes_per_class needs a positive count for each of {names}.")
+        return np.broadcast_to(STREAM_PROTOTYPES if isinstance(wanted, str) else wanted, len(names))
+
+    def _sampled(self, data: Blocks, counts: Array, rng: Any) -> tuple[Array, Array]:
+        """Up to `counts` different rows of each class, and their classes."""
+        assert data.labels is not None
+        pool = data.weighty()
+        pool = np.arange(len(data)) if pool is None else pool
+        codes = data.labels[pool]
+        by_class = pool[np.argsort(codes, kind="stable")]
+        ends = np.cumsum(np.bincount(codes, minlength=len(counts)))
+        found = []
+        for members, count in zip(np.split(by_class, ends[:-1]), counts, strict=True):
+            picks = rng.choice(members, min(len(members), 4 * count + 20), replace=False)
+            rows = data.take(picks)
+            if len(rows):
+                rows = starts.distinct_rows(rows, np.ones(len(rows)), count, rng, repeat=False)
+            found.append(rows)
+        return np.vstack(found), np.repeat(np.arange(len(counts)), [len(rows) for rows in found])
+
+    def _grouped(
+        self, weights: Array, codes: Array, rates: Array, course: Course
+    ) -> LabelledCodebook:
+        order = np.argsort(codes, kind="stable")
+        bounds = np.searchsorted(codes[order], np.arange(len(self.classes_) + 1))
+        return LabelledCodebook(Prototypes(weights[order]), bounds, rates[order], course)
+
+    def _new_model(self, data: Blocks, n_rows: int, rate: float, partial: bool) -> LabelledCodebook:
+        rng, n_features = generator(self.random_state), data.X.shape[1]
+        seed = draw_seed(rng)
+        if isinstance(self.init, str):
+            assert data.labels is not None
+            sizes = np.bincount(data.labels, data.weights, len(self.classes_))
+            sizes = sizes * (n_rows / sizes.sum())
+            counts = self._wanted(None if partial else sizes)
+            require_room(min(int(counts.sum()), n_rows), n_features, "Use fewer prototypes.")
+            weights, codes = self._sampled(data, counts, np.random.default_rng(seed))
+            n_units = int(counts.sum()) if partial else len(codes)
+        else:
+            n_units = len(self.init[0])
+            weights = given_weights(self.init[0], "init", (n_units, n_features), data.X.dtype)
+            labels = targets.check_labels(self.init[1], n_units, "init's labels")
+            codes = targets.encode(labels, self.classes_, "init")
+            if lacking := np.delete(self.classes_, codes).tolist():
+                raise ValueError(f"init has no prototype for the classes {lacking}.")
+        wanted = max(RULES[self.rule][1] * n_units, 5 * n_rows)
+        course = Course.planned(self, seed, n_rows, 5 * wanted if partial else wanted, partial)
+        return self._grouped(weights, codes, np.full(len(codes), rate), course)
+
+    def _resumed_model(self, data: Blocks, rate: float) -> LabelledCodebook:
+        model: LabelledCodebook = self._model
+        model = replace(model, rates=model.rates.copy(), course=replace(model.course))
+        present = np.diff(model.bounds)
+        short = np.maximum(self._wanted(None) - present, 0)
+        if model.course.steps >= model.course.n_steps:  # only a new class gets any after the end
+            short *= present == 0
+        if not isinstance(self.init, str) or not short.any():
+            return model
+        rng = np.random.default_rng([model.course.seed, model.course.epochs])
+        weights, codes = self._sampled(data, short, rng)
+        old = model.prototypes.weights
+        return self._grouped(
+            model.prototypes.moved(np.vstack([old, weights])).weights,
+            np.r_[model.codes, codes],
+            np.r_[model.rates, np.full(len(codes), rate)],
+            model.course,
+        )
+
+    def _fit(self, X: Data, y: Data, weights: Data, stream: Array | None) -> None:
+        partial = stream is not None
+        resumed = partial and self.__sklearn_is_fitted__()
+        X = check_rows(self, X, reset=not resumed, accept_sparse=True)
+        codes, weights = targets.classify(self, y, weights, X.shape[0], stream, resumed)
+        data, rate = Blocks(X, codes, None, weights), rate_schedule(self, RULES[self.rule][0])
+        rows = data.rows(data.weighty())
+        if resumed:
+            model = self._resumed_model(data, rate[0])
+        else:
+            model = self._new_model(data, len(rows), rate[0], partial)
+        prototypes, course = model.prototypes, model.course
+        course.weigh(rows)
+        codebook = prototypes.trainable(data.take(np.arange(min(len(data), 64))))
+        constants = model.bounds, model.rates, self.window, self.epsilon, self.steepness
+
+        if not partial and isinstance(self.init, str) and self.init == "centroids":
+            steps, falling = PLACING_STEPS * len(prototypes), (0.3, 0.02, "linear")
+            placer = Quantizer(
+                codebook, rows, falling, steps, course.mean_weight, "own_class", *constants
+            )
+            for step in range(0, steps, len(rows)):
+                rows.shuffle(course.seed + 1, step)
+                placer.run(0, min(len(rows), steps - step), step)
+            rows = data.rows(data.weighty())
+
+        def publish() -> None:
+            self._model = replace(model, prototypes=prototypes.moved(codebook.learnt_weights()))
+
+        learner = Quantizer(
+            codebook, rows, rate, course.n_steps, course.mean_weight, self.rule, *constants
+        )
+        course.run(self, learner, rows, partial, publish)
+
+    @property
+    def prototype_labels_(self) -> Array:
+        model = self._fitted()
+        return targets.checked_classes(self, len(model.bounds) - 1)[model.codes]
+
+    def predict(self, X: Data) -> Array:
+        """Return the class of each row's nearest prototype.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        winners, bounds = self._winners(X), self._model.bounds
+        classes = targets.checked_classes(self, len(bounds) - 1)
+        return np.asarray(classes[bounds[1:].searchsorted(winners, "right")])
+
+    def _closeness(self, X: Data) -> Array:
+        """Per class, (the least distance / the distance to its nearest prototype) squared."""
+        distances = self._look_up(search.distances, X, bounds=self._fitted().bounds)
+        least = distances.min(axis=1, keepdims=True)
+        ratios = np.divide(least, distances, out=np.ones_like(distances), where=distances > least)
+        return np.asarray(ratios * ratios)
+
+    def decision_function(self, X: Data) -> Array:
+        """Return (d- - d+) / (d- + d+) per class, from -1 to 1.
+
+        d+ and d- are the squared distances to the nearest prototype of that class and of any other.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            For two classes, the second's value alone.
+        """
+        own = self._closeness(X)
+        runner_up = np.partition(np.pad(own, [(0, 0), (1, 0)]), -2)[:, -2:-1]
+        rival = np.where(own == 1, runner_up, 1)
+        margins: Array = (own - rival) / (own + rival)
+        return margins[:, 1] if margins.shape[1] == 2 else margins
+
+    def predict_proba(self, X: Data) -> Array:
+        """Return shares that sum to 1, in proportion to 1 / d+ (see `decision_function`).
+
+        They rank rows well, but are not calibrated.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        closeness = self._closeness(X)
+        return np.asarray(closeness / closeness.sum(axis=1, keepdims=True))

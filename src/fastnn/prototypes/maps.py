@@ -1,0 +1,234 @@
+"""Training a Kohonen layer, for `SOM` and for counter-propagation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._core.blocks import Blocks
+from .._core.inputs import has_missing
+from .._core.params import ARRAY, BOOLEAN, COUNT, NON_NEGATIVE, NONE, one_of, sequence_of
+from .._core.seeding import draw_seed, generator
+from .._core.threads import team_for
+from .._core.training import Loop
+from .._core.types import Array
+from .._kernels.kohonen import OnlineMap
+from .._kernels.online import scheduled
+from .._kernels.rows import Rows
+from .._kernels.team import Team
+from . import batch, starts
+from .course import AUTO, DECAY, ONLINE_RULES, Course, rate_schedule, span_of
+from .grid import Grid
+from .layer import (
+    PrototypeEstimator,
+    Prototypes,
+    check_feature_weights,
+    given_weights,
+    require_room,
+)
+
+STEPS_PER_UNIT = 500  # Kohonen's rule of thumb
+
+PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
+        Units along each axis of the grid. "auto" is a sheet of about 5 sqrt(n_samples) units, at
+        most 2,500, whose sides follow the data's two main spreads. A stream gets 10 by 10.
+    topology : {"hexagonal", "rectangular"}, default="hexagonal"
+        A hexagonal grid shifts its odd rows by half a step; rows and columns are the last two axes.
+    toroidal : bool, default=False
+        Join the opposite edges.
+    neighborhood : {"gaussian", "bubble", "mexican_hat"}, default="gaussian"
+    algorithm : {"batch", "online"}, default="batch"
+        "batch" sets each unit to a weighted mean once per epoch; "online" learns row by row.
+    init : {"pca", "sample", "random"} or array of shape (*shape, n_features), default="pca"
+        A sheet on the principal axes; rows of X; uniform within each feature's range; or these.
+    metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
+        It chooses the winner. Units move towards the rows themselves under each.
+    feature_weights : array-like of shape (n_features,), optional
+        Multiplies each feature's term of the distance. A feature of weight 0 is still learnt.
+    radius : "auto", float or (start, end), default="auto"
+        The Gaussian's sigma or the bubble's reach, in grid steps. A float is the start.
+    learning_rate : "auto", float or (start, end), default="auto"
+        Of the online rule. A float is the start, and it ends at a hundredth of that; "auto" is 0.5.
+    radius_decay, rate_decay : {"linear", "exponential", "inverse"}
+        How each goes from its start to its end. The defaults are "exponential" and "linear".
+    max_iter : "auto" or int, default="auto"
+        Epochs, over which the schedules run. "auto" is from 60 batch epochs on small data to 15 on
+        large, or enough online ones for 500 rows per unit.
+    n_steps : int, optional
+        The online schedules' length in rows, in place of whole epochs.
+    shuffle, random_state, max_time, callback, verbose, n_threads
+        As in `MLPClassifier`."""
+
+
+@dataclass(frozen=True)
+class Map:
+    prototypes: Prototypes
+    grid: Grid
+    course: Course
+
+    def __post_init__(self) -> None:
+        if len(self.prototypes) != self.grid.n_units:
+            raise ValueError("The grid does not go with the prototypes.")
+
+
+def has_gaps(rows: Rows, team: Team) -> int:
+    return int(has_missing(rows.X))
+
+
+class KohonenLayer(PrototypeEstimator):
+    _rules: ClassVar = {
+        **ONLINE_RULES,
+        "shape": AUTO | COUNT | sequence_of(COUNT),
+        "topology": one_of("hexagonal", "rectangular"),
+        "toroidal": BOOLEAN,
+        "neighborhood": one_of("gaussian", "bubble", "mexican_hat"),
+        "algorithm": one_of("batch", "online"),
+        "init": one_of("pca", "sample", "random") | ARRAY,
+        "metric": one_of("euclidean", "manhattan", "cosine"),
+        "feature_weights": NONE | ARRAY,
+        "radius": span_of(NON_NEGATIVE),
+        "radius_decay": DECAY,
+    }
+    _allow_nan = True
+    _last_radius: ClassVar = {"gaussian": 0.8, "bubble": 1.0, "mexican_hat": 1.0}
+
+    def _grid(self, shape: Any) -> Grid:
+        lengths = tuple(int(n) for n in np.atleast_1d(shape))
+        return Grid(lengths, self.topology == "hexagonal", bool(self.toroidal))
+
+    def _new_map(self, data: Blocks, partial: bool) -> tuple[Map, Array]:
+        """The map before training, and a sample of the rows."""
+        rng, n_features = generator(self.random_state), data.X.shape[1]
+        seed, given = draw_seed(rng), not isinstance(self.init, str)
+        factors = check_feature_weights(self.feature_weights, n_features)
+        grid = None if isinstance(self.shape, str) else self._grid(self.shape)
+        if grid is None and (given or partial):
+            grid = self._grid(np.shape(self.init)[:-1] if given else (10, 10))
+        require_room(grid.n_units if grid else 2500, n_features, "Use a smaller shape.")
+        at_least = grid.n_units if grid and not given and self.init == "sample" else 0
+        sample, weights = starts.draw_sample(data, seed, at_least)
+        n_rows = data.n_weighty()
+
+        if not given:
+            rows = starts.filled(sample, data)
+            if grid is None or self.init == "pca":
+                count = len(grid.shape) if grid else 2
+                mean, axes, spreads = starts.principal_axes(rows, weights, count, factors)
+                grid = grid or self._grid(starts.automatic_shape(n_rows, spreads, self.toroidal))
+        assert grid is not None
+        if given:
+            first = self.init
+        elif self.init == "pca":
+            first = starts.principal_sheet(grid, mean, axes)
+        elif self.init == "sample":
+            first = starts.distinct_rows(rows, weights, grid.n_units, rng)
+        else:
+            first = rng.uniform(rows.min(axis=0), rows.max(axis=0), (grid.n_units, n_features))
+        first = given_weights(first, "init", (*grid.shape, n_features), data.X.dtype)
+        course = Course.planned(self, seed, n_rows, STEPS_PER_UNIT * grid.n_units, partial)
+        return Map(Prototypes(first, self.metric, factors), grid, course), sample
+
+    def _resumed_map(self, data: Blocks, model: Map) -> tuple[Map, Array]:
+        shape = model.grid.shape if isinstance(self.shape, str) else self.shape
+        factors = check_feature_weights(self.feature_weights, data.X.shape[1])
+        if (
+            self._grid(shape) != model.grid
+            or self.metric != model.prototypes.metric
+            or not np.array_equal(factors, model.prototypes.feature_weights)  # type: ignore[arg-type]
+        ):
+            raise ValueError("The grid or the metric has changed since the map was made. Call fit.")
+        sample = starts.draw_sample(data, model.course.seed)[0]
+        return Map(model.prototypes, model.grid, replace(model.course)), sample
+
+    def _radius_schedule(self, grid: Grid) -> tuple[float, float, str]:
+        last = self._last_radius[self.neighborhood]
+        if isinstance(self.radius, str):
+            first = max(grid.shape) / (2 if self.neighborhood == "bubble" else 4)
+            last = min(last, 0.25 * first + 0.15)  # or a tiny map would shrink to its centre
+            return max(first, last), last, self.radius_decay
+        first, last = self.radius if np.ndim(self.radius) else (self.radius, min(self.radius, last))
+        return float(first), float(last), self.radius_decay
+
+    def _train(
+        self,
+        data: Blocks,
+        resumed: bool,
+        partial: bool,
+        show: Callable[[Map], None],
+        teach: Callable[[Map, Rows, Array, int, int], None] | None = None,
+    ) -> None:
+        """`show` publishes a map. `teach` gets the winners of each run of rows that is learnt."""
+        missing = data.total(has_gaps) > 0
+        model, sample = (
+            self._resumed_map(data, self._model) if resumed else self._new_map(data, partial)
+        )
+        if partial or teach or self.algorithm == "online":
+            self._train_online(data, missing, model, sample, show, partial, teach)
+        else:
+            self._train_batch(data, missing, model, sample, show)
+
+    def _train_batch(
+        self, data: Blocks, missing: bool, model: Map, sample: Array, show: Callable[[Map], None]
+    ) -> None:
+        prototypes, grid, course = model.prototypes, model.grid, model.course
+        radius, epochs = self._radius_schedule(grid), self.max_iter
+        if isinstance(epochs, str):
+            epochs = int(np.clip(2000 * grid.n_units / len(data), 15, 60))
+        course.steps = course.n_steps  # partial_fit goes on from the schedule's end
+        with (
+            team_for(self.n_threads, prototypes.work(len(data) * epochs)) as team,
+            Loop(self, lambda: show(Map(prototypes, grid, course)), epochs) as loop,
+        ):
+            while loop.running:
+                sums = data.total(batch.winner_sums, prototypes, missing, team=team)
+                now = scheduled(radius, loop.n_iter / (epochs - 1) if epochs > 1 else 1)
+                sums = batch.spread_sums(sums, sample.shape[1], grid, self.neighborhood, now, team)
+                weights = batch.centroids(prototypes, sums)
+                if self.neighborhood == "mexican_hat":
+                    known = np.vstack([sample, model.prototypes.weights])
+                    weights = weights.clip(np.nanmin(known, axis=0), np.nanmax(known, axis=0))
+                prototypes = prototypes.moved(weights)
+                loop.end_epoch()
+
+    def _train_online(
+        self,
+        data: Blocks,
+        missing: bool,
+        model: Map,
+        sample: Array,
+        show: Callable[[Map], None],
+        partial: bool,
+        teach: Callable[[Map, Rows, Array, int, int], None] | None,
+    ) -> None:
+        prototypes, grid, course = model.prototypes, model.grid, model.course
+        rows = data.rows(data.weighty())
+        course.weigh(rows)
+        # A pass over the weights is bound by the cache, so it counts for many multiply-adds.
+        work = 32.0 * prototypes.weights.size
+        with team_for(
+            self.n_threads, work * (len(rows) if partial else course.n_steps), work
+        ) as team:
+            learner = OnlineMap(
+                prototypes.trainable(sample),
+                rows,
+                rate_schedule(self, 0.5),
+                course.n_steps,
+                course.mean_weight,
+                self._radius_schedule(grid),
+                grid,
+                self.neighborhood,
+                missing,
+                team,
+                teach is not None,
+            )
+            course.run(
+                self,
+                learner,
+                rows,
+                partial,
+                lambda: show(
+                    Map(prototypes.moved(learner.codebook.learnt_weights()), grid, course)
+                ),
+                (lambda *run: teach(model, rows, learner.winners, *run)) if teach else None,
+            )

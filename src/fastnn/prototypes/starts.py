@@ -1,0 +1,99 @@
+"""Where prototypes start."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from .._core.blocks import Blocks
+from .._core.threads import single_threaded_blas
+from .._core.types import Array
+from .grid import Grid
+
+SAMPLE_ROWS = 4096
+SAMPLE_VALUES = 2**19
+
+
+def draw_sample(data: Blocks, seed: int, at_least: int = 0) -> tuple[Array, Array]:
+    """Rows that stand for the data, and their weights: all of it, if it is small."""
+    size = max(at_least, 128, min(SAMPLE_ROWS, SAMPLE_VALUES // data.X.shape[1]))
+    pool = data.weighty()
+    n_rows = len(data) if pool is None else len(pool)
+    picks = np.arange(n_rows) if n_rows <= size else None
+    if picks is None:
+        picks = np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False))
+    picks = picks if pool is None else pool[picks]
+    return data.take(picks), np.ones(len(picks)) if data.weights is None else data.weights[picks]
+
+
+def filled(sample: Array, data: Blocks) -> Array:
+    """The sample, with each column's mean in place of its missing values."""
+    absent = np.isnan(sample)
+    if not absent.any():
+        return sample
+    counts, sums = (~absent).sum(axis=0), np.asarray(np.nansum(sample, 0, np.float64))
+    for column in np.flatnonzero(counts == 0):  # too rare for the sample to have met
+        values = np.asarray(data.X[:, column])
+        if np.isnan(values).all():
+            raise ValueError(f"Column {column} of X is all NaN, so nothing can be learnt about it.")
+        counts[column], sums[column] = 1, np.nanmean(values)
+    return np.where(absent, (sums / counts).astype(sample.dtype), sample)
+
+
+def distinct_rows(
+    sample: Array, weights: Array, count: int, rng: Any, repeat: bool = True
+) -> Array:
+    """Draw rows by their weights. Only if too few differ are some repeated, or fewer drawn."""
+    as_bytes = np.ascontiguousarray(sample + 0).view(f"V{sample[0].nbytes}").ravel()
+    _, first, copies = np.unique(as_bytes, return_index=True, return_inverse=True)
+    in_order = np.argsort(first)
+    keys = rng.exponential(size=len(first)) / np.bincount(copies, weights)[in_order]
+    picks = first[in_order[np.argsort(keys)[:count]]]
+    return sample[np.resize(picks, count) if repeat else picks]
+
+
+def principal_axes(
+    sample: Array, weights: Array, count: int, feature_weights: Array | None
+) -> tuple[Array, Array, Array]:
+    """The mean, the leading directions each one standard deviation long, and their relative
+    spreads in the weighted metric."""
+    shares = weights / weights.sum()
+    offsets = np.subtract(sample, sample[0], dtype=np.float64)
+    mean = np.einsum("i,ij", shares, offsets)
+    offsets -= mean
+    offsets *= np.sqrt(shares)[:, None]
+    seen = offsets if feature_weights is None else offsets * np.sqrt(feature_weights)
+    seen = seen / (max(seen.max(), -seen.min()) or 1)
+    with single_threaded_blas():
+        if seen.shape[1] <= 100:
+            variances, vectors = np.linalg.eigh(seen.T @ seen)
+            spreads = np.sqrt(np.maximum(variances[::-1][:count], 0))
+            spreads[spreads < 1e-7 * spreads[0]] = 0
+            scores = seen @ vectors[:, ::-1][:, :count] / np.where(spreads, spreads, np.inf)
+        else:
+            scores, spreads, _ = randomized_svd(
+                seen, count, n_oversamples=6, n_iter=2, random_state=0
+            )
+        axes = scores.T @ offsets
+    axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+    lacking = count - len(axes)
+    return mean + sample[0], np.pad(axes, [(0, lacking), (0, 0)]), np.pad(spreads, (0, lacking))
+
+
+def automatic_shape(n_rows: int, spreads: Array, even_rows: bool) -> tuple[int, int]:
+    """Vesanto's 5 sqrt(n) units, at most 2,500, with sides in the ratio of the two main spreads."""
+    n_units = min(5 * math.sqrt(n_rows), 2500, n_rows)
+    ratio = min(spreads[0] / spreads[1], 3) if spreads[1] > 0 else 3
+    rows = max(1, round(math.sqrt(n_units / ratio)))
+    rows += rows % 2 if even_rows and rows > 1 else 0
+    return rows, max(1, round(n_units / rows))
+
+
+def principal_sheet(grid: Grid, mean: Array, axes: Array) -> Array:
+    """The grid laid on the principal axes, its longest side on the first, as wide as the data."""
+    places = grid.positions - grid.positions.mean(axis=0)
+    spreads = places.std(axis=0)
+    places /= np.where(spreads > 0, spreads, 1)
+    longest_first = np.argsort(-np.array(grid.shape), kind="stable")
+    return np.asarray(mean + np.einsum("ua,af->uf", places[:, longest_first], axes[: len(spreads)]))

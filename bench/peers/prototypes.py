@@ -122,7 +122,8 @@ def tuned_minisom(X, shape, steps=None):
     """The quantisation and topographic error of the best hexagonal MiniSom of 20 settings.
 
     The best has the lowest quantisation error among those with a topographic error of at most
-    0.1 or, if there are none, the lowest topographic error.
+    0.05, the bound that `SOM` holds itself to, or, if there are none,
+    the lowest topographic error.
     """
     from minisom import MiniSom
 
@@ -145,7 +146,7 @@ def tuned_minisom(X, shape, steps=None):
         weights = som.get_weights().reshape(-1, X.shape[1])
         positions = np.stack(som.get_euclidean_coordinates(), axis=-1).reshape(-1, 2)
         results.append((quantization_error(X, weights), topographic_error(X, weights, positions)))
-    return min(results, key=lambda errors: (max(errors[1], 0.1), errors[0]))
+    return min(results, key=lambda errors: (max(errors[1], 0.05), errors[0]))
 
 
 def faiss_search(X, weights):

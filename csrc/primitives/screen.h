@@ -10,6 +10,22 @@ typedef struct {
     mask winner, runner_up;
 } podium;
 
+INLINE podium no_entries(void) {
+    return (podium){splat(INFINITY), splat(INFINITY), splat(INFINITY), {0}, {0}};
+}
+
+/* `deep` also keeps the runner-up and the third score. */
+INLINE void enter(const int deep, podium *p, vec score, mask unit) {
+    if (deep) {
+        p->third = vmin(p->third, vmax(p->second, score));
+        p->runner_up = (mask)choose(score < p->second, unit, p->runner_up);
+        p->runner_up = (mask)choose(score < p->first, p->winner, p->runner_up);
+    }
+    p->winner = (mask)choose(score < p->first, unit, p->winner);
+    p->second = vmin(p->second, vmax(p->first, score));
+    p->first = vmin(p->first, score);
+}
+
 /* z (n x PANEL) = the rows, transposed, centred and scaled. Gives their lengths. */
 INLINE void screen_rows(const fnn_screen *screen, fnn_size rows, const real *x, fnn_size stride,
                         real *z, vec *length) {
@@ -53,16 +69,19 @@ INLINE void add_products(fnn_size n, const real *z, const real *a,
 /* Long sums are taken this many terms at a time, which tightens their error bound. */
 #define SCREEN_RUN 128
 
-/* `deep` also keeps the runner-up and the third score. */
+/* Unless `deep`, only the lowest score of each group, and of each seat in a group, is ranked. That
+ * is cheaper, and the runner-up must differ from the winner in one or the other. */
 INLINE void screen_units(const int deep, const fnn_screen *screen, const real *z,
                          podium *restrict best) {
     const fnn_size n = screen->n_features;
     const real *a = screen->groups;
     mask unit = {0};
-    for (fnn_size done = 0; done < screen->n_units; done += FNN_SCREEN_GROUP) {
-        vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS], earlier[FNN_SCREEN_GROUP][PANEL_VECTORS];
+    vec seats[FNN_SCREEN_GROUP][PANEL_VECTORS];
 #define EACH_SUM                                                                                   \
     UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+    EACH_SUM seats[i][j] = splat(INFINITY);
+    for (fnn_size done = 0; done < screen->n_units; done += FNN_SCREEN_GROUP) {
+        vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS], earlier[FNN_SCREEN_GROUP][PANEL_VECTORS];
         EACH_SUM sum[i][j] = splat(a[i]);
         a += FNN_SCREEN_GROUP;
         add_products(deep ? smaller(n, SCREEN_RUN) : n, z, a, sum);
@@ -77,21 +96,24 @@ INLINE void screen_units(const int deep, const fnn_screen *screen, const real *z
 
         UNROLL for (int j = 0; j < PANEL_VECTORS; j++) {
             podium p = best[j];
-            UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) {
-                const vec score = sum[i][j];
-                if (deep) {
-                    p.third = vmin(p.third, vmax(p.second, score));
-                    p.runner_up = (mask)choose(score < p.second, unit + i, p.runner_up);
-                    p.runner_up = (mask)choose(score < p.first, p.winner, p.runner_up);
+            vec least = sum[0][j];
+            UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++)
+                if (deep) enter(1, &p, sum[i][j], unit + i);
+                else {
+                    if (i) least = vmin(least, sum[i][j]);
+                    seats[i][j] = vmin(sum[i][j], seats[i][j]);
                 }
-                p.winner = (mask)choose(score < p.first, unit + i, p.winner);
-                p.second = vmin(p.second, vmax(p.first, score));
-                p.first = vmin(p.first, score);
-            }
+            if (!deep) enter(0, &p, least, unit);
             best[j] = p;
         }
         unit += FNN_SCREEN_GROUP;
-        __asm__ volatile("" : : "r"(best) : "memory"); /* the sums need every register */
+        __asm__ volatile("" : : "r"(best), "r"(seats) : "memory"); /* the sums need every register */
+    }
+    for (int j = 0; !deep && j < PANEL_VECTORS; j++) {
+        podium seat = no_entries();
+        UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) enter(0, &seat, seats[i][j], (mask){0} + i);
+        best[j].winner += seat.winner;
+        best[j].second = vmin(seat.second, best[j].second);
     }
 }
 
@@ -105,8 +127,7 @@ static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, cons
     vec length[PANEL_VECTORS];
     podium best[PANEL_VECTORS];
     screen_rows(screen, rows, x, stride, work, length);
-    UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
-        best[j] = (podium){splat(INFINITY), splat(INFINITY), splat(INFINITY), {0}, {0}};
+    UNROLL for (int j = 0; j < PANEL_VECTORS; j++) best[j] = no_entries();
     if (deep) screen_units(1, screen, work, best);
     else screen_units(0, screen, work, best);
 

@@ -19,6 +19,12 @@ def winner_sums(rows: Rows, team: Team, prototypes: Prototypes, missing: bool) -
     return search.winner_sums(prototypes.codebook, rows, team, missing)
 
 
+def folds(prototypes: Prototypes, grid: Grid, sample: Array, team: Team) -> float:
+    """The topographic error of a sample."""
+    first, second, _ = search.nearest(prototypes.codebook, Rows(sample), team, True, True)
+    return 1 - float(grid.touch(first, second).mean())
+
+
 def centroids(prototypes: Prototypes, sums: Array) -> Array:
     """The means that `winner_sums` stand for. A unit with no weight stays where it is."""
     offsets, counts = np.hsplit(sums, [prototypes.weights.shape[1]])

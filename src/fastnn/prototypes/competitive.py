@@ -51,7 +51,7 @@ class CompetitiveLearning(Quantizer):
     Parameters
     ----------
     n_clusters : int, default=8
-    conscience : float, default=2.0
+    conscience : float, default=10.0
         The winner has the least d² - C (1/N - p), where p is a unit's share of recent wins and C is
         this number times the mean squared distance between rows and units. C falls to zero by the
         middle of the schedule, so that units end at their clusters' centroids.
@@ -89,7 +89,7 @@ class CompetitiveLearning(Quantizer):
         self,
         n_clusters: int = 8,
         *,
-        conscience: float = 2.0,
+        conscience: float = 10.0,
         init: Data = "sample",
         feature_weights: Data = None,
         learning_rate: str | float | Sequence[float] = "auto",

@@ -59,6 +59,7 @@ class CounterPropagation(KohonenLayer):
     }
     # The winner alone answers, so the map ends nearly free of its neighbours.
     _last_radius: ClassVar = {"gaussian": 0.3, "bubble": 0.5, "mexican_hat": 0.3}
+    _keeps_order: ClassVar = False
     weights_ = Weights()
 
     def __init__(

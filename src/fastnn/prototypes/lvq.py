@@ -56,7 +56,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         a stream. A class never gets more prototypes than it has different rows.
     init : {"centroids", "sample"} or (prototypes, labels), default="centroids"
         Rows of each class, moved by competitive learning within it; the rows as they are; or these.
-    window : float, default=0.3
+    window : float, default=0.2
         The width w of "lvq2.1" and "lvq3": a pair moves if d1 / d2 > (1 - w) / (1 + w).
     epsilon : float, default=0.2
         The share of the rate by which "lvq3" attracts a pair that is right.
@@ -111,7 +111,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         prototypes_per_class: str | int | Sequence[int] | Mapping[Any, int] = "auto",
         *,
         init: Data = "centroids",
-        window: float = 0.3,
+        window: float = 0.2,
         epsilon: float = 0.2,
         steepness: float = 4.0,
         learning_rate: str | float | Sequence[float] = "auto",
@@ -150,7 +150,8 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         """Prototypes per class. A stream has no sizes."""
         wanted, names = self.prototypes_per_class, self.classes_.tolist()
         if isinstance(wanted, str) and class_sizes is not None:
-            return np.ceil(np.sqrt(class_sizes) * (1 - 1e-9)).astype(int)
+            # A class that weighs under a hundredth of a row gets none.
+            return np.ceil(np.sqrt(class_sizes) - 0.1).astype(int)
         if isinstance(wanted, Mapping):
             wanted = [wanted.get(name) for name in names]
         if np.ndim(wanted) and (len(wanted) != len(names) or not all(map(COUNT.accepts, wanted))):
@@ -259,7 +260,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
     @property
     def prototype_labels_(self) -> Array:
         model = self._fitted()
-        return targets.checked_classes(self, len(model.bounds) - 1)[model.codes]
+        return np.asarray(targets.checked_classes(self, len(model.bounds) - 1)[model.codes])
 
     def predict(self, X: Data) -> Array:
         """Return the class of each row's nearest prototype.

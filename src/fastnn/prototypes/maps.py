@@ -29,6 +29,7 @@ from .layer import (
 )
 
 STEPS_PER_UNIT = 500  # Kohonen's rule of thumb
+MAX_FOLDS = 0.05  # the topographic error at which an automatic radius stops falling
 
 PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         Units along each axis of the grid. "auto" is a sheet of about 5 sqrt(n_samples) units, at
@@ -47,14 +48,16 @@ PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
     feature_weights : array-like of shape (n_features,), optional
         Multiplies each feature's term of the distance. A feature of weight 0 is still learnt.
     radius : "auto", float or (start, end), default="auto"
-        The Gaussian's sigma or the bubble's reach, in grid steps. A float is the start.
+        The Gaussian's sigma or the bubble's reach, in grid steps. A float is the start. "auto"
+        falls from a quarter of the longest side to 0.5 (for a bubble, from half of it to 1). The
+        batch Gaussian goes on towards 0.35 while the topographic error is at most 0.05.
     learning_rate : "auto", float or (start, end), default="auto"
         Of the online rule. A float is the start, and it ends at a hundredth of that; "auto" is 0.5.
     radius_decay, rate_decay : {"linear", "exponential", "inverse"}
         How each goes from its start to its end. The defaults are "exponential" and "linear".
     max_iter : "auto" or int, default="auto"
-        Epochs, over which the schedules run. "auto" is from 60 batch epochs on small data to 15 on
-        large, or enough online ones for 500 rows per unit.
+        Epochs, over which the schedules run. "auto" is from 120 batch epochs on small data to 15
+        on large, or enough online ones for 500 rows per unit.
     n_steps : int, optional
         The online schedules' length in rows, in place of whole epochs.
     shuffle, random_state, max_time, callback, verbose, n_threads
@@ -91,7 +94,8 @@ class KohonenLayer(PrototypeEstimator):
         "radius_decay": DECAY,
     }
     _allow_nan = True
-    _last_radius: ClassVar = {"gaussian": 0.8, "bubble": 1.0, "mexican_hat": 1.0}
+    _last_radius: ClassVar = {"gaussian": 0.5, "bubble": 1.0, "mexican_hat": 0.7}
+    _keeps_order: ClassVar = True
 
     def _grid(self, shape: Any) -> Grid:
         lengths = tuple(int(n) for n in np.atleast_1d(shape))
@@ -174,7 +178,12 @@ class KohonenLayer(PrototypeEstimator):
         prototypes, grid, course = model.prototypes, model.grid, model.course
         radius, epochs = self._radius_schedule(grid), self.max_iter
         if isinstance(epochs, str):
-            epochs = int(np.clip(2000 * grid.n_units / len(data), 15, 60))
+            epochs = int(np.clip(2000 * grid.n_units / len(data), 15, 120))
+        # A narrow neighbourhood fits the rows better but folds the map, by how much depends on them.
+        guarded = self._keeps_order and isinstance(self.radius, str)
+        if guarded := guarded and self.neighborhood == "gaussian":
+            radius = radius[0], min(radius[1], 0.35), radius[2]
+        now = np.inf
         course.steps = course.n_steps  # partial_fit goes on from the schedule's end
         with (
             team_for(self.n_threads, prototypes.work(len(data) * epochs)) as team,
@@ -182,7 +191,11 @@ class KohonenLayer(PrototypeEstimator):
         ):
             while loop.running:
                 sums = data.total(batch.winner_sums, prototypes, missing, team=team)
-                now = scheduled(radius, loop.n_iter / (epochs - 1) if epochs > 1 else 1)
+                planned = scheduled(radius, loop.n_iter / (epochs - 1) if epochs > 1 else 1)
+                if not (guarded and now < 1):
+                    now = planned
+                elif batch.folds(prototypes, grid, sample, team) <= MAX_FOLDS:
+                    now = max(planned, 0.93 * now)
                 sums = batch.spread_sums(sums, sample.shape[1], grid, self.neighborhood, now, team)
                 weights = batch.centroids(prototypes, sums)
                 if self.neighborhood == "mexican_hat":

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from bench.case import UnavailableError
@@ -33,6 +34,37 @@ def two_spirals():
     i = np.arange(97)
     arm = 6.5 * (104 - i)[:, None] / 104 * np.c_[np.sin(i * np.pi / 16), np.cos(i * np.pi / 16)]
     return np.vstack([arm, -arm]), np.repeat([0, 1], 97)
+
+
+def sparse_spin_glass(n_spins, degree, integer):
+    """h = 0 and an upper triangular J: a random graph of a mean degree, with ±1 or normal edges."""
+    rng = np.random.default_rng(0)
+    rows, columns = np.triu_indices(n_spins, 1)
+    edges = rng.choice(len(rows), n_spins * degree // 2, replace=False)
+    values = rng.choice([-1.0, 1.0], len(edges)) if integer else rng.normal(size=len(edges))
+    J = sparse.csr_array((values, (rows[edges], columns[edges])), shape=(n_spins, n_spins))
+    return np.zeros(n_spins), J
+
+
+def dense_spin_glass(n_spins):
+    """h = 0 and an upper triangular J, with a normal coupling between every two spins."""
+    return np.zeros(n_spins), np.triu(np.random.default_rng(0).normal(size=(n_spins, n_spins)), 1)
+
+
+def noisy_cues(n_units, n_patterns, n_cues, noise=0.1):
+    """Random ±1 patterns, cues with a share of their units flipped, and each cue's pattern."""
+    rng = np.random.default_rng(0)
+    patterns = rng.choice(np.float32([-1, 1]), (n_patterns, n_units))
+    sources = patterns[rng.integers(n_patterns, size=n_cues)]
+    return patterns, np.where(rng.random(sources.shape) < noise, -sources, sources), sources
+
+
+def noisy_bits(n_rows, n_features, n_templates=20, density=0.2, noise=0.03):
+    """Rows of 0 and 1 in float32, each one of a few templates with some bits flipped."""
+    rng = np.random.default_rng(0)
+    templates = rng.random((n_templates, n_features)) < density
+    rows = templates[rng.integers(n_templates, size=n_rows)]
+    return (rows ^ (rng.random(rows.shape) < noise)).astype(np.float32)
 
 
 def fashion_mnist(part):
@@ -72,6 +104,35 @@ def pak_file(name):
     n_features = int(header[0])
     X = np.array([row[:n_features] for row in rows], dtype=float)
     return X, np.array([" ".join(row[n_features:]) for row in rows])
+
+
+def gset(name):
+    """One of Helmberg and Rendl's max-cut graphs, as a symmetric sparse adjacency matrix."""
+    header, *lines = public_file(f"gset/{name}.txt").read_text().splitlines()
+    n_nodes = int(header.split()[0])  # some nodes have no edge
+    i, j, weights = np.loadtxt(lines, dtype=int, ndmin=2).T
+    edges = sparse.csr_array((weights.astype(float), (i - 1, j - 1)), shape=(n_nodes, n_nodes))
+    return edges + edges.T
+
+
+def tsplib(name):
+    """The distances of one of Reinelt's EUC_2D or GEO problems, rounded as TSPLIB rounds them."""
+    head, body = public_file(f"tsplib/{name}.tsp").read_text().split("NODE_COORD_SECTION")
+    fields = (line.partition(":") for line in head.splitlines())
+    kind = {key.strip(): value.strip() for key, _, value in fields}["EDGE_WEIGHT_TYPE"]
+    places = np.array(body.partition("EOF")[0].split(), dtype=float).reshape(-1, 3)[:, 1:]
+    if kind == "EUC_2D":
+        return np.floor(np.linalg.norm(places[:, None] - places, axis=2) + 0.5)
+    if kind != "GEO":
+        raise ValueError(f"{name} has {kind} distances; only EUC_2D and GEO are read")
+    # Places are degrees.minutes. The short pi and the earth's radius are part of the format.
+    minutes, degrees = np.modf(places)
+    lat, lon = (3.141592 * (degrees + minutes * 5 / 3) / 180).T
+    q1, q2, q3 = np.cos([lon[:, None] - lon, lat[:, None] - lat, lat[:, None] + lat])
+    angles = np.arccos(np.clip(((1 + q1) * q2 - (1 - q1) * q3) / 2, -1, 1))
+    distances = np.floor(6378.388 * angles + 1)
+    np.fill_diagonal(distances, 0)
+    return distances
 
 
 def tables():

@@ -1,5 +1,5 @@
 """Checks of quality. Each is a function that yields the rows of a table."""
 
-from bench.checks import feedforward, prototypes
+from bench.checks import energy, feedforward, prototypes
 
-CHECKS = [*feedforward.CHECKS, *prototypes.CHECKS]
+CHECKS = [*feedforward.CHECKS, *prototypes.CHECKS, *energy.CHECKS]

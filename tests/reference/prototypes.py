@@ -134,3 +134,29 @@ def delta_rule(inputs, targets, weights, rate, V):
         loss += weight * error @ error
         V += min(1, rate * weight) * np.outer(error, a) / (a @ a)
     return V, loss
+
+
+def grid_squared_distances(shape, hexagonal, toroidal):
+    """Units x units, from plain coordinates."""
+    points, period = np.array(list(np.ndindex(shape)), float), np.array(shape, float)
+    if hexagonal and len(shape) > 1 and shape[-2] > 1:
+        points[:, -1] += points[:, -2] % 2 / 2
+        points[:, -2] *= 0.75**0.5
+        period[-2] *= 0.75**0.5
+    gaps = np.abs(points[:, None] - points)
+    return ((np.minimum(gaps, period - gaps) if toroidal else gaps) ** 2).sum(-1)
+
+
+def batch_map(X, W, weights, squared, kind, radius, lobe):
+    """One epoch. The hat keeps a quarter of the bell's weight, and its units stay in range."""
+    winners = ranking(distances(X, W))[0]
+    present, values = ~np.isnan(X) * weights[:, None], np.nan_to_num(X) * weights[:, None]
+    pull = neighborhood(kind, squared, radius, lobe)[:, winners]
+    sums, counts = pull @ values, pull @ present
+    if kind == "mexican_hat":
+        bell = neighborhood("gaussian", squared, radius, lobe)[:, winners]
+        lacking = np.maximum(0, 0.25 - counts / (bell @ present))
+        sums, counts = sums + lacking * (bell @ values), counts + lacking * (bell @ present)
+    moved = np.divide(sums, counts, out=W.astype(float), where=counts > 0)
+    both = np.r_[X[weights > 0], W]
+    return moved.clip(np.nanmin(both, 0), np.nanmax(both, 0))

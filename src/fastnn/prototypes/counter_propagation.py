@@ -16,6 +16,7 @@ from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels.kohonen import outstar
 from .._kernels.rows import Rows
+from .._kernels.team import WORK_PER_SLICE
 from .course import AUTO
 from .layer import Weights, winners_of
 from .maps import PARAMETERS, KohonenLayer, Map
@@ -104,6 +105,7 @@ class CounterPropagation(KohonenLayer):
             if self.output_gain and not rate:
                 raise ValueError("output_gain needs an output_rate above zero.")
             totals: Any = None
+            sampled = False
 
             def teach(model: Map, rows: Rows, winners: Array, start: int, stop: int) -> None:
                 nonlocal totals
@@ -111,10 +113,15 @@ class CounterPropagation(KohonenLayer):
                     totals = np.zeros((model.grid.n_units, n_outputs + 1))
                 outstar(rows, winners, start, stop, rate, totals)
 
-            def show(model: Map) -> None:
-                nonlocal totals
+            def show(model: Map, final: bool = False) -> None:
+                """Callbacks and Ctrl-C cannot wait for a long pass, so they get a sample's."""
+                nonlocal totals, sampled
                 if not self.joint or totals is None:
-                    rows, totals = data.rows(), None
+                    size, picks = 1 + int(WORK_PER_SLICE / model.prototypes.work(1)), None
+                    if sampled := not final and size < data.n_weighty():
+                        pool, rng = data.weighty(), np.random.default_rng(model.course.seed)
+                        picks = np.sort(rng.choice(len(data) if pool is None else pool, size))
+                    rows, totals = data.rows(picks), None
                     with team_for(self.n_threads, model.prototypes.work(len(rows))) as team:
                         winners = winners_of(rows, team, model.prototypes, True)
                     teach(model, rows, winners, 0, len(rows))
@@ -125,6 +132,11 @@ class CounterPropagation(KohonenLayer):
                 self._model = TaughtMap(model.prototypes, model.grid, model.course, outputs)
 
             self._train(data, False, False, show, teach if self.joint else None)
+            if sampled:
+                reason: Any = self.stop_reason_
+                self.stop_reason_: Any = "interrupted"  # unless the last pass ends
+                show(self._model, final=True)
+                self.stop_reason_ = reason
         return self
 
     @property

@@ -156,7 +156,8 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
                     for unit, part in groups(labels[counted], members[counted]):
                         if least <= len(part) < len(members):
                             below[(*path, unit)] = part
-                level, reason = below, None
+                level = below
+                reason: str | None = "max_time"
                 if not loop.out_of_time:
                     reason = "max_depth" if loop.n_iter + 1 == self.max_depth else None
                     reason = reason or (None if below else "no_split")
@@ -221,3 +222,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
         self._fitted()
         leaves, lengths = self._descend(check_rows(self, X, accept_sparse=True, finite=False), True)
         return mean_of_matched(lengths, leaves, sample_weight)
+
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
+        """Return minus the `quantization_error`, so that higher is better. y is ignored."""
+        return -self.quantization_error(X, sample_weight)

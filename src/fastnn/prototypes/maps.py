@@ -179,7 +179,7 @@ class KohonenLayer(PrototypeEstimator):
         radius, epochs = self._radius_schedule(grid), self.max_iter
         if isinstance(epochs, str):
             epochs = int(np.clip(2000 * grid.n_units / len(data), 15, 120))
-        # A narrow neighbourhood fits the rows better but folds the map, by how much depends on them.
+        # A narrow neighbourhood fits the rows better but folds the map; how much depends on them.
         guarded = self._keeps_order and isinstance(self.radius, str)
         if guarded := guarded and self.neighborhood == "gaussian":
             radius = radius[0], min(radius[1], 0.35), radius[2]

@@ -118,7 +118,8 @@ class RBF(PrototypeEstimator):
     def _widths(self, prototypes: Prototypes, sample: Array, team: Team) -> Array:
         if isinstance(self.width, str):
             return np.asarray(self.width_factor * radial.nearest_other(prototypes, sample, team))
-        if np.shape(self.width) not in ((), (len(prototypes),)) or np.min(self.width) <= 0:
+        usable = 0 < np.min(self.width) <= np.max(self.width) < np.inf
+        if np.shape(self.width) not in ((), (len(prototypes),)) or not usable:
             raise ValueError(f"width must be one positive number, or {len(prototypes)} of them.")
         return np.full(len(prototypes), self.width, float)
 

@@ -1,0 +1,186 @@
+"""What LVQ, counter-propagation and RBF networks offer."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer, make_blobs
+from sklearn.metrics import recall_score, roc_auc_score
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import scale
+
+from fastnn import (
+    LVQ,
+    SOM,
+    CounterPropagationClassifier,
+    CounterPropagationRegressor,
+    RBFClassifier,
+    RBFRegressor,
+)
+from fastnn.prototypes import counter_propagation
+
+RULES = ["lvq1", "olvq1", "lvq2.1", "lvq3", "glvq"]
+CELLS, BENIGN = load_breast_cancer(return_X_y=True)
+X, X_NEW, Y, Y_NEW = train_test_split(scale(CELLS), BENIGN, random_state=0)
+BLOBS, BLOB = make_blobs(300, centers=6 * np.eye(3), random_state=0)
+SQUARE = np.random.default_rng(0).random((600, 2))
+WAVES = np.c_[np.sin(5 * SQUARE[:, 0]) + SQUARE[:, 1], 100 * SQUARE.prod(axis=1)]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *map(LVQ, RULES),
+        RBFClassifier(),
+        RBFClassifier(normalized=False),
+        RBFClassifier(30, init="sample"),
+        RBFClassifier(solver="delta"),
+        RBFClassifier("all", alpha=1),
+        CounterPropagationClassifier(),
+        CounterPropagationClassifier(joint=True),
+    ],
+    ids=repr,
+)
+def test_scores_rank_new_rows(model):
+    model = clone(model).set_params(random_state=0).fit(X, Y)
+    assert model.score(X_NEW, Y_NEW) > 0.9
+    if hasattr(model, "decision_function"):
+        scores = model.decision_function(X_NEW)
+        assert roc_auc_score(Y_NEW, scores) > 0.98
+        assert_array_equal(scores > 0, model.predict(X_NEW))
+    if hasattr(model, "predict_proba"):
+        assert roc_auc_score(Y_NEW, model.predict_proba(X_NEW)[:, 1]) > 0.93
+
+
+@pytest.mark.parametrize("model", [*map(LVQ, RULES), RBFClassifier()], ids=repr)
+def test_class_weight_finds_more_of_a_rare_class(model):
+    rare = np.arange(2000) % 10 == 0
+    rows = np.random.default_rng(0).normal(size=(2000, 2)) + rare[:, None]
+    plain, balanced = (
+        clone(model).set_params(class_weight=weight, random_state=0).fit(rows, rare).predict(rows)
+        for weight in (None, "balanced")
+    )
+    assert recall_score(rare, balanced) > recall_score(rare, plain) + 0.2
+
+
+@pytest.mark.parametrize("counts", [[1, 2, 3], {"c": 3, "a": 1, "b": 2}])
+def test_prototype_counts(counts):
+    model = LVQ(prototypes_per_class=counts).fit(BLOBS, np.array(list("abc"))[BLOB])
+    assert "".join(model.prototype_labels_) == "abbccc"
+
+
+def test_given_prototypes_and_their_scores():
+    model = LVQ(init=([[3], [0], [7]], [1, 0, 2]), learning_rate=0).fit([[0], [3], [7]], [0, 1, 2])
+    assert_allclose(model.prototypes_, [[0], [3], [7]])
+    assert_allclose(model.decision_function([[1], [7]]), [[0.6, -0.6, -35 / 37], [-1, -1, 1]])
+    with pytest.raises(ValueError, match="no prototype"):
+        model.fit([[0], [3], [7], [9]], [0, 1, 2, 3])
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_lvq_continues_its_schedule(rule):
+    whole = LVQ(rule, init=(BLOBS[:9], BLOB[:9]), n_steps=300, shuffle=False)
+    stream = clone(whole)
+    for part in np.split(np.arange(300), [1, 100]):
+        stream.partial_fit(BLOBS[part], BLOB[part], [0, 1, 2])
+    assert_allclose(stream.prototypes_, whole.fit(BLOBS, BLOB).prototypes_, atol=1e-9)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_lvq_on_single_rows_sorted_by_class(rule):
+    model = LVQ(rule, random_state=0)
+    for i in np.argsort(BLOB[:90]):
+        model.partial_fit(BLOBS[[i]], BLOB[[i]], [0, 1, 2])
+        assert np.isfinite(model.decision_function(BLOBS[:2])).all()
+    assert model.score(BLOBS, BLOB) > 0.97
+
+
+@pytest.mark.parametrize("joint", [False, True])
+@pytest.mark.parametrize("output_rate", ["auto", 0.2])
+def test_counter_propagation_is_a_look_up_table(joint, output_rate):
+    model = CounterPropagationRegressor(joint=joint, output_rate=output_rate, random_state=0)
+    assert model.fit(SQUARE, WAVES).score(SQUARE, WAVES) > 0.95
+    assert np.isfinite(model.predict([[np.nan, 0.5]])).all()
+    with pytest.raises(ValueError, match="nothing to match"):
+        model.predict([[np.nan, np.nan]])
+
+
+def test_the_grossberg_layer():
+    settings = {"shape": (3, 4), "radius": (2, 0.3)}
+    model = CounterPropagationRegressor(**settings).fit(SQUARE, WAVES)
+    assert_allclose(model.output_weights_, SOM(**settings).fit(SQUARE).unit_means(SQUARE, WAVES))
+    model.set_params(output_rate=0.1, output_gain=0.3).fit(SQUARE, np.ones(600))
+    assert_allclose(model.output_weights_, 3)
+
+
+def test_ctrl_c_in_counter_propagation_makes_no_full_pass(monkeypatch):
+    sizes, winners_of = [], counter_propagation.winners_of
+
+    def counting(rows, *rest):
+        sizes.append(len(rows))
+        return winners_of(rows, *rest)
+
+    def interrupt(model):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(counter_propagation, "winners_of", counting)
+    monkeypatch.setattr(counter_propagation, "WORK_PER_SLICE", 1e4)
+    model = CounterPropagationClassifier((3, 3), callback=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(BLOBS, BLOB, np.arange(300) % 2)
+    assert max(sizes) < 100
+    assert model.stop_reason_ == "interrupted"
+    assert model.score(BLOBS, BLOB) > 0.9
+    model.set_params(callback=None).fit(BLOBS, BLOB)
+    assert sizes[-1] == 300
+
+
+@pytest.mark.parametrize("normalized", [False, True])
+@pytest.mark.parametrize("n_features", [1, 2, 30])
+def test_a_centre_at_every_row_interpolates(normalized, n_features):
+    rows, noise = X[:150, :n_features], np.random.default_rng(0).normal(size=150)
+    rows = rows[np.unique(rows, axis=0, return_index=True)[1]]
+    model = RBFRegressor("all", normalized=normalized).fit(rows, noise[: len(rows)])
+    assert_allclose(model.predict(rows), noise[: len(rows)], atol=1e-5)
+
+
+def test_interpolation_averages_the_targets_of_equal_rows():
+    model = RBFRegressor("all").fit([[0], [0], [1]], [1, 5, 9], [3, 1, 1])
+    assert_allclose(model.predict([[0], [1]]), [2, 9])
+
+
+def test_far_rows_take_one_centre(dtype):
+    model = RBFRegressor(20, random_state=0).fit(SQUARE.astype(dtype), WAVES)
+    far = np.array([[1e3, 0], [-1e9, 1e9], [0, 1e15]], dtype)
+    assert_allclose(model.hidden_activations(far).sum(axis=1), 1, rtol=1e-5)
+    assert np.isfinite(model.predict(far)).all()
+
+
+@pytest.mark.parametrize("normalized", [False, True])
+@pytest.mark.parametrize("solver", ["lstsq", "delta"])
+def test_rbf_fits_smooth_targets_in_any_units(dtype, normalized, solver):
+    rows = (SQUARE * [1e-3, 1e4]).astype(dtype)
+    model = RBFRegressor(normalized=normalized, solver=solver, random_state=0)
+    assert model.fit(rows[:400], WAVES[:400]).score(rows[400:], WAVES[400:]) > 0.98
+
+
+def test_given_centres_get_twice_the_gap_and_least_squares_weights():
+    rows, y, weights = SQUARE[:, :1] * 4, WAVES[:, 0], SQUARE[:, 1]
+    model = RBFRegressor([[0], [1], [4]], normalized=False, alpha=0, standardize=False)
+    assert_allclose(model.fit(rows, y, weights).widths_, [2, 2, 6])
+    design = np.c_[np.exp(-0.5 * ((rows - [0, 1, 4]) / [2, 2, 6]) ** 2), np.ones(600)]
+    expected = np.linalg.lstsq(design * weights[:, None] ** 0.5, y * weights**0.5)[0]
+    assert_allclose(np.r_[model.coef_[0], model.intercept_], expected, rtol=1e-6)
+
+
+def test_the_automatic_penalty_follows_the_noise():
+    noise = np.random.default_rng(1).normal(size=600)
+    clean, noisy = (RBFRegressor(random_state=0).fit(SQUARE, WAVES[:, 0] + n) for n in (0, noise))
+    assert noisy.alpha_ > 100 * clean.alpha_
+    assert noisy.score(SQUARE, WAVES[:, 0]) > 0.85
+
+
+@pytest.mark.parametrize("width", [np.nan, np.inf, 0])
+def test_bad_widths_are_refused(width):
+    with pytest.raises(ValueError, match="width"):
+        RBFRegressor(2, width=[1, width]).fit(SQUARE, WAVES)

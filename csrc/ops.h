@@ -94,6 +94,9 @@ typedef struct {
     int32_t paired; /* these two are proved to be the nearest two, in some order */
 } fnn_verdict;
 
+/* How a flip is accepted. The course-book rule is Gibbs's, except that a fall is always taken. */
+typedef enum { FNN_METROPOLIS, FNN_GIBBS, FNN_COURSE_BOOK } fnn_acceptance;
+
 typedef struct {
     fnn_size itemsize, lanes, panel;
 
@@ -170,6 +173,18 @@ typedef struct {
     void (*add_to_units)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
                          const fnn_size *units, const double *weights, const fnn_real *origin,
                          int missing, double *totals);
+
+    /* spins.h */
+    void (*noise)(fnn_acceptance rule, fnn_size first, fnn_size count, fnn_size width,
+                  const uint32_t *keys, double scale, fnn_real *out);
+    fnn_size (*next_flip)(fnn_size i, fnn_size n, fnn_size width, fnn_real *spins,
+                          const fnn_real *fields, const fnn_real *limits, fnn_real *change);
+    void (*spread)(fnn_size count, const int32_t *index, const fnn_real *weight, fnn_size width,
+                   const fnn_real *change, fnn_real *fields);
+    void (*spread_bytes)(fnn_size width, const int8_t *weight, double change, fnn_real *fields);
+    void (*flip_bits)(fnn_size first, fnn_size stop, fnn_size width, const int64_t *indptr,
+                      const int32_t *index, const fnn_real *weight, const fnn_real *lowest,
+                      const fnn_real *limits, uint32_t *spins);
 } fnn_ops;
 
 /* An instruction set that was compiled in. */

@@ -9,6 +9,7 @@
 #include "primitives/product.h"
 #include "primitives/rows.h"
 #include "primitives/screen.h"
+#include "primitives/spins.h"
 #include "primitives/step.h"
 
 const fnn_ops FNN_TABLE = {
@@ -45,4 +46,9 @@ const fnn_ops FNN_TABLE = {
     .screen = screen,
     .distance = distance,
     .add_to_units = add_to_units,
+    .noise = noise,
+    .next_flip = next_flip,
+    .spread = spread,
+    .spread_bytes = spread_bytes,
+    .flip_bits = flip_bits,
 };

@@ -120,6 +120,29 @@ INLINE vec vsqrt(vec x) {
 #endif
 INLINE vec clip(vec x, real low, real high) { return vmin(splat(high), vmax(splat(low), x)); }
 
+/* A bit for each lane in which a > b. */
+INLINE unsigned lanes_above(vec a, vec b) {
+#if defined(X86) && FNN_VECTOR_BYTES == 64
+    return BY_DTYPE(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, _CMP_GT_OQ);
+#elif defined(X86)
+    return (unsigned)X86(movemask)((vec)(a > b));
+#else
+    const mask bit = (mask)(a > b) & (((mask){0} + 1) << lane_index());
+    unsigned all = 0;
+    UNROLL for (int i = 0; i < LANES; i++) all |= (unsigned)bit[i];
+    return all;
+#endif
+}
+
+/* sum + term in the lanes where a has b's one bit, and sum in the others. */
+INLINE vec add_where(bits a, bits b, vec sum, vec term) {
+#if defined(X86) && FNN_VECTOR_BYTES == 64
+    return X86(mask_add)(sum, BY_DTYPE(_mm512_test_epi32_mask, _mm512_test_epi64_mask)((__m512i)a, (__m512i)b), sum, term);
+#else
+    return sum + keep((a & b) == b, term);
+#endif
+}
+
 typedef enum { SUM, MAX, MIN } reduction;
 
 INLINE vec combine(reduction how, vec a, vec b) {

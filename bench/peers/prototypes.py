@@ -122,7 +122,7 @@ def tuned_minisom(X, shape, steps=None):
     """The quantisation and topographic error of the best hexagonal MiniSom of 20 settings.
 
     The best has the lowest quantisation error among those with a topographic error of at most
-    0.05, the bound that `SOM` holds itself to, or, if there are none,
+    0.05 or, if there are none,
     the lowest topographic error.
     """
     from minisom import MiniSom

@@ -5,7 +5,17 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # importing typing would be most of the cost of importing fastnn
 if TYPE_CHECKING:
+    from . import problems as problems
     from ._core.config import show_config as show_config
+    from .energy.annealing import AnnealResult as AnnealResult
+    from .energy.annealing import anneal as anneal
+    from .energy.boltzmann import BoltzmannMachine as BoltzmannMachine
+    from .energy.hopfield import CapacityWarning as CapacityWarning
+    from .energy.hopfield import CycleWarning as CycleWarning
+    from .energy.hopfield import Hopfield as Hopfield
+    from .energy.quadratic import QUBO as QUBO
+    from .energy.quadratic import Ising as Ising
+    from .energy.rbm import RBM as RBM
     from .feedforward.mlp import MLPClassifier as MLPClassifier
     from .feedforward.mlp import MLPRegressor as MLPRegressor
     from .feedforward.modular import ModularClassifier as ModularClassifier
@@ -48,13 +58,21 @@ _NAMES_BY_MODULE = {
     ".prototypes.lvq": ["LVQ"],
     ".prototypes.rbf": ["RBFClassifier", "RBFRegressor"],
     ".prototypes.som": ["SOM"],
+    ".energy.annealing": ["AnnealResult", "anneal"],
+    ".energy.boltzmann": ["BoltzmannMachine"],
+    ".energy.hopfield": ["CapacityWarning", "CycleWarning", "Hopfield"],
+    ".energy.quadratic": ["QUBO", "Ising"],
+    ".energy.rbm": ["RBM"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+_SUBMODULES = ["problems"]
 
-__all__ = sorted(_MODULE_OF)
+__all__ = sorted([*_MODULE_OF, *_SUBMODULES])
 
 
 def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'fastnn' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_MODULE_OF[name], __name__), name)

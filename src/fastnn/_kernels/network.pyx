@@ -68,7 +68,7 @@ cdef class Network:
             layer.width = round_up(layer.units.n, net.ops.lanes)
             layer.offset = net.n_params
             if i > 0:
-                layer.compact_offset = layer[-1].compact_offset + (layer[-1].n_in + 1) * layer.n_in
+                layer.compact_offset = (layer - 1).compact_offset + ((layer - 1).n_in + 1) * layer.n_in
             net.n_params += (layer.n_in + 1) * layer.width
             self._place_on_tape(i)
         # The first layer's inputs and transposed weights go last, since many passes need neither.

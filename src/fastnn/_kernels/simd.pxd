@@ -1,7 +1,7 @@
 # The primitives of csrc/ops.h, and helpers for kernels that serve both dtypes with one body.
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t as size
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
 
 
 cdef extern from "ops.h" nogil:
@@ -65,6 +65,9 @@ cdef extern from "ops.h" nogil:
     ctypedef struct fnn_verdict:
         int32_t winner, runner_up, alone, paired
 
+    ctypedef enum fnn_acceptance:
+        FNN_METROPOLIS, FNN_GIBBS, FNN_COURSE_BOOK
+
     ctypedef struct fnn_ops:
         size itemsize, lanes, panel
 
@@ -127,6 +130,16 @@ cdef extern from "ops.h" nogil:
         void (*add_to_units)(size rows, size n, const void* x, size stride, const size* units,
             const double* weights, const void* origin, bint missing, double* totals) nogil
 
+        void (*noise)(fnn_acceptance rule, size first, size count, size width, const uint32_t* keys,
+            double scale, void* out) nogil
+        size (*next_flip)(size i, size n, size width, void* spins, const void* fields,
+            const void* limits, void* change) nogil
+        void (*spread)(size count, const int32_t* index, const void* weight, size width,
+            const void* change, void* fields) nogil
+        void (*spread_bytes)(size width, const int8_t* weight, double change, void* fields) nogil
+        void (*flip_bits)(size first, size stop, size width, const int64_t* indptr, const int32_t* index,
+            const void* weight, const void* lowest, const void* limits, uint32_t* spins) nogil
+
 
 cdef extern from "machine.h" nogil:
     uint64_t fnn_fp_mode()
@@ -174,3 +187,17 @@ cdef inline void put(const fnn_ops* ops, void* base, size index, double value) n
         (<float*> base)[index] = <float> value
     else:
         (<double*> base)[index] = value
+
+
+cdef inline void wide_product(
+    const fnn_ops* ops, size m, size width, size k, const char* a, size lda, const char* b, size ldb,
+    char* c, size ldc, bint accumulate,
+) noexcept nogil:
+    """`ops.product` for row-major matrices and any width."""
+    cdef size column = 0
+    while column < width:
+        ops.product(
+            m, min(ops.panel, width - column), k, a, lda, 1, at(ops, b, column), ldb,
+            at(ops, c, column), ldc, accumulate,
+        )
+        column += ops.panel

@@ -29,7 +29,7 @@ from .layer import (
 )
 
 STEPS_PER_UNIT = 500  # Kohonen's rule of thumb
-MAX_FOLDS = 0.05  # the topographic error at which an automatic radius stops falling
+MAX_FOLDS = 0.04  # the topographic error at which an automatic radius stops falling
 
 PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         Units along each axis of the grid. "auto" is a sheet of about 5 sqrt(n_samples) units, at
@@ -50,7 +50,7 @@ PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
     radius : "auto", float or (start, end), default="auto"
         The Gaussian's sigma or the bubble's reach, in grid steps. A float is the start. "auto"
         falls from a quarter of the longest side to 0.5 (for a bubble, from half of it to 1). The
-        batch Gaussian goes on towards 0.35 while the topographic error is at most 0.05.
+        batch Gaussian goes from 0.7 towards 0.35 while the topographic error is at most 0.04.
     learning_rate : "auto", float or (start, end), default="auto"
         Of the online rule. A float is the start, and it ends at a hundredth of that; "auto" is 0.5.
     radius_decay, rate_decay : {"linear", "exponential", "inverse"}
@@ -192,7 +192,7 @@ class KohonenLayer(PrototypeEstimator):
             while loop.running:
                 sums = data.total(batch.winner_sums, prototypes, missing, team=team)
                 planned = scheduled(radius, loop.n_iter / (epochs - 1) if epochs > 1 else 1)
-                if not (guarded and now < 1):
+                if not (guarded and now < 0.7):
                     now = planned
                 elif batch.folds(prototypes, grid, sample, team) <= MAX_FOLDS:
                     now = max(planned, 0.93 * now)

@@ -1,0 +1,164 @@
+/* Units of +-1 with cached fields. Each has a row of `width` lanes, one per chain. The width is
+ * 1, or a panel's or less. */
+#include "../vector.h"
+
+/* Noise is made in 32 bits whatever the dtype. */
+typedef uint32_t words __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
+typedef int32_t integers __attribute__((vector_size(4 * LANES)));
+typedef float singles __attribute__((vector_size(4 * LANES)));
+
+/* scale * (log x - shift), to within 1e-4 * scale. A float's bits, read as an integer, are nearly
+ * its logarithm; a polynomial in its mantissa gives the rest. */
+INLINE singles rough_log(singles x, float shift, float scale) {
+    static const float c[] = {-1.0436126f, 2.1138334f, -1.4551948f, 0.4405027f, -0.0554593f};
+    const singles m = (singles)(((words)x & 0x007fffffu) | 0x3f800000u);
+    singles rest = (scale * c[4]) * m + scale * c[3];
+    rest = (rest * m + scale * c[2]) * m + scale * c[1];
+    rest = rest * m + scale * (c[0] - 127 * 0.69314718f - shift);
+    return __builtin_convertvector((integers)x, singles) * (scale * 0x1p-23f * 0.69314718f) + rest;
+}
+
+/* A counter, hashed, gives a uniform u. The result is `scale` times log u, or its logit. */
+INLINE vec variates(const fnn_acceptance rule, words counter, real scale) {
+    words hash = (counter ^ counter >> 16) * 0x7feb352du;
+    hash = (hash ^ hash >> 15) * 0x846ca68bu >> 1;
+    singles u = __builtin_convertvector((integers)hash, singles);
+    if (rule != FNN_METROPOLIS)
+        u = (u + 0.5f) / (__builtin_convertvector((integers)(hash ^ INT32_MAX), singles) + 0.5f);
+    const float shift = rule == FNN_METROPOLIS ? 31 * 0.69314718f : 0;
+    const vec value = BY_DTYPE(1, scale) * __builtin_convertvector(rough_log(u, shift, BY_DTYPE(scale, 1)), vec);
+    return rule == FNN_GIBBS ? value : vmin(splat(0), value);
+}
+
+#define GOLDEN 0x9e3779b9u
+
+INLINE void noise_rows(const fnn_acceptance rule, fnn_size first, fnn_size count, fnn_size width,
+                       const uint32_t *keys, real scale, real *restrict out) {
+    const words lanes = __builtin_convertvector(lane_index(), words);
+    const uint32_t step = width == 1 ? LANES * GOLDEN : GOLDEN;
+    const fnn_size stride = width == 1 ? LANES : width, end = count * width;
+    for (fnn_size j = 0; j < width; j += LANES) {
+        words counter = keys[0] + lanes * GOLDEN;
+        if (width > 1) counter = *(const words *)(keys + j);
+        counter += (uint32_t)first * GOLDEN;
+        for (fnn_size at = j; at < end; at += stride, counter += step)
+            store(out + at, variates(rule, counter, scale));
+    }
+}
+
+/* Rows of noise for `count` units from `first`. Each value depends on its lane's key and its unit
+ * alone, so a chain gets the same noise at any width. Up to a whole vector is written. */
+static void noise(fnn_acceptance rule, fnn_size first, fnn_size count, fnn_size width,
+                  const uint32_t *keys, double scale, real *out) {
+#define CASE(kind) if (rule == kind) noise_rows(kind, first, count, width, keys, (real)scale, out);
+    CASE(FNN_METROPOLIS) CASE(FNN_GIBBS) CASE(FNN_COURSE_BOOK)
+#undef CASE
+}
+
+INLINE fnn_size next_flip_in_lanes(const int vectors, fnn_size i, fnn_size n, real *spins,
+                                   const real *fields, const real *limits, real *change) {
+    for (; i < n; i++) {
+        const fnn_size row = i * vectors * LANES;
+        unsigned any = 0;
+        UNROLL for (int j = 0; j < vectors * LANES; j += LANES)
+            any |= lanes_above(load(spins + row + j) * load(fields + row + j), load(limits + row + j));
+        if (!any) continue;
+        UNROLL for (int j = 0; j < vectors * LANES; j += LANES) {
+            const vec spin = load(spins + row + j);
+            const vec step = keep(spin * load(fields + row + j) > load(limits + row + j), -2 * spin);
+            store(change + j, step);
+            store(spins + row + j, spin + step);
+        }
+        break;
+    }
+    return i;
+}
+
+/* Finds the first unit from i that has spin * field > limit in some lane, and flips it in those
+ * lanes; `change` gets what was added to its spins. Returns n if there is none. At width 1, the
+ * arrays must be padded. */
+static fnn_size next_flip(fnn_size i, fnn_size n, fnn_size width, real *spins,
+                          const real *fields, const real *limits, real *change) {
+#define CASE(v) if (width == v * LANES) return next_flip_in_lanes(v, i, n, spins, fields, limits, change);
+    FOR_PANEL_VECTORS(CASE)
+#undef CASE
+    /* Whole vectors, as `spread` stores them, so that these loads need not wait for the cache. */
+    unsigned wanted = ~0u << i % LANES;
+    for (i -= i % LANES; i < n; i += LANES, wanted = ~0u) {
+        const vec spin = load(spins + i);
+        const unsigned above = lanes_above(spin * load(fields + i), load(limits + i)) & wanted;
+        if (!above) continue;
+        const int lane = __builtin_ctz(above);
+        if (i + lane >= n) break;
+        *change = -2 * spins[i + lane];
+        store(spins + i, choose(lane_index() == lane, -spin, spin));
+        return i + lane;
+    }
+    return n;
+}
+
+INLINE void spread_in_lanes(const int vectors, fnn_size count, const int32_t *index,
+                            const real *weight, const real *change, real *restrict fields) {
+    vec step[PANEL_VECTORS];
+    UNROLL for (int j = 0; j < vectors; j++) step[j] = load(change + j * LANES);
+#define ADD(unit)                                                                                  \
+    for (fnn_size p = 0; p < count; p++) {                                                         \
+        real *row = fields + (fnn_size)(unit) * vectors * LANES;                                   \
+        UNROLL for (int j = 0; j < vectors; j++)                                                   \
+            store(row + j * LANES, load(row + j * LANES) + weight[p] * step[j]);                   \
+    }
+    if (index) ADD(index[p]) else ADD(p)
+#undef ADD
+}
+
+/* Adds weight[p] * change to the fields of unit index[p], or of unit p if `index` is null. Then, at
+ * width 1, the weights and fields must be padded. */
+static void spread(fnn_size count, const int32_t *index, const real *weight, fnn_size width,
+                   const real *change, real *restrict fields) {
+#define CASE(v) if (width == v * LANES) spread_in_lanes(v, count, index, weight, change, fields);
+    FOR_PANEL_VECTORS(CASE)
+#undef CASE
+    if (width != 1) return;
+    const real step = *change;
+    if (index)
+        for (fnn_size p = 0; p < count; p++) fields[index[p]] += weight[p] * step;
+    else
+        for (fnn_size p = 0; p < count; p += LANES)
+            store(fields + p, load(fields + p) + load(weight + p) * step);
+}
+
+/* The same for one chain and a dense row of small integers, a quarter of the bytes to fetch. */
+static void spread_bytes(fnn_size width, const int8_t *weight, double change, real *restrict fields) {
+    for (fnn_size p = 0; p < width; p++) fields[p] += weight[p] * (real)change;
+}
+
+INLINE void flip_packed(const int vectors, fnn_size first, fnn_size stop, const int64_t *indptr,
+                        const int32_t *index, const real *weight, const real *lowest,
+                        const real *limits, uint32_t *spins) {
+    bits bit[32 / LANES];
+    UNROLL for (int j = 0; j < vectors; j++) bit[j] = ((bits){0} + 1) << ((bits)lane_index() + j * LANES);
+    for (int64_t p = indptr[first]; first < stop; first++, limits += vectors * LANES) {
+        vec sum[32 / LANES] = {0};
+        for (; p < indptr[first + 1]; p++) {
+            const bits word = (bits){0} + spins[index[p]];
+            UNROLL for (int j = 0; j < vectors; j++) sum[j] = add_where(word, bit[j], sum[j], splat(weight[p]));
+        }
+        uint32_t rise = 0, fall = 0;
+        UNROLL for (int j = 0; j < vectors; j++) {
+            const vec field = 2 * sum[j] + lowest[first], limit = load(limits + j * LANES);
+            fall |= lanes_above(field, limit) << j * LANES;
+            rise |= lanes_above(-field, limit) << j * LANES;
+        }
+        spins[first] = (spins[first] & ~fall) | (~spins[first] & rise);
+    }
+}
+
+/* Flips each unit from first to stop, in the lanes where spin * field > limit, with spins held as
+ * bits and fields summed from a sparse row. `lowest` is each field when all bits are clear. The
+ * width is 16 or 32. */
+static void flip_bits(fnn_size first, fnn_size stop, fnn_size width, const int64_t *indptr,
+                      const int32_t *index, const real *weight, const real *lowest,
+                      const real *limits, uint32_t *spins) {
+    if (width == 16) flip_packed(16 / LANES, first, stop, indptr, index, weight, lowest, limits, spins);
+    else flip_packed(32 / LANES, first, stop, indptr, index, weight, lowest, limits, spins);
+}

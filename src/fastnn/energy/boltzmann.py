@@ -1,0 +1,205 @@
+"""The Boltzmann machine with given weights."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._core import params
+from .._core.memory import require_memory
+from .._core.params import COUNT, NON_NEGATIVE, NONE
+from .._core.seeding import draw_seed, generator
+from .._core.threads import team_for
+from .._core.types import Array, Data, Matrix, Seed
+from .._kernels.spins import Chains, random_states
+from .._kernels.team import WORK_PER_SLICE
+from .annealing import AnnealResult, anneal
+from .couplings import is_symmetric, per_unit, square_matrix
+from .quadratic import QUBO
+
+RULES = {
+    "n": COUNT,
+    "temperature": NON_NEGATIVE,
+    "burn_in": params.integer(0),
+    "thin": COUNT,
+    "n_chains": COUNT,
+    "clamped": NONE | params.DICT,
+}
+
+
+class BoltzmannMachine:
+    """Units of 0 and 1 whose states occur in proportion to exp(-E / T), for E = -½ xᵀWx + θ·x.
+
+    Parameters
+    ----------
+    weights : {array-like, sparse matrix} of shape (n_units, n_units)
+        Symmetric, with a zero diagonal.
+    thresholds : array-like of shape (n_units,) or float, default=0
+    random_state : int, RandomState or Generator, optional
+        Seeds the whole sequence of calls: each call's draws differ, and the sequence repeats.
+    n_threads : int, optional
+
+    Examples
+    --------
+    >>> from fastnn import BoltzmannMachine
+    >>> machine = BoltzmannMachine([[0, 8], [8, 0]], [4, 4], random_state=0)
+    >>> print(machine.sample(1000, clamped={0: 1})[:, 1].mean().round(1))
+    1.0
+    """
+
+    def __init__(
+        self,
+        weights: Data,
+        thresholds: Data = 0,
+        *,
+        random_state: Seed = None,
+        n_threads: int | None = None,
+    ) -> None:
+        rules = {name: params.SHARED[name] for name in ("random_state", "n_threads")}
+        params.check("BoltzmannMachine", locals(), rules)
+        self._weights = square_matrix(weights, "weights")
+        self._thresholds = per_unit(thresholds, self._weights.shape[0], "thresholds")
+        if self._weights.diagonal().any() or not is_symmetric(self._weights):
+            raise ValueError(
+                "A Boltzmann machine's weights must be symmetric, with a zero diagonal."
+            )
+        self.n_threads, self._seed, self._calls = n_threads, draw_seed(generator(random_state)), 0
+        self._whole = self._problem({})[0]
+
+    @property
+    def weights(self) -> Matrix:
+        return self._weights
+
+    @property
+    def thresholds(self) -> Array:
+        return self._thresholds
+
+    def energy(self, states: Data) -> Any:
+        """Return the energy of one state of 0s and 1s, or of each row."""
+        return self._whole.energy(states)
+
+    def _next_seed(self) -> int:
+        self._calls += 1
+        return self._seed + self._calls
+
+    def _problem(self, clamped: Mapping[int, int]) -> tuple[Any, Array, Array]:
+        """The energy of the free units (None if there are none), their numbers, and a state that
+        holds the clamped values."""
+        n = len(self._thresholds)
+        state = np.zeros(n, np.int8)
+        for unit, value in clamped.items():
+            if not params.integer(0, n - 1).accepts(unit) or value not in (0, 1):
+                raise ValueError(
+                    f"clamped must map units below {n} to 0 or 1, not {unit!r} to {value!r}."
+                )
+            state[unit] = value
+        free = np.delete(np.arange(n), list(clamped))
+        if not len(free):
+            return None, free, state
+        pull = self._weights @ state
+        among, diagonal = self._weights[free][:, free], (self._thresholds - pull)[free]
+        Q = (sparse.diags(diagonal) if sparse.issparse(among) else np.diag(diagonal)) - among / 2
+        return QUBO(Q, (self._thresholds - pull / 2) @ state), free, state
+
+    def sample(
+        self,
+        n: int,
+        temperature: float = 1.0,
+        *,
+        clamped: Mapping[int, int] | None = None,
+        burn_in: int = 200,
+        thin: int = 5,
+        n_chains: int = 64,
+    ) -> Array:
+        """Draw states by updating one unit at a time.
+
+        Parameters
+        ----------
+        n : int
+        temperature : float, default=1.0
+        clamped : dict from unit to 0 or 1, optional
+        burn_in : int, default=200
+            Sweeps before the first sample, from a random start.
+        thin : int, default=5
+            Sweeps between one chain's samples.
+        n_chains : int, default=64
+            Independent chains, which give samples in turn.
+
+        Returns
+        -------
+        ndarray of int, of shape (n, n_units)
+        """
+        params.check("sample", locals(), RULES)
+        require_memory(
+            (10.0 * n + 20.0 * min(n, n_chains)) * len(self._thresholds),
+            f"{n:,} samples",
+            "Draw fewer at a time.",
+        )
+        problem, free, state = self._problem(clamped) if clamped else (self._whole, slice(None), 0)
+        samples, seed = np.full((n, len(self._thresholds)), state, int), self._next_seed()
+        if problem is None:
+            return samples
+        landscape, n_chains = problem._landscape, min(n, n_chains)
+        fine = landscape.exact or temperature > 1e-3 * landscape.reach.max()
+        couplings = problem._couplings(np.float32 if fine else np.float64)
+        rounds, level = math.ceil(n / n_chains), temperature / landscape.unit
+        with team_for(
+            self.n_threads, couplings.work * n_chains * (burn_in + rounds * thin)
+        ) as team:
+            chains = Chains(
+                couplings,
+                random_states(n_chains, len(couplings), seed),
+                team,
+                seed,
+                0,
+                n_chains > 4,
+            )
+            longest = 1 + int(WORK_PER_SLICE / (chains.work + 10_000))
+
+            def skip(sweeps: int) -> None:
+                for done in range(0, sweeps, longest):
+                    chains.advance(np.full(min(longest, sweeps - done), level), "gibbs")
+
+            skip(burn_in)
+            stride, step = min(thin, longest), max(1, longest // thin)
+            for done in range(0, rounds, step):
+                skip(thin - stride)
+                spins = chains.advance(
+                    np.full(min(step, rounds - done) * stride, level), "gibbs", stride
+                )
+                drawn = spins.reshape(-1, len(couplings))[: n - done * n_chains] > 0
+                samples[done * n_chains : done * n_chains + len(drawn), free] = drawn
+        return samples
+
+    def cool(self, *, clamped: Mapping[int, int] | None = None, **options: Any) -> AnnealResult:
+        """Lower the temperature until the free units rest in minima of the energy.
+
+        Parameters
+        ----------
+        clamped : dict from unit to 0 or 1, optional
+        **options
+            For `anneal`. The rule is "gibbs" unless given.
+
+        Returns
+        -------
+        AnnealResult
+        """
+        params.check("cool", locals(), {"clamped": RULES["clamped"]})
+        problem, free, state = self._problem(clamped or {})
+        if problem is None:
+            raise ValueError("Every unit is clamped, so there is nothing to cool.")
+        if options.get("initial_states") is not None:
+            options["initial_states"] = self._whole._checked(options["initial_states"])[..., free]
+        seed = np.random.default_rng(self._next_seed())
+        defaults: dict[str, Any] = {
+            "rule": "gibbs",
+            "random_state": seed,
+            "n_threads": self.n_threads,
+        }
+        result = anneal(problem, **defaults | options)
+        states = np.tile(state, (len(result.states), 1))
+        states[:, free] = result.states
+        return replace(result, states=states)

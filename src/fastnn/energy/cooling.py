@@ -1,0 +1,112 @@
+"""One round of annealing: its temperatures, its pace, and the descent that ends it."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.threads import ALONE, single_threaded_blas, team_for
+from .._core.types import Array
+from .._kernels.spins import Chains, random_states
+from .._kernels.team import WORK_PER_SLICE, Team
+from .quadratic import Quadratic
+
+SWEEPS_PER_CHECK = 500  # for the target energy, whose sums cost as much as some dozen sweeps
+
+
+def descend(problem: Quadratic, spins: Array, team: Team) -> Array:
+    """Take each state down to a minimum, in place, in a dtype that can tell."""
+    couplings = problem._couplings(np.float32 if problem._landscape.exact else np.float64)
+    step = max(16, 2**22 // len(couplings))
+    for start in range(0, len(spins), step):
+        chains = Chains(couplings, spins[start : start + step], team)
+        chains.descend()
+        spins[start : start + step] = chains.states()
+    return spins
+
+
+def temperature_range(problem: Quadratic) -> tuple[float, float]:
+    """From the barriers around some local minima: hot enough to cross nearly all of them, and cold
+    enough to cross almost none."""
+    landscape, n = problem._landscape, problem.n_variables
+    spins = descend(problem, random_states(min(16, 1 + 1000 // n), n, 0), ALONE).T
+    with single_threaded_blas():
+        barriers = -2 * spins * (landscape.weights @ spins + landscape.biases[:, None])
+    barriers = np.sort(barriers[barriers > 1e-12 * landscape.reach[:, None]])
+    if not len(barriers):
+        barriers = np.array([landscape.reach.max() or 1])
+    low, high = barriers[int(0.03 * len(barriers))], barriers[int(0.9 * len(barriers))]
+    return max(high / 5.5, barriers[-1] / 40), low / 6
+
+
+@dataclass(frozen=True)
+class Cooling:
+    """What all rounds share. Between the given temperatures the fall is geometric, or the steps
+    are taken as they are."""
+
+    problem: Quadratic
+    temperatures: Array
+    stepped: bool
+    rule: str
+    seed: int
+    target_energy: float | None
+    n_threads: int | None
+    packed: bool
+
+    def at(self, progress: Array) -> Array:
+        given = self.temperatures / self.problem._landscape.unit
+        if self.stepped:
+            return np.asarray(given[np.rint(progress * (len(given) - 1)).astype(int)])
+        return np.asarray(given[0] * (given[1] / given[0]) ** progress)
+
+    @property
+    def dtype(self) -> Any:
+        """float32, unless its rounding would outweigh the last temperature."""
+        landscape, warm = self.problem._landscape, self.temperatures[self.temperatures > 0]
+        coarse = len(warm) and warm.min() < 1e-6 * landscape.reach.max()
+        return np.float64 if coarse and not landscape.exact else np.float32
+
+    def __call__(
+        self, first_read: int, n_reads: int, spins: Array | None, n_sweeps: float, seconds: float
+    ) -> tuple[Array, int]:
+        """The reads' final spins, and their sweeps: fewer, over the same fall, if time is short."""
+        deadline, problem = time.monotonic() + seconds, self.problem
+        couplings = problem._couplings(self.dtype)
+        if spins is None:
+            spins = random_states(n_reads, problem.n_variables, self.seed, first_read)
+        work = couplings.work * max(n_reads, 8) * min(n_sweeps, 1e9)
+        with team_for(self.n_threads, work if n_reads > 1 else 0) as team:
+            chains = Chains(couplings, spins, team, self.seed, first_read, self.packed)
+            done = self._cool(chains, n_sweeps, deadline)
+            spins = chains.states()
+            del chains
+            return descend(problem, spins, team), done
+
+    def _cool(self, chains: Chains, n_sweeps: float, deadline: float) -> int:
+        problem, goal = self.problem, self.target_energy
+        longest = int(np.clip(4 * WORK_PER_SLICE / (chains.work + 2000), 1, 1e5))
+        done, unchecked, progress, pace = 0, 0, 0.0, math.inf
+        step = 1 / max(n_sweeps - 1, 1)
+        while done < n_sweeps and progress <= 1 + step / 2:
+            started = time.monotonic()
+            if done and started >= deadline:
+                break
+            count = longest
+            if deadline < math.inf:
+                affordable = pace * (deadline - started) if done else 1e9
+                step = max(1 / max(n_sweeps - 1, 1), (1 - progress) / max(affordable, 1))
+                count = int(min(count, 1 + 2 * done, 1 + affordable / 8))
+            count = int(min(count, n_sweeps - done, 1.5 + max(1 - progress, 0) / step))
+            places = (done + np.arange(count)) * step + (progress - done * step) * (
+                deadline < math.inf
+            )
+            chains.advance(self.at(np.minimum(places, 1)), self.rule)
+            done, progress = done + count, places[-1] + step
+            pace = count / max(time.monotonic() - started, 1e-9)
+            if goal is not None and (unchecked := unchecked + count) >= SWEEPS_PER_CHECK:
+                if problem.energy(problem._from_spins(chains.states())).min() <= goal:
+                    break
+                unchecked = 0
+        return done

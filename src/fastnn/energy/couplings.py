@@ -1,0 +1,75 @@
+"""From weights as users hold them to couplings that the kernels can sweep."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._core.inputs import as_matrix, as_numbers, refuse_non_finite
+from .._core.types import Array, Data, Matrix
+from .._kernels.spins import Couplings
+
+
+def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Matrix:
+    """A read-only float64 copy; canonical CSR if it was sparse."""
+    if sparse.issparse(values):
+        values = values.astype(np.float64)  # first, so that adding duplicates cannot wrap around
+    matrix = as_matrix(values, name, accept_sparse=accept_sparse)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be a square matrix, but it has shape {matrix.shape}.")
+    matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else np.array(matrix, np.float64)
+    entries = matrix.data if sparse.issparse(matrix) else matrix
+    if not np.isfinite(entries).all():
+        refuse_non_finite(entries, name)
+    if entries.size and np.abs(entries).max() > 1e300 / entries.size:
+        raise ValueError(f"{name} is so large that energies would overflow. Rescale it.")
+    entries.flags.writeable = False
+    return matrix
+
+
+def per_unit(values: Data, n_units: int, name: str) -> Array:
+    """A read-only value for each unit, from one for all or None for zero."""
+    vector = as_numbers(0 if values is None else values, name)
+    if vector.shape not in ((), (n_units,)):
+        raise ValueError(f"{name} must have {n_units} values, but it has shape {vector.shape}.")
+    vector = np.full(n_units, vector, np.float64)
+    if not np.isfinite(vector).all():
+        refuse_non_finite(vector, name)
+    vector.flags.writeable = False
+    return vector
+
+
+def is_symmetric(matrix: Matrix) -> bool:
+    return bool(abs(matrix - matrix.T).max() <= 1e-12 * abs(matrix).max())
+
+
+def without_diagonal(matrix: Matrix) -> Matrix:
+    if sparse.issparse(matrix):
+        return sparse.csr_array(matrix - sparse.diags(matrix.diagonal()))
+    return matrix - np.diag(matrix.diagonal())
+
+
+class Landscape:
+    """Weights and biases, in a `unit` that is a power of two and keeps float32 in its range.
+
+    Row i of the weights holds what spin i adds to each field.
+    """
+
+    def __init__(self, weights: Matrix, biases: Array) -> None:
+        self.reach = abs(weights).sum(axis=0) + np.abs(biases)  # the largest that a field can be
+        largest = float(self.reach.max())
+        self.weights, self.biases = weights, biases
+        self.unit = 1.0 if 1e-9 < largest < 1e9 else 2.0 ** max(math.frexp(largest)[1], -1000)
+        # Sums of small multiples of a power of two are never rounded.
+        grain = 2.0 ** max(math.frexp(largest)[1] - 22, -1000)
+        entries = weights.data if sparse.issparse(weights) else weights
+        self.exact = all(
+            (np.rint(each / grain) * grain == each).all() for each in (biases, entries)
+        )
+
+    def couplings(self, dtype: Any) -> Couplings:
+        """float32 is exact if `exact` is; otherwise only float64 tells a tie from a gain."""
+        slack = 0 if self.exact else 8 * np.finfo(dtype).eps * self.reach / self.unit
+        weights = self.weights if self.unit == 1 else self.weights / self.unit
+        return Couplings(weights, self.biases / self.unit, slack, dtype)

@@ -1,0 +1,180 @@
+"""Quadratic energies of binary variables, in their two forms."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from .._core import params
+from .._core.inputs import as_numbers
+from .._core.threads import single_threaded_blas
+from .._core.types import Array, Data, Matrix
+from .._kernels.spins import Couplings
+from .couplings import Landscape, per_unit, square_matrix, without_diagonal
+
+
+class Quadratic:
+    """linear . v + v' quadratic v + offset, where each variable is `_low` or 1."""
+
+    _low: ClassVar[int]
+
+    def __init__(self, linear: Data, quadratic: Data, offset: float, name: str) -> None:
+        params.check(type(self).__name__, locals(), {"offset": params.number()})
+        self._quadratic = square_matrix(quadratic, name)
+        self._linear, self._offset = per_unit(linear, self.n_variables, "h"), float(offset)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_landscape", "_kernel_forms")}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n_variables:,} variables>"
+
+    @property
+    def n_variables(self) -> int:
+        return int(self._quadratic.shape[0])
+
+    @property
+    def offset(self) -> float:
+        return self._offset
+
+    def _checked(self, states: Data, name: str = "states") -> Array:
+        values = states if isinstance(states, np.ndarray) and states.dtype == np.int8 else None
+        values = as_numbers(states, name) if values is None else values
+        if values.ndim not in (1, 2) or values.shape[-1] != self.n_variables:
+            raise ValueError(
+                f"{name} must have {self.n_variables} values per state, not shape {values.shape}."
+            )
+        if not ((values == 1) | (values == self._low)).all():
+            raise ValueError(
+                f"{name} must hold only {self._low} and 1 for a {type(self).__name__}."
+            )
+        return values.astype(np.int8, copy=False)
+
+    def energy(self, states: Data) -> Any:
+        """Return the energy, in float64.
+
+        Parameters
+        ----------
+        states : array-like of shape (n_variables,) or (n_states, n_variables)
+
+        Returns
+        -------
+        float or ndarray of shape (n_states,)
+        """
+        values = self._checked(states)
+        rows, step = np.atleast_2d(values), max(4, 2**20 // self.n_variables)
+        energies = np.empty(len(rows))
+        with single_threaded_blas():
+            for start in range(0, len(rows), step):
+                block = np.array(rows[start : start + step].T, np.float64, order="C")
+                fields = self._quadratic @ block + self._linear[:, None]
+                energies[start : start + step] = np.einsum("ij,ij->j", fields, block) + self._offset
+        return energies if values.ndim == 2 else float(energies[0])
+
+    def to_ising(self) -> "Ising":
+        """Return the Ising problem that has the same energies, with s = 2x - 1."""
+        raise NotImplementedError
+
+    def _from_spins(self, spins: Array) -> Array:
+        return spins if self._low else (spins > 0).view(np.int8)
+
+    @cached_property
+    def _landscape(self) -> Landscape:
+        ising = self.to_ising()
+        weights = without_diagonal(ising.J + ising.J.T)
+        if not sparse.issparse(weights) and np.count_nonzero(weights) < weights.size / 4:
+            weights = sparse.csr_array(weights)
+        return Landscape(weights, ising.h)
+
+    @cached_property
+    def _kernel_forms(self) -> dict[Any, Couplings]:
+        return {}
+
+    def _couplings(self, dtype: Any) -> Couplings:
+        if dtype not in self._kernel_forms:
+            self._kernel_forms[dtype] = self._landscape.couplings(dtype)
+        return self._kernel_forms[dtype]
+
+
+def _row_and_column_sums(matrix: Matrix) -> Array:
+    return np.asarray(matrix.sum(axis=0) + matrix.sum(axis=1))
+
+
+class Ising(Quadratic):
+    """The energy h·s + sᵀJs + offset, of spins that are -1 or 1.
+
+    Parameters
+    ----------
+    h : array-like of shape (n,), float or None
+    J : {array-like, sparse matrix} of shape (n, n)
+        Taken exactly as given: a symmetric matrix counts each pair twice, and a triangular one
+        once. A sparse one stays sparse.
+    offset : float, default=0.0
+
+    Examples
+    --------
+    >>> from fastnn import Ising
+    >>> Ising([1, 0], [[0, -2], [0, 0]]).energy([-1, -1])
+    -3.0
+    """
+
+    _low = -1
+
+    def __init__(self, h: Data, J: Data, offset: float = 0.0) -> None:
+        super().__init__(h, J, offset, "J")
+
+    @property
+    def h(self) -> Array:
+        return self._linear
+
+    @property
+    def J(self) -> Matrix:
+        return self._quadratic
+
+    def to_ising(self) -> "Ising":
+        """Return this problem."""
+        return self
+
+    def to_qubo(self) -> "QUBO":
+        """Return the QUBO that has the same energies, with x = (s + 1) / 2."""
+        pairs = without_diagonal(self.J)
+        diagonal = 2 * self.h - 2 * _row_and_column_sums(pairs)
+        Q = 4 * pairs + (sparse.diags(diagonal) if sparse.issparse(pairs) else np.diag(diagonal))
+        return QUBO(Q, self.offset + self.J.sum() - self.h.sum())
+
+
+class QUBO(Quadratic):
+    """The energy xᵀQx + offset, of variables that are 0 or 1.
+
+    Parameters
+    ----------
+    Q : {array-like, sparse matrix} of shape (n, n)
+        Taken exactly as given. Its diagonal holds the linear terms.
+    offset : float, default=0.0
+
+    Examples
+    --------
+    >>> from fastnn import QUBO
+    >>> QUBO([[-1, 3], [0, -1]]).to_ising().energy([1, -1])
+    -1.0
+    """
+
+    _low = 0
+
+    def __init__(self, Q: Data, offset: float = 0.0) -> None:
+        super().__init__(None, Q, offset, "Q")
+
+    @property
+    def Q(self) -> Matrix:
+        return self._quadratic
+
+    def to_ising(self) -> Ising:
+        """Return the Ising problem that has the same energies, with s = 2x - 1."""
+        pairs, diagonal = without_diagonal(self.Q), self.Q.diagonal()
+        h = diagonal / 2 + _row_and_column_sums(pairs) / 4
+        return Ising(h, pairs / 4, self.offset + diagonal.sum() / 2 + pairs.sum() / 4)
+
+    def to_qubo(self) -> "QUBO":
+        """Return this problem."""
+        return self

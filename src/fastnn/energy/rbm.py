@@ -1,0 +1,295 @@
+"""The restricted Boltzmann machine."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from .._core import params
+from .._core.estimator import Estimator
+from .._core.inputs import as_numbers, check_rows
+from .._core.memory import require_memory
+from .._core.params import BOOLEAN, COUNT, POSITIVE
+from .._core.seeding import draw_seed, generator
+from .._core.threads import team_for
+from .._core.training import Loop, diverged
+from .._core.types import Array, Callback, Data, Matrix, Seed
+from .._kernels.contrastive import Contrast
+from .._kernels.inference import layer_values
+from .._kernels.network import Network
+from .._kernels.rows import Rows
+
+
+@dataclass
+class Machine:
+    weights: Array  # a row per visible unit, and a last row of hidden biases
+    visible_biases: Array
+    chains: Array
+    seed: int
+    draws: int = 0  # made in training
+    calls: int = 0  # of `gibbs`
+
+    def __post_init__(self) -> None:
+        if self.weights.shape != (len(self.visible_biases) + 1, *self.chains.shape[1:]):
+            raise ValueError("The weights, biases and chains do not go together.")
+
+    def upward(self, activation: str = "logistic") -> Network:
+        return _layer(self.weights, activation)
+
+    def downward(self) -> Network:
+        return _layer(np.vstack([self.weights[:-1].T, self.visible_biases]), "logistic")
+
+
+def _layer(matrix: Array, activation: str) -> Network:
+    sizes = len(matrix) - 1, matrix.shape[1]
+    network = Network(sizes, (activation,), 1, "squared_error", matrix.dtype)
+    network.params[:] = network.expand(matrix)
+    network.refresh()
+    return network
+
+
+class _Part(property):
+    """A view of the machine's arrays, which can be edited or assigned to, as in scikit-learn."""
+
+    def __init__(self, view: Any) -> None:
+        def assign(estimator: Any, values: Data) -> None:
+            part, array = view(estimator._fitted()), as_numbers(values, "The new value")
+            if array.shape != part.shape or not np.isfinite(array).all():
+                raise ValueError(f"The new value must be finite, and of shape {part.shape}.")
+            part[:] = array
+
+        super().__init__(lambda estimator: view(estimator._fitted()), assign)
+
+
+class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """A restricted Boltzmann machine with binary units, in place of scikit-learn's `BernoulliRBM`.
+
+    Features are 0 and 1, or probabilities between them.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+    learning_rate : float, default=0.1
+    batch_size : int, default=10
+        Also the number of persistent chains.
+    n_iter : int, default=10
+        Epochs.
+    n_gibbs_steps : int, default=1
+        Taken by the chains for each update.
+    persistent : bool, default=True
+        Keep the chains between updates; otherwise they start at each batch.
+    shuffle : bool, default=True
+        Visit the rows in a new order each epoch, so that sorted data is learnt as well.
+    verbose, random_state, max_time, callback, n_threads
+        As in `MLPClassifier`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    intercept_hidden_ : ndarray of shape (n_components,)
+    intercept_visible_ : ndarray of shape (n_features,)
+    h_samples_ : ndarray of shape (batch_size, n_components)
+    n_iter_ : int
+    stop_reason_ : str
+
+    Examples
+    --------
+    >>> from fastnn import RBM
+    >>> X = [[1, 1, 0, 0], [0, 0, 1, 1]] * 50
+    >>> RBM(4, n_iter=100, random_state=0).fit(X).reconstruct([[1, 1, 0, 0]]).round().tolist()
+    [[1.0, 1.0, 0.0, 0.0]]
+    """
+
+    _rules: ClassVar = {
+        **dict.fromkeys(["n_components", "batch_size", "n_gibbs_steps"], COUNT),
+        "n_iter": params.integer(0),
+        "learning_rate": POSITIVE,
+        "persistent": BOOLEAN,
+    }
+    components_ = _Part(lambda machine: machine.weights[:-1].T)
+    intercept_hidden_ = _Part(lambda machine: machine.weights[-1])
+    intercept_visible_ = _Part(lambda machine: machine.visible_biases)
+    h_samples_ = _Part(lambda machine: machine.chains)
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        *,
+        learning_rate: float = 0.1,
+        batch_size: int = 10,
+        n_iter: int = 10,
+        verbose: int = 0,
+        random_state: Seed = None,
+        n_gibbs_steps: int = 1,
+        persistent: bool = True,
+        shuffle: bool = True,
+        max_time: float | None = None,
+        callback: Callback = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self._fitted().weights.shape[1])
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Train a new machine by contrastive divergence.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, partial=False)
+
+    def partial_fit(self, X: Data, y: Data = None) -> Self:
+        """Take one step, with all of X as its batch. Parameters are as in `fit`."""
+        return self._fit(X, partial=True)
+
+    def _new_machine(self, X: Matrix) -> Machine:
+        rng, n, size = generator(self.random_state), X.shape[1], int(self.n_components)
+        require_memory(
+            32.0 * n * size + 80.0 * self.batch_size * (n + size),
+            f"An RBM of {n * size:,} weights",
+            "Use fewer n_components, or a smaller batch_size.",
+        )
+        weights = np.zeros((n + 1, size), X.dtype)
+        weights[:-1] = rng.normal(0, 0.01, (size, n)).T
+        chains = np.zeros((self.batch_size, size), X.dtype)
+        return Machine(weights, np.zeros(n, X.dtype), chains, draw_seed(rng))
+
+    def _fit(self, X: Data, partial: bool) -> Self:
+        with self._fitting():
+            resumed = partial and self.__sklearn_is_fitted__()
+            X = check_rows(self, X, reset=not resumed, accept_sparse=True)
+            machine = self._model if resumed else self._new_machine(X)
+            if machine.weights.shape[1] != self.n_components:
+                raise ValueError("n_components has changed since the machine was made. Call fit.")
+            if partial or self.n_iter:
+                self._train(machine, Rows(X), partial)
+            else:
+                self._model, self.n_iter_, self.stop_reason_ = machine, 0, "max_iter"
+        return self
+
+    def _train(self, machine: Machine, rows: Rows, partial: bool) -> None:
+        network, draws = machine.upward(), machine.draws
+        biases, chains = machine.visible_biases.copy(), machine.chains.copy()
+        batch, epochs = (
+            (len(rows), 1) if partial else (min(self.batch_size, len(rows)), self.n_iter)
+        )
+        per_row = (3.0 + 2 * self.n_gibbs_steps) * (machine.weights.size + 1000)
+
+        def publish() -> None:
+            weights = network.compact(network.params).reshape(machine.weights.shape)
+            if not np.isfinite(weights).all():
+                raise diverged("Scale X to lie between 0 and 1, and lower learning_rate.")
+            self._model = replace(
+                machine, weights=weights, visible_biases=biases, chains=chains, draws=draws
+            )
+
+        with (
+            team_for(self.n_threads, per_row * len(rows) * epochs, per_row * batch / 2) as team,
+            Loop(self, publish, epochs) as loop,
+        ):
+            contrast = Contrast(network, biases, chains if self.persistent else None, batch, team)
+            while loop.running:
+                if self.shuffle and not partial:
+                    rows.shuffle(machine.seed, loop.n_iter)
+                for run in loop.slices(len(rows), per_row, batch):
+                    constants = self.learning_rate, self.n_gibbs_steps, machine.seed
+                    draws = contrast.run(rows, *run, *constants, draws)
+                loop.end_epoch()
+
+    def _through(self, network: Network, X: Matrix) -> Array:
+        rows = Rows(X.astype(network.dtype) if sparse.issparse(X) else X)
+        with team_for(self.n_threads, len(rows) * len(network.params)) as team:
+            try:
+                return layer_values(network, rows, team)
+            except FloatingPointError:
+                raise ValueError(
+                    f"X has values too large for this {network.dtype} model."
+                ) from None
+
+    def _checked(self, X: Data) -> tuple[Machine, Matrix]:
+        return self._fitted(), check_rows(self, X, accept_sparse=True)
+
+    def transform(self, X: Data) -> Array:
+        """Return the probability that each hidden unit is on.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+        """
+        machine, X = self._checked(X)
+        return self._through(machine.upward(), X)
+
+    def reconstruct(self, X: Data) -> Array:
+        """Return the visible units' probabilities, given the hidden ones' for each row of X."""
+        machine, X = self._checked(X)
+        return self._through(machine.downward(), self._through(machine.upward(), X))
+
+    def gibbs(self, v: Data, n_steps: int = 1) -> Array:
+        """Sample the hidden units and then the visible ones. Each call's draws differ.
+
+        Parameters
+        ----------
+        v : array-like of shape (n_features,) or (n_samples, n_features)
+        n_steps : int, default=1
+
+        Returns
+        -------
+        ndarray of bool, of the shape of `v`
+        """
+        params.check("gibbs", locals(), {"n_steps": COUNT})
+        single = np.ndim(v) == 1
+        machine, states = self._checked(np.asarray(v)[None] if single else v)
+        machine.calls += 1
+        rng = np.random.default_rng([machine.seed, machine.calls])
+        for network in (machine.upward(), machine.downward()) * n_steps:
+            chances = self._through(network, states)
+            states = (rng.random(chances.shape, chances.dtype) < chances).astype(chances.dtype)
+        return np.asarray(states[0] if single else states, bool)
+
+    def score_samples(self, X: Data) -> Array:
+        """Estimate each row's pseudo-likelihood from one flipped feature, as scikit-learn does.
+
+        X is as in `transform`. An integer `random_state` picks the same features at every call.
+        """
+        machine, X = self._checked(X)
+        n_rows, n = X.shape
+        picks, network = (
+            generator(self.random_state).randint(0, n, n_rows),
+            machine.upward("identity"),
+        )
+        scores = np.empty(n_rows, network.dtype)
+        for start in range(0, n_rows, 4096):
+            block, features = X[start : start + 4096], picks[start : start + 4096]
+            change = 1 - 2 * np.asarray(block[np.arange(len(features)), features]).ravel()
+            before = self._through(network, block)
+            after = before + change[:, None] * machine.weights[features]
+            fall = (_softplus(after) - _softplus(before)).sum(axis=1)
+            scores[start : start + 4096] = -n * _softplus(
+                fall + change * machine.visible_biases[features]
+            )
+        return scores
+
+
+def _softplus(x: Array) -> Array:
+    return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import minimum_spanning_tree
 
 from ._core import params
 from ._core.memory import require_memory
@@ -74,7 +73,7 @@ class MaxCut(Ising):
         super().__init__(None, edges / 2, -edges.sum() / 2)
 
     def decode(self, state: Data) -> Answer:
-        """Return the `Answer` whose solution marks the nodes on one side, and whose value is the cut."""
+        """Return the `Answer` whose solution marks one side's nodes, and whose value is the cut."""
         spins = _one_state(self, state)
         return (
             spins if isinstance(spins, Answer) else Answer(True, spins > 0, 0 - self.energy(spins))
@@ -92,7 +91,7 @@ class TravellingSalesman(QUBO):
         From the row's city to the column's.
     penalty : float, optional
         The cost of each city or step that is missed or doubled. A larger one makes valid states
-        likelier and short tours rarer. By default it follows the longest edges that a tour needs.
+        likelier and short tours rarer. By default it is a little over half the longest edge.
 
     Examples
     --------
@@ -110,8 +109,8 @@ class TravellingSalesman(QUBO):
         if n < 2:
             raise ValueError("A tour needs at least two cities.")
         require_memory(400.0 * n**3, f"The network for {n:,} cities", "Use a dedicated solver.")
-        # Every tour leaves and enters each city once, so the cheapest way to do either is a constant.
-        # Taking it out of the edges lets a much smaller penalty hold, which lowers the barriers.
+        # Every tour leaves and enters each city once, so the cheapest way to do so is a constant.
+        # Taking it out of the edges lets a smaller penalty hold, which lowers the barriers.
         costs = self.distances + np.diag(np.full(n, np.inf))
         constant = 0.0
         for share in 0.5, 0.5, 1:
@@ -144,16 +143,7 @@ class TravellingSalesman(QUBO):
 
 
 def _enough(costs: Array) -> float:
-    """A gap in a tour saves two edges for two penalties, so one must outweigh the longest edge of a
-    good tour. That is judged by the spanning tree, and by each city's second-best way out."""
-    finite = np.where(np.isfinite(costs), costs, 0)
-    largest = float(finite.max())
-    if not largest:
-        return 1.0
-    bottleneck = (
-        minimum_spanning_tree(np.maximum(finite, finite.T) / largest + 1).max() - 1
-    ) * largest
-    return float(FACTOR * max(bottleneck, np.sort(finite, axis=1)[:, 2].max(), 0.01 * largest))
-
-
-FACTOR = 1.2
+    """A gap in a tour costs two penalties. It saves the edge that would close it, at most the longest,
+    and the detour to one city."""
+    ways_out = np.sort(np.where(np.isfinite(costs), costs, 0), axis=1)
+    return float(ways_out.max() / 2 + ways_out[:, :3].max()) or 1.0

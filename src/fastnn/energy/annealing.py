@@ -65,7 +65,7 @@ class AnnealResult:
         return float(self.energies[0])
 
 
-def _temperatures(problem: Quadratic, ends: Data, schedule: Data) -> Array:
+def _temperatures(problem: Quadratic, ends: Data, schedule: Data, n_sweeps: float) -> Array:
     if ends is not None and schedule is not None:
         raise ValueError("Give temperatures or a schedule, not both.")
     if schedule is not None:
@@ -73,7 +73,7 @@ def _temperatures(problem: Quadratic, ends: Data, schedule: Data) -> Array:
         if values.ndim != 1 or not values.size or not ((values >= 0) & (values < np.inf)).all():
             raise ValueError("schedule must list temperatures that are finite and not negative.")
         return values
-    values = as_numbers(temperature_range(problem) if ends is None else ends, "temperatures")
+    values = as_numbers(temperature_range(problem, n_sweeps) if ends is None else ends, "temperatures")
     if values.shape != (2,) or not ((values > 0) & (values < np.inf)).all():
         raise ValueError("temperatures must be (first, last), both positive and finite.")
     return values.astype(np.float64)
@@ -129,7 +129,7 @@ def anneal(
     n_reads : int, optional
         Independent runs; by default 32, or one per initial state. Each is seeded on its own.
     n_sweeps : int, optional
-        How often each variable is offered a flip; by default 1,000, or once per entry of `schedule`.
+        How often each variable is offered a flip; by default 1,000, or as `schedule` is long.
     random_state : int, RandomState or Generator, optional
     rule : {"metropolis", "gibbs", "logistic"}, default="metropolis"
         A rise of d is accepted with probability exp(-d / T); any change with 1 / (1 + exp(d / T));
@@ -178,10 +178,8 @@ def anneal(
             raise ValueError(f"There are {len(spins)} initial_states for {n_reads} reads.")
         spins = np.where(np.broadcast_to(spins, (n_reads, problem.n_variables)) > 0, 1, -1)
         spins = np.ascontiguousarray(spins, np.int8)
-    levels, seed = (
-        _temperatures(problem, temperatures, schedule),
-        draw_seed(generator(random_state)),
-    )
+    levels = _temperatures(problem, temperatures, schedule, 1e6 if lengthen else n_sweeps or SWEEPS)
+    seed = draw_seed(generator(random_state))
     cooling = Cooling(
         problem, levels, schedule is not None, rule, seed, target_energy, n_threads, n_reads > 4
     )

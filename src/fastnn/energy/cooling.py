@@ -27,9 +27,9 @@ def descend(problem: Quadratic, spins: Array, team: Team) -> Array:
     return spins
 
 
-def temperature_range(problem: Quadratic) -> tuple[float, float]:
+def temperature_range(problem: Quadratic, n_sweeps: float) -> tuple[float, float]:
     """From the barriers around some local minima: hot enough to cross nearly all of them, and cold
-    enough to cross almost none."""
+    enough that one is seldom crossed in that many sweeps."""
     landscape, n = problem._landscape, problem.n_variables
     spins = descend(problem, random_states(min(16, 1 + 1000 // n), n, 0), ALONE).T
     with single_threaded_blas():
@@ -38,7 +38,7 @@ def temperature_range(problem: Quadratic) -> tuple[float, float]:
     if not len(barriers):
         barriers = np.array([landscape.reach.max() or 1])
     low, high = barriers[int(0.03 * len(barriers))], barriers[int(0.9 * len(barriers))]
-    return max(high / 5.5, barriers[-1] / 40), low / 6
+    return max(high / 5.5, barriers[-1] / 40), low / max(math.log(n_sweeps) - 1, 4)
 
 
 @dataclass(frozen=True)

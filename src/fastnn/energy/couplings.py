@@ -19,7 +19,7 @@ def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Mat
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be a square matrix, but it has shape {matrix.shape}.")
     matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else np.array(matrix, np.float64)
-    entries = matrix.data if sparse.issparse(matrix) else matrix
+    entries: Any = matrix.data if sparse.issparse(matrix) else matrix
     if not np.isfinite(entries).all():
         refuse_non_finite(entries, name)
     if entries.size and np.abs(entries).max() > 1e300 / entries.size:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .energy.annealing import AnnealResult as AnnealResult
     from .energy.annealing import anneal as anneal
     from .energy.boltzmann import BoltzmannMachine as BoltzmannMachine
+    from .energy.continuous import ContinuousHopfield as ContinuousHopfield
     from .energy.hopfield import CapacityWarning as CapacityWarning
     from .energy.hopfield import CycleWarning as CycleWarning
     from .energy.hopfield import Hopfield as Hopfield
@@ -63,6 +64,7 @@ _NAMES_BY_MODULE = {
     ".energy.hopfield": ["CapacityWarning", "CycleWarning", "Hopfield"],
     ".energy.quadratic": ["QUBO", "Ising"],
     ".energy.rbm": ["RBM"],
+    ".energy.continuous": ["ContinuousHopfield"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 _SUBMODULES = ["problems"]

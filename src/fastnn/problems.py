@@ -143,7 +143,7 @@ class TravellingSalesman(QUBO):
 
 
 def _enough(costs: Array) -> float:
-    """A gap in a tour costs two penalties. It saves the edge that would close it, at most the longest,
-    and the detour to one city."""
+    """A gap in a tour costs two penalties. It saves the edge that would close it, at most the
+    longest, and the detour to one city."""
     ways_out = np.sort(np.where(np.isfinite(costs), costs, 0), axis=1)
     return float(ways_out.max() / 2 + ways_out[:, :3].max()) or 1.0

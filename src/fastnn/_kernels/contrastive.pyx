@@ -70,7 +70,9 @@ cdef void fire(const Machine* job, size rows, size width, size name, char* z, ch
     ops.activate(&units, 1, z, z)
 
 
-cdef void hidden_panel(const Machine* job, size column, bint first, char* partial, char* z) noexcept nogil:
+cdef void hidden_panel(
+    const Machine* job, size column, bint first, char* partial, char* z
+) noexcept nogil:
     cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
     cdef size width = panel_width(net, net.layers, column), depth = job.n_visible + 1
@@ -81,7 +83,7 @@ cdef void hidden_panel(const Machine* job, size column, bint first, char* partia
     cdef char* spare = at(ops, h, both * width)
     cdef const char* rows = job.visible
     cdef fnn_units units = fnn_units(both * width, 0, FNN_LOGISTIC, 1, 0)
-    cdef size i, lane = 0
+    cdef size i
 
     if job.stage == FROM_CHAINS:
         ops.copy_rows(job.n_chains, width, stored, net.layers.width, z, width)
@@ -111,7 +113,8 @@ cdef void hidden_panel(const Machine* job, size column, bint first, char* partia
         return
     ops.transpose(job.n_chains, live, z, width, spare, job.lanes)
     wide_product(
-        ops, job.n_visible, job.lanes, live, panel, width, spare, job.lanes, partial, job.lanes, not first
+        ops, job.n_visible, job.lanes, live, panel, width, spare, job.lanes, partial, job.lanes,
+        not first,
     )
 
 
@@ -167,7 +170,8 @@ cdef class Contrast:
         cdef Machine* job = &self.job
         cdef const fnn_ops* ops = network.net.ops
         cdef const Layer* layer = network.net.layers
-        self.network, self.team, self.biases, self.chains, self.batch = network, team, biases, chains, batch
+        self.network, self.team, self.batch = network, team, batch
+        self.biases, self.chains = biases, chains
         job.net, job.n_visible, job.stride = &network.net, layer.n_in, layer.in_stride
         job.biases, job.persistent = buffer_of(biases, typenum_of(ops), layer.n_in), chains is not None
         job.n_chains = len(chains) if job.persistent else batch
@@ -209,8 +213,8 @@ cdef class Contrast:
             self.hidden(job.stage)
         job.draw += 1
 
-    def run(self, Rows rows not None, size start, size stop, double rate, size gibbs_steps, uint64_t seed,
-            uint64_t draws):
+    def run(self, Rows rows not None, size start, size stop, double rate, size gibbs_steps,
+            uint64_t seed, uint64_t draws):
         """Learn the rows at these positions, a batch at a time. Returns the new count of draws."""
         cdef Machine* job = &self.job
         cdef size n_hidden = job.net.layers.units.n

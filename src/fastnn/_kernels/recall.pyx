@@ -257,6 +257,7 @@ def store_storkey(weights, patterns):
     half = np.empty(n)
     cdef Storkey job = Storkey(
         ops_for(half.dtype), n, <double*> buffer_of(weights, cnp.NPY_FLOAT64, n * n),
-        <double*> buffer_of(patterns, cnp.NPY_FLOAT64, len(patterns) * n), <double*> cnp.PyArray_DATA(half),
+        <double*> buffer_of(patterns, cnp.NPY_FLOAT64, len(patterns) * n),
+        <double*> cnp.PyArray_DATA(half),
     )
     Team(1).run_sliced(storkey_task, &job, len(patterns), 40.0 * n * n)

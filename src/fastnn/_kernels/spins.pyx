@@ -105,6 +105,7 @@ cdef size sweep(
     cdef char* spins
     cdef char* fields
     cdef size i, count, first = 0, flips = 0, width = lanes.width
+    temperature = min(temperature, 1e30)  # as good as infinite, and its noise fits in float32
     while first < graph.n:
         count = min(NOISE_BLOCK // width, graph.n - first)
         if temperature > 0:
@@ -250,7 +251,8 @@ cdef class Chains:
         cdef const fnn_ops* ops = couplings.graph.ops
         cdef size n = couplings.graph.n, share = ceil_div(len(states), team.members)
         self.couplings, self.team = couplings, team
-        run.graph, run.n_chains, run.seed, run.first_chain = &couplings.graph, len(states), seed, first_chain
+        run.graph, run.n_chains = &couplings.graph, len(states)
+        run.seed, run.first_chain = seed, first_chain
         cdef bint sparse = couplings.graph.indptr != NULL
         run.packed = packed and sparse and couplings.graph.indptr[n] <= FEW_NEIGHBOURS * n
         if run.packed:

@@ -73,7 +73,9 @@ def _temperatures(problem: Quadratic, ends: Data, schedule: Data, n_sweeps: floa
         if values.ndim != 1 or not values.size or not ((values >= 0) & (values < np.inf)).all():
             raise ValueError("schedule must list temperatures that are finite and not negative.")
         return values
-    values = as_numbers(temperature_range(problem, n_sweeps) if ends is None else ends, "temperatures")
+    values = as_numbers(
+        temperature_range(problem, n_sweeps) if ends is None else ends, "temperatures"
+    )
     if values.shape != (2,) or not ((values > 0) & (values < np.inf)).all():
         raise ValueError("temperatures must be (first, last), both positive and finite.")
     return values.astype(np.float64)
@@ -147,7 +149,8 @@ def anneal(
         Stop once a read is this low.
     n_threads : int, optional
     executor : concurrent.futures.Executor, optional
-        Runs the reads, some dozens to a task. The result is the same.
+        Runs the reads, some dozens to a task. The result is the same, except that each task
+        watches `max_time` and `target_energy` on its own.
 
     Returns
     -------
@@ -201,8 +204,7 @@ def anneal(
             reason = "n_sweeps" if done == sweeps else "max_time"
         elif deadline - now < (now - started) / 2:
             reason = "max_time"
-        elif (
-            lengthen
-        ):  # short rounds may reach the target early, and the last takes most of the time
+        elif lengthen:
+            # Short rounds may reach the target early, and the last takes most of the time.
             sweeps = 4 * done if deadline - now > 40 * (now - started) else 2**62
     return AnnealResult(states, energies, (float(levels[0]), float(levels[-1])), longest, reason)

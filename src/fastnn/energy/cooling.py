@@ -58,8 +58,8 @@ class Cooling:
     def at(self, progress: Array) -> Array:
         given = self.temperatures / self.problem._landscape.unit
         if self.stepped:
-            return np.asarray(given[np.rint(progress * (len(given) - 1)).astype(int)])
-        return np.asarray(given[0] * (given[1] / given[0]) ** progress)
+            return np.asarray(given[np.minimum(progress * len(given), len(given) - 1).astype(int)])
+        return np.asarray(given[0] ** (1 - progress) * given[1] ** progress)
 
     @property
     def dtype(self) -> Any:
@@ -87,13 +87,15 @@ class Cooling:
     def _cool(self, chains: Chains, n_sweeps: float, deadline: float) -> int:
         problem, goal = self.problem, self.target_energy
         longest = int(np.clip(4 * WORK_PER_SLICE / (chains.work + 2000), 1, 1e5))
-        done, unchecked, progress, pace = 0, 0, 0.0, math.inf
+        done, progress, pace = 0, 0.0, math.inf
         step = 1 / max(n_sweeps - 1, 1)
         while done < n_sweeps and progress <= 1 + step / 2:
             started = time.monotonic()
             if done and started >= deadline:
                 break
             count = longest
+            if goal is not None:  # look at the same sweeps whatever the threads
+                count = min(count, SWEEPS_PER_CHECK - done % SWEEPS_PER_CHECK)
             if deadline < math.inf:
                 affordable = pace * (deadline - started) if done else 1e9
                 step = max(1 / max(n_sweeps - 1, 1), (1 - progress) / max(affordable, 1))
@@ -105,8 +107,8 @@ class Cooling:
             chains.advance(self.at(np.minimum(places, 1)), self.rule)
             done, progress = done + count, places[-1] + step
             pace = count / max(time.monotonic() - started, 1e-9)
-            if goal is not None and (unchecked := unchecked + count) >= SWEEPS_PER_CHECK:
-                if problem.energy(problem._from_spins(chains.states())).min() <= goal:
+            if goal is not None and done % SWEEPS_PER_CHECK == 0:
+                lowest = problem.energy(problem._from_spins(chains.states())).min()
+                if lowest <= goal:
                     break
-                unchecked = 0
         return done

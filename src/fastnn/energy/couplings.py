@@ -13,19 +13,24 @@ from .._kernels.spins import Couplings
 
 def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Matrix:
     """A read-only float64 copy; canonical CSR if it was sparse."""
-    if sparse.issparse(values):
-        values = values.astype(np.float64)  # first, so that adding duplicates cannot wrap around
+    if sparse.issparse(values):  # widened first, so that adding duplicates cannot wrap around
+        values = values.copy() if values.format in ("csr", "csc") else values.tocoo(copy=True)
+        values.data = as_numbers(values.data, name).astype(np.float64, copy=False)
     matrix = as_matrix(values, name, accept_sparse=accept_sparse)
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be a square matrix, but it has shape {matrix.shape}.")
     matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else np.array(matrix, np.float64)
     entries: Any = matrix.data if sparse.issparse(matrix) else matrix
+    _seal(entries, name)
+    return matrix
+
+
+def _seal(entries: Array, name: str) -> None:
     if not np.isfinite(entries).all():
         refuse_non_finite(entries, name)
     if entries.size and np.abs(entries).max() > 1e300 / entries.size:
         raise ValueError(f"{name} is so large that energies would overflow. Rescale it.")
     entries.flags.writeable = False
-    return matrix
 
 
 def per_unit(values: Data, n_units: int, name: str) -> Array:
@@ -34,9 +39,7 @@ def per_unit(values: Data, n_units: int, name: str) -> Array:
     if vector.shape not in ((), (n_units,)):
         raise ValueError(f"{name} must have {n_units} values, but it has shape {vector.shape}.")
     vector = np.full(n_units, vector, np.float64)
-    if not np.isfinite(vector).all():
-        refuse_non_finite(vector, name)
-    vector.flags.writeable = False
+    _seal(vector, name)
     return vector
 
 

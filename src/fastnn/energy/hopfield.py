@@ -344,7 +344,7 @@ class Hopfield(Estimator):
         return float(energies[0]) if coded.single else energies
 
     def identify(self, states: Data) -> Any:
-        """Return which stored pattern a state is, or each row is; -1 for none, or for an inverse."""
+        """Return which stored pattern a state or each row is; -1 for none, or for an inverse."""
         coded, numbers = self._read(states), self._model.numbers
         found = [numbers.get(row.tobytes(), -1) for row in np.packbits(coded.spins > 0, axis=1)]
         return found[0] if coded.single else np.array(found)

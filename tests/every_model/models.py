@@ -20,7 +20,7 @@ class Case:
 
     name: str
     estimator: type
-    kind: str  # "classifier", "regressor", "clusterer" or "transformer"
+    kind: str  # "classifier", "regressor", "clusterer", "transformer" or "memory"
     quick: Mapping = field(default_factory=dict)  # settings that learn `data()` in milliseconds
     values: str = "real"  # or "binary"
     units: str | None = None  # the change of units that it ignores: "each" feature's, or "common"
@@ -184,6 +184,21 @@ CASES = [
     Case("RBF-delta", fastnn.RBFRegressor, "regressor", {"solver": "delta"}, endless={}, **RBF),
     Case("ModularClassifier", fastnn.ModularClassifier, "classifier", **MODULAR),
     Case("ModularRegressor", fastnn.ModularRegressor, "regressor", **MODULAR),
+    Case("Hopfield", fastnn.Hopfield, "memory", {"binarize": 0.5}, values="binary"),
+    Case(
+        "RBM",
+        fastnn.RBM,
+        "transformer",
+        {"n_components": 8},
+        values="binary",
+        endless={},
+        heavy={"n_components": 256, "batch_size": 100, "n_iter": 2},
+        too_large={"n_components": 10**11},
+        expected_failures=dict.fromkeys(
+            ["check_methods_sample_order_invariance", "check_methods_subset_invariance"],
+            "As in BernoulliRBM, score_samples flips a feature that is drawn for each position.",
+        ),
+    ),
 ]
 
 

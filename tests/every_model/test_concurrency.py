@@ -110,7 +110,7 @@ def test_a_parallel_grid_search_equals_a_serial_one(case):
     assert_array_equal(scores(2), scores(1))
 
 
-@every_model("max_iter", where=lambda case: case.endless is not None)
+@every_model(where=lambda case: case.endless is not None)
 @pytest.mark.parametrize("delay", [0.001, 0.05])
 def test_ctrl_c_is_prompt_and_leaves_a_whole_model_or_none(case, delay):
     X, y = case.large_data()
@@ -118,7 +118,7 @@ def test_ctrl_c_is_prompt_and_leaves_a_whole_model_or_none(case, delay):
         y = y[::-1] * X[::-1, 5] % 1
     else:
         y = (X.sum(axis=1) * 64).astype(int) % 3
-    model = heavy(case, **case.endless, **case.known(max_iter=10**6, max_time=30))
+    model = heavy(case, **case.endless, **case.known(max_iter=10**6, n_iter=10**6, max_time=30))
     sent = []
 
     def interrupt():

@@ -26,7 +26,7 @@ def test_one_seed_gives_the_same_bits(case):
         assert_same(*(case.make(random_state=seed(3)).fit(X, y) for _ in range(2)), X)
 
 
-@every_model("max_iter")
+@every_model("max_iter", where=lambda case: case.kind != "memory")  # whose limit is on recall
 def test_one_epoch_gives_a_finite_model(case):
     X, y = case.data()
     model = endless(case, max_iter=1).fit(X, y)

@@ -1,0 +1,108 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special, stats
+
+from fastnn._core.threads import ALONE, team_for
+from fastnn._kernels import recall
+from fastnn._kernels.spins import Chains, Couplings, random_states
+from tests.reference import energy
+
+LEVELS = np.array([9.0, 3.0, 1.0, 0.0])
+# Units, chains, whether sparse, and whether packed.
+LAYOUTS = {
+    "one unit": (1, 3, False, False),
+    "lone dense": (67, 3, False, False),
+    "lone bytes": (261, 1, False, False),
+    "lone sparse": (37, 2, True, False),
+    "dense lanes": (13, 19, False, False),
+    "sparse lanes": (21, 67, True, False),
+    "16 packed": (131, 5, True, True),
+    "32 packed": (67, 35, True, True),
+}
+
+
+def graph(n, dtype, csr=False, exact=True):
+    rng = np.random.default_rng(n)
+    values = rng.integers(-3, 4, (n + 1, n)) * 1.0 if exact else rng.normal(size=(n + 1, n))
+    weights = np.triu(values[1:] * (rng.random((n, n)) < (5 / n if csr else 1)), 1)
+    weights, biases = weights + weights.T, values[0]
+    held = sparse.csr_array(weights) if csr else weights
+    return weights, biases, Couplings(held, biases, 0 if exact else 1e-6, dtype)
+
+
+@cache
+def courses(n, n_chains, csr, exact, rule):
+    weights, biases, _ = graph(n, float, csr, exact)
+    starts = enumerate(random_states(n_chains, n, 3), 11)
+    return [list(energy.course(weights, biases, s, LEVELS, rule, 7, i)) for i, s in starts]
+
+
+def test_the_noise_is_logistic_and_its_logarithm_close():
+    x = np.geomspace(1e-10, 1e10, 9999)
+    assert_allclose(energy.rough_log(x), np.log(x), rtol=0, atol=1e-4)
+    draws = special.expit([energy.noise("gibbs", 1, chain, 1, 5000) for chain in range(4)])
+    assert stats.kstest(draws.ravel(), "uniform").pvalue > 0.001
+    assert np.abs(np.corrcoef([*draws[:, 1:], draws[0, :-1]]) - np.eye(5)).max() < 0.05
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("rule", "exact"), [("metropolis", True), ("gibbs", False), ("logistic", True)]
+)
+def test_sweeps(isa, dtype, layout, rule, exact):
+    n, n_chains, csr, packed = LAYOUTS[layout]
+    couplings, start = graph(n, dtype, csr, exact)[2], random_states(n_chains, n, 3)
+    chains = Chains(couplings, start, ALONE, 7, 11, packed)
+    found = np.vstack([chains.advance(part, rule, 1) for part in (LEVELS[:1], LEVELS[1:])])
+    assert_array_equal(found.swapaxes(0, 1), courses(n, n_chains, csr, exact, rule))
+    assert_array_equal(chains.states(), found[-1])
+
+
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if "packed" not in name])
+@pytest.mark.parametrize("exact", [True, False])
+def test_descent(isa, dtype, layout, exact):
+    n, n_chains, csr, _ = LAYOUTS[layout]
+    weights, biases, couplings = graph(n, dtype, csr, exact)
+    start = random_states(n_chains, n, 3)
+    chains = Chains(couplings, start, ALONE)
+    chains.descend()
+    assert_array_equal(chains.states(), [energy.descend(weights, biases, s) for s in start])
+
+
+@pytest.mark.parametrize(("csr", "packed"), [(False, False), (True, False), (True, True)])
+def test_a_chain_depends_on_its_number_and_not_on_its_lane_or_thread(isa, dtype, csr, packed):
+    couplings = graph(45, dtype, csr, exact=False)[2]
+
+    def run(first, count, team=ALONE):
+        chains = Chains(couplings, random_states(count, 45, 1, first), team, 1, first, packed)
+        return chains.advance(np.full(300, 2.0), "metropolis", 150)
+
+    together = run(0, 70)
+    assert_array_equal(run(41, 1), together[:, 41:42])
+    with team_for(3, 1e12) as team:
+        assert_array_equal(run(0, 70, team), together)
+
+
+@pytest.mark.parametrize("factored", [False, True])
+@pytest.mark.parametrize("n", [5, 67, 261])
+def test_recall(isa, dtype, n, factored):
+    patterns, cues = random_states(n // 15 + 2, n, 0) * 1.0, random_states(27, n, 1)
+    weights, thresholds = energy.hebb(patterns), np.arange(n) % 3 - 1.0
+    couplings = Couplings(-weights, thresholds, 0, dtype)
+    factors = recall.Factors(patterns, dtype) if factored else None
+    fixed, stepped, settled = random_states(27, n, 2) > 0, cues.copy(), cues.copy()
+    recall.recall(couplings, factors, stepped, None, True, 1, 0, ALONE)
+    assert_array_equal(stepped, energy.synchronous_step(weights, thresholds, cues))
+    assert (recall.recall(couplings, factors, settled, fixed, False, 99, 0, ALONE)[1] == 1).all()
+    following = energy.synchronous_step(weights, thresholds, settled)
+    assert_array_equal(settled, np.where(fixed, cues, following))
+
+
+@pytest.mark.parametrize("n", [1, 5, 37])
+def test_storkey(isa, n):
+    patterns, weights = random_states(6, n, 0) * 1.0, np.zeros((n, n))
+    recall.store_storkey(weights, patterns)
+    assert_allclose(weights, energy.storkey(patterns), atol=1e-12)

@@ -97,6 +97,8 @@ typedef struct {
 /* How a flip is accepted. The course-book rule is Gibbs's, except that a fall is always taken. */
 typedef enum { FNN_METROPOLIS, FNN_GIBBS, FNN_COURSE_BOOK } fnn_acceptance;
 
+enum { FNN_BLOCK_WORDS = 8 }; /* a block of templates has a bit each in this many words */
+
 typedef struct {
     fnn_size itemsize, lanes, panel;
 
@@ -185,6 +187,15 @@ typedef struct {
     void (*flip_bits)(fnn_size first, fnn_size stop, fnn_size width, const int64_t *indptr,
                       const int32_t *index, const fnn_real *weight, const fnn_real *lowest,
                       const fnn_real *limits, uint32_t *spins);
+
+    /* overlap.h */
+    void (*common_bits)(fnn_size count, const int32_t *which, fnn_size words,
+                        const uint64_t *templates, const uint64_t *x, double *out);
+    fnn_size (*set_bits)(fnn_size words, const uint64_t *x, int32_t base, int32_t *out);
+    void (*reach_count)(fnn_size count, const int32_t *features, fnn_size least, fnn_size words,
+                        const uint64_t *columns, uint64_t *out);
+    fnn_size (*fuzzy_overlaps)(fnn_size count, fnn_size n, const fnn_real *panels,
+                               const fnn_real *x, double least, int32_t *which, double *out);
 } fnn_ops;
 
 /* An instruction set that was compiled in. */

@@ -5,6 +5,7 @@
 #include "primitives/activation.h"
 #include "primitives/loss.h"
 #include "primitives/match.h"
+#include "primitives/overlap.h"
 #include "primitives/precise.h"
 #include "primitives/product.h"
 #include "primitives/rows.h"
@@ -51,4 +52,8 @@ const fnn_ops FNN_TABLE = {
     .spread = spread,
     .spread_bytes = spread_bytes,
     .flip_bits = flip_bits,
+    .common_bits = common_bits,
+    .set_bits = set_bits,
+    .reach_count = reach_count,
+    .fuzzy_overlaps = fuzzy_overlaps,
 };

@@ -39,6 +39,10 @@ if TYPE_CHECKING:
     from .prototypes.rbf import RBFClassifier as RBFClassifier
     from .prototypes.rbf import RBFRegressor as RBFRegressor
     from .prototypes.som import SOM as SOM
+    from .resonance.art1 import ART1 as ART1
+    from .resonance.base import find_vigilance as find_vigilance
+    from .resonance.fuzzy import ARTMAP as ARTMAP
+    from .resonance.fuzzy import FuzzyART as FuzzyART
 
 __version__ = "0.1.0"
 
@@ -65,6 +69,9 @@ _NAMES_BY_MODULE = {
     ".energy.quadratic": ["QUBO", "Ising"],
     ".energy.rbm": ["RBM"],
     ".energy.continuous": ["ContinuousHopfield"],
+    ".resonance.art1": ["ART1"],
+    ".resonance.base": ["find_vigilance"],
+    ".resonance.fuzzy": ["ARTMAP", "FuzzyART"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 _SUBMODULES = ["problems"]

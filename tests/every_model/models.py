@@ -184,6 +184,9 @@ CASES = [
     Case("RBF-delta", fastnn.RBFRegressor, "regressor", {"solver": "delta"}, endless={}, **RBF),
     Case("ModularClassifier", fastnn.ModularClassifier, "classifier", **MODULAR),
     Case("ModularRegressor", fastnn.ModularRegressor, "regressor", **MODULAR),
+    Case("ART1", fastnn.ART1, "clusterer", {"binarize": 0.5}, values="binary"),
+    Case("FuzzyART", fastnn.FuzzyART, "clusterer", {"vigilance": 0.7}, units="each"),
+    Case("ARTMAP", fastnn.ARTMAP, "classifier", units="each"),
     Case("Hopfield", fastnn.Hopfield, "memory", {"binarize": 0.5}, values="binary"),
     Case(
         "RBM",

@@ -19,11 +19,13 @@ def check_rows(
     reset: bool = False,
     accept_sparse: bool = False,
     finite: bool = True,
+    convert: bool = True,
 ) -> Matrix:
     """Return X as float32 or float64, dense with contiguous rows or canonical CSR.
 
     `reset` records its width and column names; otherwise they must match the recorded ones.
     A caller that passes `finite=False` deals with NaN and infinity in dense rows itself.
+    With `convert=False`, booleans and integers stay as they are, and so does the memory order.
     """
     fitted = vars(estimator)
     if (
@@ -37,9 +39,9 @@ def check_rows(
         # Names go first, since a missing column is the cause of whatever else is wrong.
         if hasattr(X, "columns"):
             _check_columns(estimator, X, reset)
-            X = as_matrix(X, accept_sparse=accept_sparse)
+            X = as_matrix(X, accept_sparse=accept_sparse, convert=convert)
         else:
-            X = as_matrix(X, accept_sparse=accept_sparse)
+            X = as_matrix(X, accept_sparse=accept_sparse, convert=convert)
             _check_columns(estimator, X, reset)
     if finite and isinstance(X, np.ndarray) and not all_finite(X):
         refuse_non_finite(X)
@@ -62,12 +64,21 @@ def _check_columns(estimator: Any, X: Data, reset: bool) -> None:
         raise ValueError("The columns of X must be in the same order as they were in fit.")
 
 
-def as_matrix(X: Data, name: str = "X", *, accept_sparse: bool = False) -> Matrix:
+def as_matrix(
+    X: Data, name: str = "X", *, accept_sparse: bool = False, convert: bool = True
+) -> Matrix:
     """Convert a table of numbers. float32 stays float32; anything else becomes float64."""
     if sparse.issparse(X):
         if not accept_sparse:
             raise TypeError(f"Sparse data was passed for {name}, but dense data is required.")
-        return _as_csr(X, name)
+        return _as_csr(X, name, convert or X.dtype.kind not in "biu")
+    if not convert:
+        dtypes = {*X.dtypes} if hasattr(X, "iloc") and X.ndim == 2 else {getattr(X, "dtype", None)}
+        plain = len(dtypes) == 1 and all(
+            isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes
+        )
+        if plain and X.ndim == 2 and X.size and not np.ma.is_masked(X):
+            return np.asarray(X)
     X = as_numbers(X, name)
     if X.ndim != 2 or not X.size:
         check_array(X, input_name=name, ensure_all_finite=False)  # for its messages
@@ -121,7 +132,7 @@ def _refuse_non_numbers(array: Array, name: str) -> None:
         raise ValueError(f"Complex data not supported in {name}.")
 
 
-def _as_csr(X: Any, name: str) -> Matrix:
+def _as_csr(X: Any, name: str, convert: bool) -> Matrix:
     if X.format in ("csr", "csc"):  # SciPy's own routines trust these arrays too
         n_outer, n_inner = (
             (X.shape if X.format == "csr" else X.shape[::-1]) if X.ndim == 2 else (1, *X.shape)
@@ -137,7 +148,11 @@ def _as_csr(X: Any, name: str) -> Matrix:
             raise ValueError(
                 f"The sparse matrix {name} is malformed: its indices are out of range."
             )
-    X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), input_name=name)
+    # Duplicate entries are added up, which narrow integers could not hold.
+    convert = convert or not getattr(X, "has_canonical_format", False)
+    dtype = (np.float64, np.float32) if convert else None
+    X = X.astype(np.float64) if convert and X.dtype.kind in "iu" else X
+    X = check_array(X, accept_sparse="csr", dtype=dtype, input_name=name)
     if X.shape[1] >= 2**31:
         raise ValueError(f"{name} has {X.shape[1]:,} columns; the limit is 2**31 - 1.")
     if not (X.has_canonical_format and X.data.flags.c_contiguous and len(X.data) == X.nnz):

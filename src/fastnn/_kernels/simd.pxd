@@ -44,7 +44,7 @@ cdef extern from "ops.h" nogil:
         FNN_GAUSSIAN_BELL, FNN_BUBBLE, FNN_MEXICAN_HAT
 
     enum:
-        FNN_MAX_AXES, FNN_SCREEN_GROUP
+        FNN_MAX_AXES, FNN_SCREEN_GROUP, FNN_BLOCK_WORDS
 
     ctypedef struct fnn_grid:
         fnn_neighborhood kind
@@ -139,6 +139,14 @@ cdef extern from "ops.h" nogil:
         void (*spread_bytes)(size width, const int8_t* weight, double change, void* fields) nogil
         void (*flip_bits)(size first, size stop, size width, const int64_t* indptr, const int32_t* index,
             const void* weight, const void* lowest, const void* limits, uint32_t* spins) nogil
+
+        void (*common_bits)(size count, const int32_t* which, size words, const uint64_t* templates,
+            const uint64_t* x, double* out) nogil
+        size (*set_bits)(size words, const uint64_t* x, int32_t base, int32_t* out) nogil
+        void (*reach_count)(size count, const int32_t* features, size least, size words,
+            const uint64_t* columns, uint64_t* out) nogil
+        size (*fuzzy_overlaps)(size count, size n, const void* panels, const void* x, double least,
+            int32_t* which, double* out) nogil
 
 
 cdef extern from "machine.h" nogil:

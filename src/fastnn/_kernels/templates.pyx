@@ -1,0 +1,296 @@
+"""The two kinds of template that the vigilance search runs on: bits, and fuzzy boxes."""
+
+cimport numpy as cnp
+from libc.math cimport ceil
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from .rows cimport Rows, Table, row_in
+from .simd cimport FNN_BLOCK_WORDS, aligned, at, buffer_of, ceil_div, ops_for, real, round_up
+from .vigilance cimport Search
+
+cnp.import_array()
+
+cdef enum:
+    BLOCK = 64 * FNN_BLOCK_WORDS
+
+
+cdef object extended(array, size count, dtype):
+    longer = aligned(count, dtype)
+    if array is not None:
+        longer[:len(array)] = array
+    return longer
+
+
+cdef class Bits:
+    """Bits(n_features, words=None, sparse=None): packed rows, or canonical CSR whose entries are 1."""
+
+    cdef BitTable table
+    cdef size n_rows, n_features
+    cdef object owned
+
+    def __cinit__(self, size n_features, words=None, sparse=None):
+        self.n_features, self.owned = n_features, words
+        if words is not None:
+            self.n_rows = len(words)
+            self.table.words = <uint64_t*> buffer_of(
+                words, cnp.NPY_UINT64, self.n_rows * ceil_div(n_features, 64)
+            )
+            check_padding(words, n_features)
+            return
+        self.n_rows, self.n_features = sparse.shape
+        indptr = np.ascontiguousarray(sparse.indptr, np.int64)
+        indices = np.ascontiguousarray(sparse.indices, np.int32)
+        self.owned = indptr, indices
+        self.table.indptr = <int64_t*> buffer_of(indptr, cnp.NPY_INT64, self.n_rows + 1)
+        self.table.indices = <int32_t*> buffer_of(indices, cnp.NPY_INT32, sparse.nnz)
+
+    def __len__(self):
+        return self.n_rows
+
+
+cdef int check_padding(words, size n_features) except -1:
+    if n_features % 64 and (words[:, n_features // 64] >> np.uint64(n_features % 64)).any():
+        raise ValueError("Packed rows have bits beyond their last feature.")
+    return 0
+
+
+cdef class BinaryCategories(Categories):
+    """BinaryCategories(templates, vigilance, limit, classes, n_features), with packed templates.
+
+    A search's row holds the packed bits, and then the list of the features that are on.
+    """
+
+    def __cinit__(self, templates, vigilance, limit, classes, size n_features):
+        cdef size category, word
+        cdef int32_t number
+        self.ops, self.n_features = ops_for(np.dtype(np.float64)), n_features
+        self.n_words, self.choice, self.unused_size = ceil_div(n_features, 64), 0.5, 1 + n_features
+        self.row_bytes = 8 * self.n_words + 4 * (n_features + 8)
+        buffer_of(templates, cnp.NPY_UINT64, self.count * self.n_words)
+        check_padding(templates, n_features)
+        self.template_array = templates.ravel()
+        self.reserve(round_up(self.count + 1, BLOCK))
+        for category in range(self.count):
+            number = <int32_t> category
+            self.ops.common_bits(
+                1, &number, self.n_words, self.templates, self.templates + category * self.n_words,
+                self.sizes + category,
+            )
+            for word in range(self.n_words):
+                self.set_column_bits(category, word, self.templates[category * self.n_words + word])
+
+    cdef int reserve(self, size capacity) except -1:
+        """Each block ends with a feature that no template has, to pad lists of features with."""
+        require_room(capacity, self.n_features / 4)
+        self.template_array = extended(self.template_array, capacity * self.n_words, np.uint64)
+        self.templates = <uint64_t*> cnp.PyArray_DATA(self.template_array)
+        self.column_array = extended(
+            self.column_array, capacity // 64 * (self.n_features + 1), np.uint64
+        )
+        self.columns = <uint64_t*> cnp.PyArray_DATA(self.column_array)
+        return Categories.reserve(self, capacity)
+
+    cdef void set_column_bits(self, size category, size word, uint64_t bits) noexcept nogil:
+        """Toggle the category's bit in the columns of these 64 features."""
+        cdef int32_t[64] features
+        cdef uint64_t* column = self.columns
+        cdef size i
+        column += category // BLOCK * (self.n_features + 1) * FNN_BLOCK_WORDS
+        column += 64 * word * FNN_BLOCK_WORDS + category % BLOCK // 64
+        for i in range(self.ops.set_bits(1, &bits, 0, features)):
+            column[features[i] * FNN_BLOCK_WORDS] ^= <uint64_t> 1 << category % 64
+
+    cdef const void* view(self, rows) except NULL:
+        if (<Bits?> rows).n_features != self.n_features:
+            raise ValueError("The rows and the templates differ in length.")
+        return &(<Bits> rows).table
+
+    cdef void load(self, const void* rows, size position, Search* search) noexcept nogil:
+        cdef const BitTable* table = <BitTable*> rows
+        cdef uint64_t* x = <uint64_t*> search.row
+        cdef int32_t* features = <int32_t*> (x + self.n_words)
+        cdef size i, length
+        if table.words != NULL:
+            memcpy(x, table.words + position * self.n_words, 8 * self.n_words)
+            length = self.ops.set_bits(self.n_words, x, 0, features)
+        else:
+            length = table.indptr[position + 1] - table.indptr[position]
+            memcpy(features, table.indices + table.indptr[position], 4 * length)
+            memset(x, 0, 8 * self.n_words)
+            for i in range(length):
+                x[features[i] // 64] |= <uint64_t> 1 << features[i] % 64
+        for i in range(8):
+            features[length + i] = <int32_t> self.n_features
+        search.length = length
+
+    cdef void find_candidates(self, Search* search, double least) noexcept nogil:
+        """Counting along the columns tests a whole block at once, and reads only the row's features."""
+        cdef const uint64_t* x = <uint64_t*> search.row
+        cdef uint64_t[FNN_BLOCK_WORDS] passed
+        cdef size block, first, words, found = 0, length = round_up(<size> search.length, 8)
+        if least <= 0 or self.count * self.n_words < length:
+            found = self.count
+            for first in range(found):
+                search.candidates[first] = <int32_t> first
+        else:
+            for block in range(ceil_div(self.count, BLOCK)):
+                first = block * BLOCK
+                words = min(FNN_BLOCK_WORDS, ceil_div(self.count - first, 64))
+                self.ops.reach_count(
+                    length, <const int32_t*> (x + self.n_words), <size> ceil(least), words,
+                    self.columns + first // 64 * (self.n_features + 1), passed,
+                )
+                found += self.ops.set_bits(words, passed, <int32_t> first, search.candidates + found)
+        search.n_candidates = found
+        self.ops.common_bits(found, search.candidates, self.n_words, self.templates, x, search.overlaps)
+
+    cdef void resonate(self, size category, const Search* search) noexcept nogil:
+        cdef uint64_t* template = self.templates + category * self.n_words
+        cdef uint64_t lost
+        cdef size word
+        cdef int32_t first = 0
+        for word in range(self.n_words):
+            lost = template[word] & ~(<uint64_t*> search.row)[word]
+            if lost:
+                self.set_column_bits(category, word, lost)
+                template[word] ^= lost
+                self.changed = True
+        self.ops.common_bits(1, &first, self.n_words, template, template, self.sizes + category)
+
+    cdef void commit(self, const Search* search) noexcept nogil:
+        cdef size word
+        memcpy(self.templates + self.count * self.n_words, search.row, 8 * self.n_words)
+        for word in range(self.n_words):
+            self.set_column_bits(self.count, word, (<uint64_t*> search.row)[word])
+
+    cdef double row_work(self) noexcept nogil:
+        return (self.count / 64.0 + 20) * self.n_features + 2000
+
+    def learnt_templates(self):
+        return self.template_array[:self.count * self.n_words].reshape(-1, self.n_words).copy()
+
+
+def require_room(size capacity, double bytes_each):
+    from .._core.memory import require_memory
+
+    require_memory(
+        2 * capacity * (bytes_each + 40), f"Room for {capacity:,} categories",
+        "Lower the vigilance, or set max_categories.",
+    )
+
+
+cdef double complement(size n, real* x) noexcept nogil:
+    """Append 1 - x, and return the sum, added as the overlaps are so that they can equal it."""
+    cdef size k
+    cdef real total = 0
+    for k in range(n):
+        x[n + k] = 1 - x[k]
+    for k in range(2 * n):
+        total += x[k]
+    return total
+
+
+cdef double shrink(
+    size n, real* column, size stride, const real* x, real rate, real* most
+) noexcept nogil:
+    """w = rate * min(x, w) + (1 - rate) * w. Returns the new size; `most` gets the largest change."""
+    cdef size k
+    cdef real old, total = 0
+    for k in range(n):
+        old = column[k * stride]
+        if x[k] < old:
+            column[k * stride] = x[k] if rate == 1 else old + rate * (x[k] - old)
+            most[0] = max(most[0], old - x[k])
+        total += column[k * stride]
+    return total
+
+
+cdef class FuzzyCategories(Categories):
+    """FuzzyCategories(templates, vigilance, limit, classes, shift, scale, choice, rate)
+
+    A row is coded as a = (x - shift) * scale followed by 1 - a. Templates lie across the lanes.
+    """
+
+    cdef size n_features
+    cdef double rate
+    cdef char* panels
+    cdef const char* shift
+    cdef const char* scale
+    cdef object panel_array, scaling
+
+    def __cinit__(self, templates, vigilance, limit, classes, shift, scale, double choice, double rate):
+        cdef size n = len(shift)
+        self.ops, self.n_features, self.scaling = ops_for(templates.dtype), n, (shift, scale)
+        self.shift = buffer_of(shift, templates.dtype.num, n)
+        self.scale = buffer_of(scale, templates.dtype.num, n)
+        self.choice, self.unused_size, self.rate = choice, choice + 2 * n, rate
+        self.row_bytes = 3 * n * self.ops.itemsize
+        self.reserve(round_up(self.count + 1, 64))
+        padded = np.zeros((self.capacity, 2 * n), templates.dtype)
+        padded[:self.count] = templates
+        self._by_category()[:] = padded.reshape(-1, self.ops.panel, 2 * n)
+        self.size_array[:self.count] = templates.cumsum(axis=1)[:, 2 * n - 1]
+
+    def _by_category(self):
+        return self.panel_array.reshape(-1, 2 * self.n_features, self.ops.panel).transpose(0, 2, 1)
+
+    cdef int reserve(self, size capacity) except -1:
+        require_room(capacity, 2 * self.n_features * self.ops.itemsize)
+        self.panel_array = extended(
+            self.panel_array, capacity * 2 * self.n_features, self.scaling[0].dtype
+        )
+        self.panels = cnp.PyArray_BYTES(self.panel_array)
+        return Categories.reserve(self, capacity)
+
+    cdef const void* view(self, rows) except NULL:
+        if (<Rows?> rows).table.n_features != self.n_features or (<Rows> rows).order is not None:
+            raise ValueError("The rows and the templates differ in length.")
+        return &(<Rows> rows).table
+
+    cdef void load(self, const void* rows, size position, Search* search) noexcept nogil:
+        cdef size n = self.n_features
+        cdef const char* raw = row_in(self.ops, <Table*> rows, position, at(self.ops, search.row, 2 * n))
+        self.ops.standardize(n, raw, self.ops.itemsize, self.shift, self.scale, search.row)
+        if self.ops.itemsize == 4:
+            search.length = complement(n, <float*> search.row)
+        else:
+            search.length = complement(n, <double*> search.row)
+
+    cdef void find_candidates(self, Search* search, double least) noexcept nogil:
+        search.n_candidates = self.ops.fuzzy_overlaps(
+            self.count, 2 * self.n_features, self.panels, search.row, least, search.candidates,
+            search.overlaps,
+        )
+
+    cdef inline char* column_of(self, size category) noexcept nogil:
+        cdef size first = category & -self.ops.panel
+        return at(self.ops, self.panels, first * 2 * self.n_features + category - first)
+
+    cdef void resonate(self, size category, const Search* search) noexcept nogil:
+        cdef size n = 2 * self.n_features, stride = self.ops.panel
+        cdef char* column = self.column_of(category)
+        cdef float single = 0
+        cdef double most = 0
+        if self.ops.itemsize == 4:
+            self.sizes[category] = shrink[float](
+                n, <float*> column, stride, <float*> search.row, self.rate, &single
+            )
+        else:
+            self.sizes[category] = shrink[double](
+                n, <double*> column, stride, <double*> search.row, self.rate, &most
+            )
+        # Slow learning only approaches its limit, so a small enough gap counts as none.
+        self.changed |= single + most > (0 if self.rate == 1 else 1e-4)
+
+    cdef void commit(self, const Search* search) noexcept nogil:
+        self.ops.copy_rows(
+            2 * self.n_features, 1, search.row, 1, self.column_of(self.count), self.ops.panel
+        )
+
+    cdef double row_work(self) noexcept nogil:
+        return (self.count + 100.0) * 8 * self.n_features + 2000
+
+    def learnt_templates(self):
+        return self._by_category().reshape(-1, 2 * self.n_features)[:self.count].copy()

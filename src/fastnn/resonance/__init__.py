@@ -1,0 +1,1 @@
+"""Adaptive resonance: categories that grow as the data asks."""

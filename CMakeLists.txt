@@ -13,7 +13,7 @@ find_package(Threads REQUIRED)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-include_directories(csrc)
+include_directories(csrc src/fastnn/include)
 # Never -ffast-math: linking with it makes the whole process flush denormals.
 add_compile_options(-ffp-contract=fast -fno-math-errno -fno-trapping-math)
 

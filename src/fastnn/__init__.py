@@ -5,7 +5,9 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # importing typing would be most of the cost of importing fastnn
 if TYPE_CHECKING:
+    from . import plot as plot
     from . import problems as problems
+    from ._core.config import get_include as get_include
     from ._core.config import show_config as show_config
     from .energy.annealing import AnnealResult as AnnealResult
     from .energy.annealing import anneal as anneal
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
     from .energy.quadratic import QUBO as QUBO
     from .energy.quadratic import Ising as Ising
     from .energy.rbm import RBM as RBM
+    from .export.files import load as load
+    from .export.files import save as save
+    from .export.onnx import to_onnx as to_onnx
+    from .export.state import LoadError as LoadError
     from .feedforward.mlp import MLPClassifier as MLPClassifier
     from .feedforward.mlp import MLPRegressor as MLPRegressor
     from .feedforward.modular import ModularClassifier as ModularClassifier
@@ -47,7 +53,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _NAMES_BY_MODULE = {
-    "._core.config": ["show_config"],
+    "._core.config": ["get_include", "show_config"],
     ".feedforward.mlp": ["MLPClassifier", "MLPRegressor"],
     ".feedforward.neuron": ["Neuron"],
     ".feedforward.perceptron": ["Adaline", "Perceptron"],
@@ -72,6 +78,9 @@ _NAMES_BY_MODULE = {
     ".resonance.art1": ["ART1"],
     ".resonance.base": ["find_vigilance"],
     ".resonance.fuzzy": ["ARTMAP", "FuzzyART"],
+    ".export.files": ["load", "save"],
+    ".export.onnx": ["to_onnx"],
+    ".export.state": ["LoadError"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 _SUBMODULES = ["problems"]
@@ -80,7 +89,9 @@ __all__ = sorted([*_MODULE_OF, *_SUBMODULES])
 
 
 def __getattr__(name: str) -> object:
-    if name in _SUBMODULES:
+    if name == "_C_API":  # for include/fastnn.h
+        return import_module("._kernels.api", __name__).capsule
+    if name in (*_SUBMODULES, "plot"):  # plot needs an extra, so `import *` leaves it out
         return import_module(f".{name}", __name__)
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'fastnn' has no attribute {name!r}")

@@ -16,6 +16,11 @@ def cpu_name() -> str:
     return named[1] if named else platform.machine()
 
 
+def get_include() -> str:
+    """Return the folder that holds fastnn.h, for the include path of a C or Cython extension."""
+    return str(Path(__file__).parents[1] / "include")
+
+
 def show_config() -> None:
     """Print the instruction set in use, the CPU, the default thread count and library versions."""
     facts = {

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from . import params
+from .portable import Portable
 
 
-class Estimator(BaseEstimator):
+class Estimator(Portable, BaseEstimator):
     """Checks parameters, and makes fitting all or nothing.
 
     What a model has learnt lives in `_model`, which a fit replaces and never edits.

@@ -47,6 +47,7 @@ cdef class Codebook:
     cdef int prepare_screen(self) except -1
 
 
+cdef void adopt_panels(Book* book) noexcept nogil
 cdef RowState inspect_row(const Book* book, const char* raw, Query* query) noexcept nogil
 
 

@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, frexp, isinf, ldexp, sqrt
+from libc.string cimport memset
 
 import numpy as np
 
@@ -139,6 +140,22 @@ cdef void fill_screen(Book* book, const real* weights, real* centre) noexcept no
         second, shortest = min(second, max(shortest, square)), min(shortest, square)
         longest = max(longest, square)
     book.screen = fnn_screen(book.n_units, n, centre, scale, groups, sqrt(longest), sqrt(second))
+
+
+cdef void adopt(Book* book, real* weights) noexcept nogil:
+    convert(book, weights, False)
+    convert(book, weights, True)  # the way back may have rounded
+    if book.screen.groups != NULL:
+        memset(<void*> book.screen.centre, 0, book.n_features * sizeof(real))
+        fill_screen(book, weights, <real*> book.screen.centre)
+
+
+cdef void adopt_panels(Book* book) noexcept nogil:
+    """Overwrite the weights with what the panels have learnt, so that they can be searched again."""
+    if book.ops.itemsize == 4:
+        adopt(book, <float*> book.weights)
+    else:
+        adopt(book, <double*> book.weights)
 
 
 cdef class Codebook:

@@ -5,7 +5,9 @@ from .team import Team
 
 def step_work(network: Network, rows: Rows, batch: int) -> tuple[float, bool]: ...
 
-class Descent:
+class Stepper: ...
+
+class Descent(Stepper):
     def __init__(
         self,
         network: Network,
@@ -16,10 +18,8 @@ class Descent:
         square: Array | None = None,
         powers: Array | None = None,
     ) -> None: ...
-    def run(
+    def set_constants(
         self,
-        start: int,
-        stop: int,
         *,
         rate: float,
         alpha: float,
@@ -28,4 +28,5 @@ class Descent:
         nesterov: bool = False,
         beta_2: float = 0,
         epsilon: float = 0,
-    ) -> tuple[float, float]: ...
+    ) -> None: ...
+    def run(self, start: int, stop: int, **constants: float) -> tuple[float, float]: ...

@@ -294,7 +294,12 @@ def step_work(Network network not None, Rows rows not None, size batch):
     return work, batch > 1 and work >= SHARED_STEP_WORK
 
 
-cdef class Descent:
+cdef class Stepper:
+    cdef int steps(self, size start, size stop) except -1 nogil:
+        return 0
+
+
+cdef class Descent(Stepper):
     """Descent(network, rows, team, batch, velocity, square=None, powers=None)
 
     Adam also takes its second moment, and the two betas to the power of the steps so far.
@@ -307,6 +312,7 @@ cdef class Descent:
     cdef Gradient gradient
     cdef size batch, n_transposed_panels
     cdef double* powers
+    cdef double rate, alpha, mean_weight
     cdef list owned
 
     def __cinit__(
@@ -385,46 +391,53 @@ cdef class Descent:
         job.n_tiles = planned
         return loss
 
-    def run(
-        self, size start, size stop, *, double rate, double alpha, double mean_weight,
-        double momentum, bint nesterov=False, double beta_2=0, double epsilon=0,
+    def set_constants(
+        self, *, double rate, double alpha, double mean_weight, double momentum, bint nesterov=False,
+        double beta_2=0, double epsilon=0,
     ):
-        """Step through these positions. Returns the loss and the penalty, each summed over rows."""
-        cdef Job* job = &self.job
-        cdef double loss, squares, loss_sum = 0, penalty_sum = 0
-        cdef double unbias = (1 - momentum) / sqrt(1 - beta_2)
-        cdef uint64_t mode
-        if not 0 <= start <= stop <= job.table.n:
-            raise ValueError("These positions are not in the table.")
-        job.step = fnn_step(rate, 0, momentum, beta_2, epsilon / sqrt(1 - beta_2), nesterov)
-        job.count = 0
-        with nogil:
-            mode = fnn_flush_denormals()
-            while start < stop:
-                if job.count != min(self.batch, stop - start):
-                    job.count = min(self.batch, stop - start)
-                    # Dividing by this batch's own weight would cancel the weight of a lone row.
-                    job.scale = 1 / (job.count * mean_weight)
-                    job.step.decay = alpha * job.scale
-                job.start, start = start, start + job.count
-                if job.square != NULL:
-                    self.powers[0] *= momentum
-                    self.powers[1] *= beta_2
-                    job.step.rate = rate * unbias * sqrt(1 - self.powers[1]) / (1 - self.powers[0])
+        self.job.step = fnn_step(rate, 0, momentum, beta_2, epsilon / sqrt(1 - beta_2), nesterov)
+        self.rate = rate if self.job.square == NULL else rate * (1 - momentum) / sqrt(1 - beta_2)
+        self.alpha, self.mean_weight = alpha, mean_weight
 
-                if self.strategy == ONE_ROW:
-                    loss = find_deltas(job, job.start, 1, &job.tape)
-                    squares = update_from_row(job)
+    def run(self, size start, size stop, **constants):
+        """Step through these positions. Returns the loss and the penalty, each summed over rows."""
+        if not 0 <= start <= stop <= self.job.table.n:
+            raise ValueError("These positions are not in the table.")
+        self.set_constants(**constants)
+        with nogil:
+            self.steps(start, stop)
+        return self.loss_sum, self.penalty_sum
+
+    cdef int steps(self, size start, size stop) except -1 nogil:
+        cdef Job* job = &self.job
+        cdef double loss, squares
+        cdef uint64_t mode = fnn_flush_denormals()
+        job.count, self.loss_sum, self.penalty_sum = 0, 0, 0
+        while start < stop:
+            if job.count != min(self.batch, stop - start):
+                job.count = min(self.batch, stop - start)
+                # Dividing by this batch's own weight would cancel the weight of a lone row.
+                job.scale = 1 / (job.count * self.mean_weight)
+                job.step.decay = self.alpha * job.scale
+            job.start, start = start, start + job.count
+            if job.square != NULL:
+                self.powers[0] *= job.step.momentum
+                self.powers[1] *= job.step.beta_2
+                job.step.rate = self.rate * sqrt(1 - self.powers[1]) / (1 - self.powers[0])
+
+            if self.strategy == ONE_ROW:
+                loss = find_deltas(job, job.start, 1, &job.tape)
+                squares = update_from_row(job)
+            else:
+                if self.strategy == ONE_TAPE:
+                    loss = self.fill_tape()
+                elif self.strategy == ROW_BLOCKS:
+                    loss = self.gradient.partial_sums(job.start, start, job.scale)
                 else:
-                    if self.strategy == ONE_TAPE:
-                        loss = self.fill_tape()
-                    elif self.strategy == ROW_BLOCKS:
-                        loss = self.gradient.partial_sums(job.start, start, job.scale)
-                    else:
-                        loss = self.gradient.sum_into(job.start, start, job.scale, job.total, mode)
-                    self.team.run(update_task, job, job.n_updates)
-                    squares = added(job.sums, job.n_updates)
-                loss_sum += job.count * loss
-                penalty_sum += job.count * 0.5 * job.step.decay * squares
-            fnn_set_fp_mode(mode)
-        return loss_sum, penalty_sum
+                    loss = self.gradient.sum_into(job.start, start, job.scale, job.total, mode)
+                self.team.run(update_task, job, job.n_updates)
+                squares = added(job.sums, job.n_updates)
+            self.loss_sum += job.count * loss
+            self.penalty_sum += job.count * 0.5 * job.step.decay * squares
+        fnn_set_fp_mode(mode)
+        return 0

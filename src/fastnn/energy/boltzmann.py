@@ -11,6 +11,7 @@ from scipy import sparse
 from .._core import params
 from .._core.memory import require_memory
 from .._core.params import COUNT, NON_NEGATIVE, NONE
+from .._core.portable import Portable
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix, Seed
@@ -30,7 +31,7 @@ RULES = {
 }
 
 
-class BoltzmannMachine:
+class BoltzmannMachine(Portable):
     """Units of 0 and 1 whose states occur in proportion to exp(-E / T), for E = -½ xᵀWx + θ·x.
 
     Parameters

@@ -8,13 +8,14 @@ from scipy import sparse
 
 from .._core import params
 from .._core.inputs import as_numbers
+from .._core.portable import Portable
 from .._core.threads import single_threaded_blas
 from .._core.types import Array, Data, Matrix
 from .._kernels.spins import Couplings
 from .couplings import Landscape, per_unit, square_matrix, without_diagonal
 
 
-class Quadratic:
+class Quadratic(Portable):
     """linear . v + v' quadratic v + offset, where each variable is `_low` or 1."""
 
     _low: ClassVar[int]
@@ -23,9 +24,6 @@ class Quadratic:
         params.check(type(self).__name__, locals(), {"offset": params.number()})
         self._quadratic = square_matrix(quadratic, name)
         self._linear, self._offset = per_unit(linear, self.n_variables, "h"), float(offset)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_landscape", "_kernel_forms")}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.n_variables:,} variables>"

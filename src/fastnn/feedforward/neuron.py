@@ -7,6 +7,7 @@ import numpy as np
 from .._core import params
 from .._core.inputs import as_numbers, refuse_non_finite, require_same_length
 from .._core.memory import require_memory
+from .._core.portable import Portable
 from .._core.types import Array, Data
 from .._kernels.simd import activate
 from .base import ACTIVATIONS
@@ -19,7 +20,7 @@ def _finite(values: Data, name: str) -> Array:
     return array
 
 
-class Neuron:
+class Neuron(Portable):
     """A unit whose output is f(steepness * (weights . x + bias)). Call it on a row or on rows.
 
     Parameters

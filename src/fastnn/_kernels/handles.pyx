@@ -1,0 +1,281 @@
+"""What the C API's opaque models are: the estimators' own kernels, run on the caller's memory."""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, isfinite, isinf
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from .backprop cimport forward, tape_size, tile_rows
+from .codebook cimport Codebook, adopt_panels
+from .descent cimport Stepper
+from .kohonen cimport OnlineMap
+from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
+from .online cimport LINEAR, Schedule
+from .rows cimport Rows, Table
+from .search cimport Matches, match_rows, search_room
+from .simd cimport (
+    FNN_COURSE_BOOK,
+    aligned,
+    at,
+    buffer_of,
+    fnn_acceptance,
+    fnn_flush_denormals,
+    fnn_ops,
+    fnn_set_fp_mode,
+    get,
+    put,
+)
+from .spins cimport Couplings, Graph, Lanes, refresh_fields, sweep, sweep_key
+from .templates cimport BinaryCategories, BitTable
+from .vigilance cimport Categories, Search
+
+cnp.import_array()
+
+
+cdef inline Table table_of(const fnn_ops* ops, size n, size width, const char* x) noexcept nogil:
+    return Table(n, width, NULL, ops, <char*> x, width * ops.itemsize, 0, NULL, NULL, NULL, NULL, NULL, 0)
+
+
+cdef class Handle:
+    """Each kind of model replaces the operations that it has. `store` is a callable, or None."""
+
+    cdef int mlp_predict(self, size n, const char* x, char* out) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int mlp_step(self, size n, const char* x, const char* targets, double* loss) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int best_match(self, size n, const char* x, size* winners, double* distances) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int map_update(self, size n, const char* x, double rate, double radius) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int sweep(
+        self, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
+    ) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int resonate(self, size n, const char* x, bint learn, size* found, double* matches) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+
+cdef class NetworkHandle(Handle):
+    """NetworkHandle(network, target_shift, target_scale, loss_unit, stepper, batch)
+
+    `stepper`, which may be None, trains on the rows of `batch`, into which each step's are copied.
+    """
+
+    cdef Network network
+    cdef Stepper stepper
+    cdef Rows batch
+    cdef Tape tape
+    cdef const double* shift
+    cdef const double* scale
+    cdef double loss_unit
+    cdef object owned
+    cdef readonly size rows_trained
+
+    def __cinit__(self, Network network not None, shift, scale, double loss_unit, Stepper stepper,
+                  Rows batch not None):
+        cdef const Net* net = &network.net
+        self.network, self.stepper, self.batch, self.loss_unit = network, stepper, batch, loss_unit
+        self.shape = fastnn_shape(net.ops.itemsize, net.layers.n_in, last_layer(net).units.n)
+        self.shift = <double*> buffer_of(shift, cnp.NPY_FLOAT64, self.shape.n_outputs)
+        self.scale = <double*> buffer_of(scale, cnp.NPY_FLOAT64, self.shape.n_outputs)
+        room = aligned(tape_size(net, &batch.table, tile_rows(net)), network.dtype)
+        self.tape, self.owned = Tape(cnp.PyArray_BYTES(room), tile_rows(net), 0), (room, shift, scale)
+
+    cdef int mlp_predict(self, size n, const char* x, char* out) noexcept nogil:
+        cdef const Net* net = &self.network.net
+        cdef const fnn_ops* ops = net.ops
+        cdef const Layer* last = last_layer(net)
+        cdef const char* y = on_tape(net, &self.tape, last, last.y)
+        cdef Table table = table_of(ops, n, self.shape.n_inputs, x)
+        cdef size i, j, count, start = 0, width = self.shape.n_outputs
+        while start < n:
+            count = min(self.tape.capacity, n - start)
+            forward(net, &table, start, count, &self.tape)
+            if not ops.all_finite(
+                count, table.n_features, inputs(net, &self.tape, net.layers), net.layers.in_stride
+            ):
+                return FASTNN_BAD_INPUT
+            for i in range(count):
+                for j in range(width):
+                    put(ops, out, j, get(ops, y, i * last.units.stride + j) * self.scale[j] + self.shift[j])
+                out = at(ops, out, width)
+            start += count
+        return FASTNN_OK
+
+    cdef int mlp_step(self, size n, const char* x, const char* targets, double* loss) noexcept nogil:
+        cdef const fnn_ops* ops = self.network.net.ops
+        cdef const Table* table = &self.batch.table
+        cdef size i, j, count, start = 0, width = self.shape.n_outputs
+        if self.stepper is None:
+            return FASTNN_WRONG_KIND
+        if not ops.all_finite(n, table.n_features, x, table.n_features) or not ops.all_finite(
+            n, width, targets, width
+        ):
+            return FASTNN_BAD_INPUT
+        loss[0] = 0
+        while start < n:
+            count = min(table.n, n - start)
+            memcpy(table.values, x + start * table.row_bytes, count * table.row_bytes)
+            for i in range(count):
+                for j in range(width):
+                    put(ops, table.targets, i * width + j, (get(ops, targets, j) - self.shift[j]) / self.scale[j])
+                targets = at(ops, targets, width)
+            self.stepper.steps(0, count)
+            loss[0] += (self.stepper.loss_sum + self.stepper.penalty_sum) * self.loss_unit / n
+            start += count
+        self.rows_trained += n
+        return FASTNN_OK if isfinite(loss[0]) else FASTNN_DIVERGED
+
+
+cdef class CodebookHandle(Handle):
+    """CodebookHandle(codebook, allow_nan, learner). The codebook's weights are rewritten in place."""
+
+    cdef Codebook codebook
+    cdef OnlineMap learner
+    cdef bint allow_nan, moved
+    cdef object memory
+    cdef char* room
+
+    def __cinit__(self, Codebook codebook not None, bint allow_nan, OnlineMap learner):
+        self.codebook, self.allow_nan, self.learner = codebook, allow_nan, learner
+        self.shape = fastnn_shape(codebook.book.ops.itemsize, codebook.book.n_features, codebook.book.n_units)
+        codebook.prepare_screen()
+        self.memory = aligned(search_room(&codebook.book), codebook.weights.dtype)
+        self.room = cnp.PyArray_BYTES(self.memory)
+
+    cdef int best_match(self, size n, const char* x, size* winners, double* distances) noexcept nogil:
+        cdef const fnn_ops* ops = self.codebook.book.ops
+        cdef size count, width = self.shape.n_inputs
+        if self.moved:
+            adopt_panels(&self.codebook.book)
+            self.moved = False
+        while n > 0:
+            count = min(ops.panel, n)
+            if not match_rows(
+                &self.codebook.book, count, x, width, self.allow_nan, self.room,
+                Matches(winners, NULL, distances),
+            ):
+                return FASTNN_BAD_INPUT
+            n, x, winners = n - count, at(ops, x, count * width), winners + count
+            if distances != NULL:
+                distances += count
+        return FASTNN_OK
+
+    cdef int map_update(self, size n, const char* x, double rate, double radius) noexcept nogil:
+        cdef const fnn_ops* ops = self.codebook.book.ops
+        cdef size i, width = self.shape.n_inputs
+        if self.learner is None:
+            return FASTNN_WRONG_KIND
+        if not (0 <= rate <= 1 and 0 <= radius < INFINITY):
+            return FASTNN_BAD_INPUT
+        self.learner.finite = ops.all_finite(n, width, x, width)
+        for i in range(0 if self.learner.finite else n * width):
+            if isinf(get(ops, x, i)):
+                return FASTNN_BAD_INPUT
+        self.learner.rows.table = table_of(ops, n, width, x)
+        self.learner.rate = Schedule(LINEAR, rate, rate, 0)
+        self.learner.radius = Schedule(LINEAR, radius, radius, 0)
+        mode = fnn_flush_denormals()
+        self.learner.learn(0, n, 0)
+        fnn_set_fp_mode(mode)
+        self.moved = True
+        return FASTNN_OK
+
+
+cdef class SpinHandle(Handle):
+    """SpinHandle(couplings, unit, low), for variables that are `low` or 1."""
+
+    cdef Couplings couplings
+    cdef double unit
+    cdef int8_t low
+    cdef object memory
+    cdef Lanes lanes
+
+    def __cinit__(self, Couplings couplings not None, double unit, int8_t low):
+        cdef const Graph* graph = &couplings.graph
+        self.couplings, self.unit, self.low = couplings, unit, low
+        self.shape = fastnn_shape(1, graph.n, graph.n)
+        self.memory = aligned(2 * graph.stride, couplings.dtype)
+        self.lanes.width, self.lanes.spins = 1, cnp.PyArray_BYTES(self.memory)
+        self.lanes.fields = at(graph.ops, self.lanes.spins, graph.stride)
+
+    cdef int sweep(
+        self, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
+    ) noexcept nogil:
+        cdef const Graph* graph = &self.couplings.graph
+        cdef uint32_t key
+        cdef size i
+        if not 0 <= rule <= FNN_COURSE_BOOK:
+            return FASTNN_BAD_INPUT
+        for i in range(n):
+            if not 0 <= temperatures[i] < INFINITY:
+                return FASTNN_BAD_INPUT
+        for i in range(graph.n):
+            if state[i] != 1 and state[i] != self.low:
+                return FASTNN_BAD_INPUT
+            put(graph.ops, self.lanes.spins, i, 1 if state[i] == 1 else -1)
+        refresh_fields(graph, self.lanes)
+        flips[0] = 0
+        for i in range(n):
+            key = sweep_key(seed, 0, i + 1)
+            flips[0] += sweep(graph, self.lanes, <fnn_acceptance> rule, temperatures[i] / self.unit, &key)
+        for i in range(graph.n):
+            state[i] = 1 if get(graph.ops, self.lanes.spins, i) > 0 else self.low
+        return FASTNN_OK
+
+
+cdef class CategoryHandle(Handle):
+    """CategoryHandle(categories, n_features)"""
+
+    cdef Categories categories
+    cdef size n_words  # zero for fuzzy categories
+    cdef object memory
+    cdef Search search
+
+    def __cinit__(self, Categories categories not None, size n_features):
+        self.categories = categories
+        self.shape = fastnn_shape(categories.ops.itemsize, n_features, categories.count)
+        if isinstance(categories, BinaryCategories):
+            self.n_words = (<BinaryCategories> categories).n_words
+        self.make_room()
+
+    cdef int make_room(self) except -1:
+        if self.categories.count == self.categories.capacity:
+            self.categories.reserve(2 * self.categories.capacity)
+        self.memory = aligned(self.categories.search_bytes(), np.uint8)
+        self.search = self.categories.search_in(cnp.PyArray_BYTES(self.memory))
+        return 0
+
+    cdef int resonate(self, size n, const char* x, bint learn, size* found, double* matches) noexcept nogil:
+        cdef size row, width = self.shape.n_inputs
+        cdef Table table = table_of(self.categories.ops, n, width, x)
+        cdef BitTable bits = BitTable(<const uint64_t*> x, NULL, NULL)
+        cdef const void* rows = <void*> &bits if self.n_words else <void*> &table
+        if not self.n_words and not table.ops.all_finite(n, width, x, width):
+            return FASTNN_BAD_INPUT
+        for row in range(n if self.n_words and width % 64 else 0):
+            if bits.words[(row + 1) * self.n_words - 1] >> width % 64:
+                return FASTNN_BAD_INPUT
+        for row in range(n):
+            if learn and self.categories.count == self.categories.capacity:
+                with gil:
+                    try:
+                        self.make_room()
+                    except MemoryError:
+                        return FASTNN_NO_MEMORY
+            self.categories.load(rows, row, &self.search)
+            if learn:
+                found[row] = self.categories.learn_row(&self.search, -1)
+                self.shape.n_outputs = self.categories.count
+            else:
+                found[row] = self.categories.choose(&self.search, False, -1)
+            if matches != NULL:
+                matches[row] = self.search.match
+        return FASTNN_OK

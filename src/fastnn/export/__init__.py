@@ -1,0 +1,1 @@
+"""Taking models elsewhere: files, ONNX graphs and compiled code."""

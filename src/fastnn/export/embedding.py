@@ -1,0 +1,94 @@
+"""From a Python model to the handle that the C API works on, and back."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._core.threads import ALONE
+from .._core.training import diverged
+from .._kernels.descent import Descent
+from .._kernels.handles import CategoryHandle, CodebookHandle, Handle, NetworkHandle, SpinHandle
+from .._kernels.kohonen import OnlineMap
+from .._kernels.rows import Rows
+from ..energy.boltzmann import BoltzmannMachine
+from ..energy.quadratic import Quadratic
+from ..feedforward.base import BaseMLP
+from ..feedforward.objective import Objective
+from ..feedforward.solvers import SOLVERS
+from ..feedforward.solvers.stochastic import Stochastic, batch_rows
+from ..prototypes.competitive import CompetitiveLearning
+from ..prototypes.lvq import LVQ
+from ..prototypes.som import SOM
+from ..resonance.base import UNLIMITED, ResonantClusterer
+
+
+def _network(estimator: BaseMLP) -> Handle:
+    model, kind = estimator._fitted().successor(), SOLVERS[estimator.solver]
+    network, stepper = model.network, None
+    n_inputs, *_, n_outputs = network.sizes
+    size = batch_rows(estimator, 4096) if issubclass(kind, Stochastic) else 1
+    X, targets = (np.zeros((size, n), network.dtype) for n in (n_inputs, n_outputs))
+    batch = Rows(X, None, targets)
+    if issubclass(kind, Stochastic):
+        solver = kind(estimator, model, Objective(network, batch, estimator.alpha, ALONE))
+        stepper = Descent(network, batch, ALONE, size, *solver.state())
+        stepper.set_constants(alpha=estimator.alpha, mean_weight=1, **solver.constants_now())
+    shift, scale = model.target_shift, model.target_scale
+    if scale is None:
+        shift, scale = np.zeros(n_outputs), np.ones(n_outputs)
+    handle = NetworkHandle(network, shift, scale, model.loss_unit, stepper, batch)
+
+    def store() -> None:
+        if not np.isfinite(network.params).all():
+            raise diverged(kind.remedy)
+        estimator._model = model.successor()
+        estimator.t_ = estimator._model.rows_trained = model.rows_trained + handle.rows_trained
+
+    handle.store = store
+    return handle
+
+
+def _codebook(estimator: Any) -> Handle:
+    model = estimator._fitted()
+    prototypes = model.prototypes
+    codebook = replace(prototypes, weights=prototypes.weights.copy()).codebook
+    if not isinstance(estimator, SOM):
+        return CodebookHandle(codebook, False, None)
+    unset, rows = (0.0, 0.0, "linear"), Rows(prototypes.weights[:0])
+    learner = OnlineMap(
+        codebook, rows, unset, 1, 1, unset, model.grid, estimator.neighborhood, True, ALONE, False
+    )
+    handle = CodebookHandle(codebook, True, learner)
+
+    def store() -> None:
+        estimator._model = replace(model, prototypes=prototypes.moved(codebook.learnt_weights()))
+
+    handle.store = store
+    return handle
+
+
+def _categories(estimator: ResonantClusterer) -> Handle:
+    model = estimator._fitted()
+    layer = model.new_layer(min(estimator.max_categories or UNLIMITED, UNLIMITED))
+    handle = CategoryHandle(layer, estimator.n_features_in_)
+
+    def store() -> None:
+        estimator._model = replace(model, templates=layer.learnt_templates())
+
+    handle.store = store
+    return handle
+
+
+def handle_for(model: Any) -> Handle:
+    if isinstance(model, BoltzmannMachine):
+        model = model._whole
+    if isinstance(model, Quadratic):
+        return SpinHandle(model._couplings(np.float64), model._landscape.unit, model._low)
+    if isinstance(model, BaseMLP):
+        return _network(model)
+    if isinstance(model, (SOM, CompetitiveLearning, LVQ)):
+        return _codebook(model)
+    if isinstance(model, ResonantClusterer):
+        return _categories(model)
+    raise TypeError(f"fastnn's C API has no operation for a {type(model).__name__}.")

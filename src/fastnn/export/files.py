@@ -1,0 +1,210 @@
+"""`save` and `load`. A file is an uncompressed ZIP of a JSON manifest and `.npy` arrays."""
+
+import inspect
+import json
+import math
+import os
+import secrets
+import shutil
+import warnings
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from scipy import sparse
+
+from .. import __version__
+from .._core.estimator import Estimator
+from .._core.types import Array
+from .state import FORMAT, LoadError, check_format, public_classes, restore, state_of
+
+MANIFEST = "fastnn.json"
+BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+STORED_KINDS = "biufUSMm"
+
+
+def _encode(value: Any, arrays: list[Array]) -> Any:
+    """JSON's own types stand for themselves. All else is an object whose one key names its type."""
+    kind = type(value)
+    if value is None or kind in (bool, int, float, str):
+        return value
+    if kind is list:
+        return [_encode(each, arrays) for each in value]
+    if isinstance(value, np.generic):
+        return {"scalar": _encode(np.asarray(value), arrays)}
+    if kind is public_classes().get(kind.__name__):
+        state = state_of(value)
+        if state["attributes"].get("callback") is not None:
+            warnings.warn("A file holds no code, so the callback is left out.", stacklevel=4)
+            state["attributes"]["callback"] = None
+        return {"model": [kind.__name__, _encode(state, arrays)]}
+    if isinstance(value, Mapping):
+        return {"dict": [[_encode(k, arrays), _encode(v, arrays)] for k, v in value.items()]}
+    if isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
+        return {"tuple": [_encode(each, arrays) for each in value]}
+    if sparse.issparse(value):
+        return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
+    if isinstance(value, np.random.RandomState):
+        return {"random_state": _encode(value.get_state(legacy=False), arrays)}
+    if isinstance(value, np.random.Generator):
+        return {"generator": _encode(value.bit_generator.state, arrays)}
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.dtype.kind not in STORED_KINDS:
+            return {"objects": _encode([array.shape, array.ravel().tolist()], arrays)}
+        arrays.append(array)
+        return {"array": [len(arrays) - 1, array.dtype.str, list(array.shape)]}
+    raise TypeError(
+        f"fastnn.save cannot store a {kind.__name__}, only fastnn's own models and data."
+    )
+
+
+def _read_array(archive: zipfile.ZipFile, number: int, code: str, shape: list[int]) -> Array:
+    member = archive.getinfo(f"{number}.npy")
+    with archive.open(member) as stream:
+        npy.read_magic(stream)
+        found, fortran, dtype = npy.read_array_header_1_0(stream)
+        size = math.prod(found) * dtype.itemsize
+        if (found, dtype.str) != (tuple(shape), code) or size != member.file_size - stream.tell():
+            raise ValueError(f"array {number} is not what the manifest says")
+        if dtype.kind not in STORED_KINDS:
+            raise ValueError(f"array {number} is not of numbers or text")
+        array = np.frombuffer(stream.read(), dtype).reshape(found, order="F" if fortran else "C")
+    return array.astype(dtype.newbyteorder("="))
+
+
+def _random(state: dict[str, Any], kind: str) -> Any:
+    name = BIT_GENERATORS[BIT_GENERATORS.index(state["bit_generator"])]
+    bits = getattr(np.random, name)(0)
+    # NumPy takes these indices into the state on trust.
+    if not (0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
+        raise ValueError("a random generator's position is out of range")
+    if kind == "generator":
+        bits.state = state
+        return np.random.Generator(bits)
+    generator = np.random.RandomState(bits)
+    generator.set_state(state)
+    return generator
+
+
+def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(value, list):
+        return [_decode(each, archive) for each in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    content = _decode(content, archive)
+    match kind:
+        case "array":
+            return _read_array(archive, *content)
+        case "scalar":
+            return content[()]
+        case "dict":
+            return dict(content)
+        case "tuple":
+            return tuple(content)
+        case "objects":
+            return np.fromiter(content[1], object).reshape(content[0])
+        case "csr":
+            matrix = sparse.csr_array(tuple(content[:3]), shape=content[3])
+            matrix.check_format(full_check=True)
+            return matrix
+        case "random_state" | "generator":
+            return _random(content, kind)
+        case "model":
+            model: Any = object.__new__(public_classes()[content[0]])
+            restore(model, content[1])
+            wanted = (
+                inspect.signature(type(model)).parameters if isinstance(model, Estimator) else ()
+            )
+            if lacking := [name for name in wanted if name not in vars(model)]:
+                raise ValueError(f"the parameters {lacking} are missing")
+            return model
+    raise ValueError(f"{kind!r} is no known type")
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model to one file, with all that it needs to go on training.
+
+    The file appears whole or not at all, so a failure never harms an older one at that path.
+
+    Parameters
+    ----------
+    model : any of fastnn's models or problems
+        A `callback` is left out, with a warning.
+    path : str or path-like
+        Used exactly as given. The usual suffix is ".fastnn".
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import fastnn
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fastnn.save(fastnn.Neuron.AND(), f"{folder}/and.fastnn")
+    ...     fastnn.load(f"{folder}/and.fastnn").bias
+    -1.5
+    """
+    if type(model) is not public_classes().get(type(model).__name__):
+        raise TypeError(
+            f"fastnn.save takes one of fastnn's own models and then a path, not a "
+            f"{type(model).__name__}. Pickle a pipeline or a subclass."
+        )
+    arrays: list[Array] = []
+    manifest = {"format": FORMAT, "fastnn": __version__, "content": _encode(model, arrays)}
+    target = Path(path).resolve()
+    draft = target.with_name(f".fastnn-{secrets.token_hex(8)}.part")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest))
+                for number, array in enumerate(arrays):
+                    with archive.open(f"{number}.npy", "w", force_zip64=True) as stream:
+                        npy.write_array(stream, array, (1, 0), allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this release or an earlier one. No code in it is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    The model.
+
+    Raises
+    ------
+    LoadError
+        A ValueError: the file is cut off, corrupt, foreign, inconsistent or from a newer release.
+    """
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                members = archive.infolist()
+                if MANIFEST not in archive.namelist():
+                    raise LoadError(f"{path} is not a saved fastnn model.")
+                if (
+                    sum(member.file_size for member in members)
+                    > 100 * os.fstat(file.fileno()).st_size
+                ):
+                    raise ValueError("its members claim more than it can hold")
+                manifest = json.loads(archive.read(MANIFEST))
+                check_format(manifest["format"])
+                return _decode({"model": manifest["content"]["model"]}, archive)
+        except (LoadError, MemoryError):
+            raise
+        except Exception as error:  # the ZIP, JSON and NumPy readers each have errors of their own
+            raise LoadError(
+                f"{path} is cut off, corrupt or not a saved fastnn model: {error}"
+            ) from error

@@ -1,0 +1,212 @@
+"""A small builder of ONNX graphs, and the activation functions and distances written in it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._core.types import Array
+from ..prototypes.layer import Prototypes
+
+OPSET, IR_VERSION = 17, 8
+BLOCK = 2**15  # differences held at once, unless one row needs more
+BELL_REACH = 40  # the wavelet is zero this far out
+
+Output = tuple[str, DTypeLike, Sequence[int | str | None]]  # a value, its dtype and its shape
+
+
+class Graph:
+    """`graph.Add(a, b)` appends that operator and returns the name of its result.
+
+    An operand is a name, an array that keeps its dtype, or a Python number that takes `dtype`.
+    """
+
+    def __init__(self, dtype: DTypeLike, numbers: Iterator[int] | None = None) -> None:
+        try:
+            import onnx
+        except ImportError as error:
+            raise ImportError("to_onnx needs onnx: pip install 'fastnn[onnx]'") from error
+        self.onnx: Any = onnx
+        self.dtype, self.numbers = np.dtype(dtype), numbers or count()
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __getattr__(self, operator: str) -> Callable[..., str]:
+        if not operator[0].isupper():
+            raise AttributeError(operator)
+
+        def append(*operands: Any, name: str = "", **attributes: Any) -> str:
+            inputs, name = list(map(self.value, operands)), name or f"v{next(self.numbers)}"
+            self.nodes.append(self.onnx.helper.make_node(operator, inputs, [name], **attributes))
+            return name
+
+        return append
+
+    def value(self, operand: Any) -> str:
+        if isinstance(operand, str):
+            return operand
+        array = np.asarray(operand, getattr(operand, "dtype", self.dtype))
+        name = f"c{next(self.numbers)}"
+        self.constants.append(self.onnx.numpy_helper.from_array(array, name))
+        return name
+
+    def code(self, dtype: DTypeLike) -> int:
+        return int(self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def cast(self, x: str, dtype: DTypeLike) -> str:
+        return self.Cast(x, to=self.code(dtype))
+
+    def plus(self, x: str, constant: Array) -> str:
+        """ONNX Runtime drops an Add of one double that would be zero in float32, but not a Sum."""
+        return self.Sum(x, constant)
+
+    def row_sums(self, x: str) -> str:
+        return self.ReduceSum(x, ints(-1))
+
+    def shares(self, x: str) -> str:
+        return self.Div(x, self.row_sums(x))
+
+    def flat(self, column: str) -> str:
+        return self.Squeeze(column, ints(1))
+
+    def proto(self, title: str, source: Output, outputs: Sequence[Output]) -> Any:
+        helper = self.onnx.helper
+        ends = [
+            helper.make_tensor_value_info(name, self.code(dtype), shape)
+            for name, dtype, shape in (source, *outputs)
+        ]
+        return helper.make_graph(self.nodes, title, ends[:1], ends[1:], self.constants)
+
+
+def ints(*values: int) -> Array:
+    return np.array(values, np.int64)
+
+
+def activate(g: Graph, x: str, kind: str, steepness: float) -> str:
+    """f(steepness x), from operators that ONNX Runtime has in both dtypes."""
+    if kind == "softmax":
+        x = g.Sub(x, g.ReduceMax(x, axes=[1]))
+    if steepness != 1 and kind not in ("identity", "exp"):
+        x = g.Mul(x, float(steepness))
+    match kind:
+        case "identity":
+            return x
+        case "relu":
+            return g.Relu(x)
+        case "logistic":  # Sigmoid rounds small values to zero, and they may decide the class
+            return g.Reciprocal(g.Add(g.Exp(g.Neg(x)), 1))
+        case "tanh":  # in float32 it is not monotonic near 1
+            return g.cast(g.Tanh(g.cast(x, np.float64)), g.dtype)
+        case "softsign":
+            return g.Div(x, g.Add(g.Abs(x), 1))
+        case "saturating":
+            return g.Clip(x, 0, 1)
+        case "gaussian":
+            return g.Exp(g.Neg(g.Mul(x, x)))
+        case "wavelet":
+            x = g.Clip(x, -BELL_REACH, BELL_REACH)
+            square = g.Mul(x, x)
+            return g.Mul(g.Sub(1, square), g.Exp(g.Mul(square, -0.5)))
+        case "exp":
+            return g.Exp(x)
+        case "softmax":
+            return g.shares(g.Exp(x))
+        case "step" | "sign":
+            return g.Where(g.GreaterOrEqual(x, 0), 1, 0 if kind == "step" else -1)
+    raise ValueError(f"The activation {kind!r} has no ONNX form.")
+
+
+class Distances:
+    """Adds the distances from the rows `X` to the prototypes to a float64 graph.
+
+    They are in multiples of `unit`, and squared unless the metric is Manhattan. A matrix product
+    gives most of them; rows that its rounding leaves in doubt are measured by differences.
+    """
+
+    def __init__(self, g: Graph, prototypes: Prototypes) -> None:
+        self.g, self.metric = g, prototypes.metric
+        weights, factors = prototypes.weights.astype(np.float64), prototypes.feature_weights
+        factors = np.ones(weights.shape[1]) if factors is None else factors.astype(np.float64)
+        factors = factors if self.metric == "manhattan" else np.sqrt(factors)
+        spread = 0 if self.metric == "cosine" else (factors * np.ptp(weights, axis=0)).max()
+        size = spread or (factors * abs(weights)).max() or 1
+        self.unit = 2.0 ** int(np.clip(np.frexp(size)[1] - 1, -1000, 1000))
+        self.weights, self.factors = weights, factors / self.unit
+        self.shape = weights.shape
+        self.rows = g.cast("X", np.float64)
+        self.units = g.cast(g.value(prototypes.weights), np.float64)  # stored once, as fitted
+
+    def _present(self, g: Graph, rows: str) -> tuple[str, str]:
+        """The rows with zero for NaN, and each value's factor, which is zero there too."""
+        known = g.Equal(rows, rows)
+        return g.Where(known, rows, 0), g.Where(known, self.factors, 0)
+
+    @staticmethod
+    def _directions(g: Graph, x: str) -> tuple[str, str]:
+        """Vectors of length 1, and which of them are zero instead."""
+        top = g.ReduceMax(g.Abs(x), axes=[-1])
+        zero = g.Equal(top, 0)
+        x = g.Div(x, g.Where(zero, 1, top))
+        return g.Div(x, g.Where(zero, 1, g.Sqrt(g.row_sums(g.Mul(x, x))))), zero
+
+    def blank(self) -> str:
+        """Whether each row has nothing to match."""
+        g = self.g
+        rows, factors = self._present(g, self.rows)
+        counted = g.Abs(g.Mul(rows, factors)) if self.metric == "cosine" else factors
+        return g.flat(g.Equal(g.row_sums(counted), 0))
+
+    def _block(self) -> Any:
+        """The graph that measures a block of rows by differences."""
+        g, (n_units, n_features) = Graph(np.float64, self.g.numbers), self.shape
+        rows, factors = self._present(g, "block")
+        if self.metric == "cosine":
+            units, zero = self._directions(g, g.Mul(self.units, factors))
+            gaps = g.Sub(self._directions(g, g.Mul(rows, factors))[0], units)
+            sums = g.Where(zero, 2, g.row_sums(g.Mul(gaps, gaps)))
+        else:
+            gaps = g.Mul(g.Sub(rows, self.units), factors)
+            sums = g.row_sums(g.Abs(gaps) if self.metric == "manhattan" else g.Mul(gaps, gaps))
+        source = ("block", g.dtype, [None, 1, n_features])
+        return g.proto("differences", source, [(sums, g.dtype, [None, n_units, 1])])
+
+    def _exact(self, rows: str) -> str:
+        """Scans equal blocks. Padding makes at least one, since there may be no rows."""
+        g, (n_units, n_features) = self.g, self.shape
+        n_rows = g.Shape(rows, end=1)
+        last = g.Sub(g.Max(n_rows, ints(1)), ints(1))
+        steps = g.Add(g.Div(last, ints(max(1, BLOCK // self.weights.size))), ints(1))
+        size = g.Add(g.Div(last, steps), ints(1))
+        padding = g.Concat(g.Sub(g.Mul(steps, size), n_rows), ints(n_features), axis=0)
+        padded = g.Concat(rows, g.Expand(0, padding), axis=0)
+        blocks = g.Reshape(padded, g.Concat(steps, size, ints(1, n_features), axis=0))
+        table = g.Scan(blocks, body=self._block(), num_scan_inputs=1)
+        return g.Slice(g.Reshape(table, ints(-1, n_units)), ints(0), n_rows)
+
+    def table(self, tolerance: float | None = None) -> str:
+        """A row's least entry is its true nearest. `tolerance` also bounds the relative errors."""
+        g = self.g
+        if self.metric == "manhattan":
+            return self._exact(self.rows)
+        if self.metric == "cosine":
+            rows, units = (
+                self._directions(g, g.Mul(x, self.factors))[0] for x in (self.rows, self.units)
+            )
+            squares = np.ones(len(self.weights))
+        else:
+            centre = np.median(self.weights, axis=0)
+            rows, units = (g.Mul(g.plus(x, -centre), self.factors) for x in (self.rows, self.units))
+            squares = np.square((self.weights - centre) * self.factors).sum(axis=1)
+        own = g.row_sums(g.Mul(rows, rows))
+        table = g.Add(g.Gemm(rows, units, squares, alpha=-2.0, transB=1), own)
+
+        least = g.ReduceMin(table, axes=[1])
+        error = g.Mul(g.plus(own, squares.max()), 2 * (self.shape[1] + 8) * np.finfo(float).eps)
+        close = g.LessOrEqual(table, g.Sum(least, error, error))  # none, if the row has NaN
+        sure = g.Equal(g.row_sums(g.cast(close, g.dtype)), 1)
+        if tolerance:
+            sure = g.And(sure, g.Less(error, g.Mul(least, tolerance)))
+        doubtful = g.Transpose(g.NonZero(g.flat(g.Not(sure))))
+        return g.ScatterND(table, doubtful, self._exact(g.Gather(self.rows, g.flat(doubtful))))

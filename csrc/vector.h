@@ -134,12 +134,16 @@ INLINE unsigned lanes_above(vec a, vec b) {
 #endif
 }
 
-/* sum + term in the lanes where a has b's one bit, and sum in the others. */
-INLINE vec add_where(bits a, bits b, vec sum, vec term) {
+/* sum + term in the lanes of vector j whose bit is set in *word, and sum in the others. */
+INLINE vec add_where(const uint32_t *word, const int j, vec sum, vec term) {
 #if defined(X86) && FNN_VECTOR_BYTES == 64
-    return X86(mask_add)(sum, BY_DTYPE(_mm512_test_epi32_mask, _mm512_test_epi64_mask)((__m512i)a, (__m512i)b), sum, term);
+    BY_DTYPE(__mmask16, __mmask8) part;
+    /* A mask loads straight from memory, but compilers take it through a slower general register. */
+    __asm__(BY_DTYPE("kmovw", "kmovb") " %1, %0" : "=k"(part) : "m"(((const char(*)[LANES / 8])word)[j]));
+    return X86(mask_add)(sum, part, sum, term);
 #else
-    return sum + keep((a & b) == b, term);
+    const bits bit = ((bits){0} + 1) << ((bits)lane_index() + j * LANES);
+    return sum + keep(((lane_uint)*word & bit) == bit, term);
 #endif
 }
 

@@ -135,14 +135,11 @@ static void spread_bytes(fnn_size width, const int8_t *weight, double change, re
 INLINE void flip_packed(const int vectors, fnn_size first, fnn_size stop, const int64_t *indptr,
                         const int32_t *index, const real *weight, const real *lowest,
                         const real *limits, uint32_t *spins) {
-    bits bit[32 / LANES];
-    UNROLL for (int j = 0; j < vectors; j++) bit[j] = ((bits){0} + 1) << ((bits)lane_index() + j * LANES);
     for (int64_t p = indptr[first]; first < stop; first++, limits += vectors * LANES) {
         vec sum[32 / LANES] = {0};
-        for (; p < indptr[first + 1]; p++) {
-            const bits word = (bits){0} + spins[index[p]];
-            UNROLL for (int j = 0; j < vectors; j++) sum[j] = add_where(word, bit[j], sum[j], splat(weight[p]));
-        }
+        for (; p < indptr[first + 1]; p++)
+            UNROLL for (int j = 0; j < vectors; j++)
+                sum[j] = add_where(spins + index[p], j, sum[j], splat(weight[p]));
         uint32_t rise = 0, fall = 0;
         UNROLL for (int j = 0; j < vectors; j++) {
             const vec field = 2 * sum[j] + lowest[first], limit = load(limits + j * LANES);

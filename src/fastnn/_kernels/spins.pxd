@@ -16,6 +16,7 @@ cdef struct Graph:
     const char* biases
     const char* lowest  # the fields when every spin is -1
     const char* slack  # the rounding in each field: at zero temperature, less than this is a tie
+    const size* variables  # the caller's number for each unit
     bint exact  # no sum is ever rounded
 
 # Chains that advance together, one per lane. Without `fields`, a unit's spins are the bits of one

@@ -7,7 +7,12 @@ from .team import Team
 
 class Couplings:
     def __init__(
-        self, weights: Matrix, biases: Array, slack: Array | float, dtype: Any
+        self,
+        weights: Matrix,
+        biases: Array,
+        slack: Array | float,
+        dtype: Any,
+        order: Array | None = None,
     ) -> None: ...
     def __len__(self) -> int: ...
     @property

@@ -31,9 +31,12 @@ cdef enum:
 
 
 cdef class Couplings:
-    """Couplings(weights, biases, slack, dtype), with weights dense or in canonical CSR form."""
+    """Couplings(weights, biases, slack, dtype, order=None), with weights dense or canonical CSR.
 
-    def __cinit__(self, weights, biases, slack, dtype):
+    A sweep visits the variables in `order`, which must be a permutation.
+    """
+
+    def __cinit__(self, weights, biases, slack, dtype, order=None):
         cdef Graph* graph = &self.graph
         cdef size n = len(biases)
         self.dtype = np.dtype(dtype)
@@ -41,6 +44,11 @@ cdef class Couplings:
             raise ValueError(f"Weights of shape {weights.shape} do not go with {n} units.")
         graph.ops, graph.n, graph.stride = ops_for(self.dtype), n, round_up(n, 16)
         graph.exact = not np.any(slack)
+        variables = np.arange(n) if order is None else np.arange(n)[order]
+        graph.variables = <size*> buffer_of(variables, cnp.NPY_INTP, n)
+        if order is not None:
+            weights, biases = weights[order][:, order], biases[order]
+            slack = np.broadcast_to(slack, n)[order]
         vectors = aligned(3 * graph.stride, dtype)
         for row, values in zip(vectors.reshape(3, -1), (biases, slack, biases - weights.sum(axis=0))):
             row[:n] = values
@@ -63,7 +71,7 @@ cdef class Couplings:
             graph.indices = <int32_t*> buffer_of(indices, cnp.NPY_INT32, values.size)
             self.work = values.size + 20.0 * n
         graph.weights = cnp.PyArray_BYTES(values)
-        self.owned = vectors, values, indptr, indices
+        self.owned = variables, vectors, values, indptr, indices
 
     def __len__(self):
         return self.graph.n
@@ -153,6 +161,7 @@ cdef inline Lanes group_of(const Run* run, size group) noexcept nogil:
 cdef void copy_states(const Run* run, size group, real* spins, int8_t* states, bint out) noexcept nogil:
     cdef size unit, lane, top, n = run.graph.n
     cdef uint32_t* words = <uint32_t*> spins
+    cdef const size* variables = run.graph.variables
     cdef int8_t* row
     states += group * run.width * n
     for top in range(0, n, 64):  # in blocks, for the cache
@@ -160,16 +169,16 @@ cdef void copy_states(const Run* run, size group, real* spins, int8_t* states, b
             row = states + lane * n
             if run.packed and out:
                 for unit in range(top, min(top + 64, n)):
-                    row[unit] = 2 * (words[unit] >> lane & 1) - 1
+                    row[variables[unit]] = 2 * (words[unit] >> lane & 1) - 1
             elif run.packed:
                 for unit in range(top, min(top + 64, n)):
-                    words[unit] |= <uint32_t> (row[unit] > 0) << lane
+                    words[unit] |= <uint32_t> (row[variables[unit]] > 0) << lane
             elif out:
                 for unit in range(top, min(top + 64, n)):
-                    row[unit] = <int8_t> spins[unit * run.width + lane]
+                    row[variables[unit]] = <int8_t> spins[unit * run.width + lane]
             else:
                 for unit in range(top, min(top + 64, n)):
-                    spins[unit * run.width + lane] = row[unit]
+                    spins[unit * run.width + lane] = row[variables[unit]]
 
 
 cdef inline void exchange(const Run* run, size group, int8_t* states, bint out) noexcept nogil:

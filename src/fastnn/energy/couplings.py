@@ -75,4 +75,9 @@ class Landscape:
         """float32 is exact if `exact` is; otherwise only float64 tells a tie from a gain."""
         slack = 0 if self.exact else 8 * np.finfo(dtype).eps * self.reach / self.unit
         weights = self.weights if self.unit == 1 else self.weights / self.unit
-        return Couplings(weights, self.biases / self.unit, slack, dtype)
+        order = None
+        if sparse.issparse(weights):
+            # Loops over neighbours are predictable when like degrees come together. Sorting only
+            # within windows keeps whatever locality the graph has.
+            order = np.lexsort((np.diff(weights.indptr), np.arange(len(self.biases)) // 4096))
+        return Couplings(weights, self.biases / self.unit, slack, dtype, order)

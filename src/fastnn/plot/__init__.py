@@ -1,0 +1,27 @@
+"""Pictures of the models. Each function draws on `ax`, returns it, and never calls `show`."""
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "fastnn.plot needs Matplotlib, from the extra `plot`: pip install 'fastnn-classic[plot]'"
+    ) from error
+
+from .energy import energy_against_temperature, recall
+from .feedforward import error_surface, learning_curve, separating_line
+from .maps import component_planes, hits, labels, map_over_data, u_matrix
+from .resonance import templates
+
+__all__ = [
+    "component_planes",
+    "energy_against_temperature",
+    "error_surface",
+    "hits",
+    "labels",
+    "learning_curve",
+    "map_over_data",
+    "recall",
+    "separating_line",
+    "templates",
+    "u_matrix",
+]

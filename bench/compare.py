@@ -14,7 +14,7 @@ import fastnn
 from bench.case import UnavailableError
 from bench.cases import CASES
 
-ROUNDS = int(os.environ.get("ROUNDS", 7))
+ROUNDS = int(os.environ.get("ROUNDS", "7"))
 SECONDS_PER_CONTESTANT = 4  # a slow one gets fewer rounds, but never under two
 SETTLE = 0.15  # thread pools spin for a while after a call, which would slow the next contestant
 

@@ -1,5 +1,6 @@
 """`save` and `load`. A file is an uncompressed ZIP of a JSON manifest and `.npy` arrays."""
 
+import copy
 import inspect
 import json
 import math
@@ -29,10 +30,16 @@ STORED_KINDS = "biufUSMm"
 def _encode(value: Any, arrays: list[Array]) -> Any:
     """JSON's own types stand for themselves. All else is an object whose one key names its type."""
     kind = type(value)
+    if kind is float and not math.isfinite(value):
+        return {"float": str(value)}
     if value is None or kind in (bool, int, float, str):
         return value
     if kind is list:
         return [_encode(each, arrays) for each in value]
+    if isinstance(value, str):  # an array would drop the trailing NULs of NumPy's own
+        return str.__str__(value)
+    if isinstance(value, bytes):
+        return {"bytes": value.hex()}
     if isinstance(value, np.generic):
         return {"scalar": _encode(np.asarray(value), arrays)}
     if kind is public_classes().get(kind.__name__):
@@ -43,9 +50,10 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return {"model": [kind.__name__, _encode(state, arrays)]}
     if isinstance(value, Mapping):
         return {"dict": [[_encode(k, arrays), _encode(v, arrays)] for k, v in value.items()]}
-    if isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
+    if isinstance(value, Sequence):
         return {"tuple": [_encode(each, arrays) for each in value]}
     if sparse.issparse(value):
+        value = sparse.csr_array(value)
         return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
     if isinstance(value, np.random.RandomState):
         return {"random_state": _encode(value.get_state(legacy=False), arrays)}
@@ -63,7 +71,7 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
 
 
 def _read_array(archive: zipfile.ZipFile, number: int, code: str, shape: list[int]) -> Array:
-    member = archive.getinfo(f"{number}.npy")
+    member = archive.NameToInfo.pop(f"{number}.npy")  # once only, so the file's size bounds memory
     with archive.open(member) as stream:
         npy.read_magic(stream)
         found, fortran, dtype = npy.read_array_header_1_0(stream)
@@ -82,8 +90,10 @@ def _random(state: dict[str, Any], kind: str) -> Any:
     # NumPy takes these indices into the state on trust.
     if not (0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
         raise ValueError("a random generator's position is out of range")
+    bits.state = state
+    if len(set(copy.deepcopy(bits).random_raw(2000)[-8:])) == 1:  # rejection sampling would hang
+        raise ValueError("a random generator is stuck")
     if kind == "generator":
-        bits.state = state
         return np.random.Generator(bits)
     generator = np.random.RandomState(bits)
     generator.set_state(state)
@@ -100,6 +110,10 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     match kind:
         case "array":
             return _read_array(archive, *content)
+        case "float":
+            return float(content)
+        case "bytes":
+            return bytes.fromhex(content)
         case "scalar":
             return content[()]
         case "dict":
@@ -130,6 +144,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model to one file, with all that it needs to go on training.
 
     The file appears whole or not at all, so a failure never harms an older one at that path.
+    It is read back first: a model that `load` would refuse raises ValueError here.
 
     Parameters
     ----------
@@ -167,6 +182,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
                         npy.write_array(stream, array, (1, 0), allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
+        try:
+            load(draft)
+        except LoadError as error:
+            raise ValueError(
+                f"This {type(model).__name__} was not saved, since it could not be loaded again: "
+                f"{error.__cause__ or error}"
+            ) from error
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -194,10 +216,10 @@ def load(path: str | os.PathLike[str]) -> Any:
                 members = archive.infolist()
                 if MANIFEST not in archive.namelist():
                     raise LoadError(f"{path} is not a saved fastnn model.")
-                if (
-                    sum(member.file_size for member in members)
-                    > 100 * os.fstat(file.fileno()).st_size
-                ):
+                if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+                    raise ValueError("its members are compressed")
+                claimed = sum(max(member.file_size, member.compress_size) for member in members)
+                if claimed > os.fstat(file.fileno()).st_size:
                     raise ValueError("its members claim more than it can hold")
                 manifest = json.loads(archive.read(MANIFEST))
                 check_format(manifest["format"])

@@ -54,6 +54,12 @@ TEXT = instance_of(str, "text")
 SHAPE = params.sequence_of(params.COUNT)
 LIST = instance_of(list, "a list")
 
+# What solvers keep besides their vectors. A damping that is not positive would never grow.
+SCALARS = {
+    **dict.fromkeys(["mu", "alpha", "slowdown"], POSITIVE),
+    "beta_powers": Rule(lambda v: DOUBLES.accepts(v) and len(v) == 2, "two numbers"),
+}
+
 
 def record(kind: type) -> Rule:
     return instance_of(kind, f"a {kind.__name__}")
@@ -103,6 +109,7 @@ def _feedforward_agrees(network: Network, vectors: Any, **f: Any) -> bool:
         and same(network.sizes[-1], *map(length, (targets, f["target_shift"], f["target_scale"])))
         and (f["target_shift"] is None) == (f["target_scale"] is None)
         and all(np.shape(vector) == (network.n_weights,) for vector in vectors.values())
+        and all(SCALARS.get(name, REAL).accepts(value) for name, value in f["scalars"].items())
     )
 
 
@@ -248,13 +255,13 @@ RECORDS = {
             "chains": MATRIX,
             **dict.fromkeys(["seed", "draws", "calls"], WHOLE),
         },
-        lambda weights, visible_biases, chains, **_: same(
-            weights.dtype, visible_biases.dtype, chains.dtype
+        lambda weights, visible_biases, chains, **_: (
+            same(weights.dtype, visible_biases.dtype, chains.dtype) and weights.size
         ),
     ),
     "bit_templates": Record(
         BitTemplates,
-        {"templates": array("L", 2), "n_features": params.COUNT, "vigilance": FRACTION},
+        {"templates": array("Q", 2), "n_features": params.COUNT, "vigilance": FRACTION},
         lambda templates, n_features, **_: (
             templates.shape[1] == math.ceil(n_features / 64)
             and not (n_features % 64 and (templates[:, -1] >> np.uint64(n_features % 64)).any())

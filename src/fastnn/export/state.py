@@ -37,6 +37,9 @@ GIVEN = {
     },
 }
 COUNTERS = {"BoltzmannMachine": {"_seed": WHOLE, "_calls": WHOLE}}
+# What those models work out from their arguments. It is neither stored nor taken from a state.
+DERIVED = {"_linear", "_quadratic", "_offset", "_landscape", "_kernel_forms"}
+DERIVED |= {"_weights", "_thresholds", "_whole"}
 
 
 class LoadError(ValueError):
@@ -93,11 +96,7 @@ def state_of(model: Any) -> dict[str, Any]:
         return {"format": FORMAT, "attributes": attributes}
     name = _ancestor(model, GIVEN) or ""
     arguments = {argument: getattr(model, source) for argument, source in GIVEN[name].items()}
-    others = {
-        key: value
-        for key, value in attributes.items()
-        if key in COUNTERS.get(name, ()) or (key[0] != "_" and key not in arguments)
-    }
+    others = {key: value for key, value in attributes.items() if key not in {*DERIVED, *arguments}}
     return {"format": FORMAT, "arguments": arguments, "attributes": others}
 
 
@@ -124,6 +123,10 @@ def restore(model: Any, state: dict[str, Any]) -> None:
                 _check_learnt(model, attributes)
         else:
             name = _ancestor(model, GIVEN) or ""
+            if state["arguments"].keys() != GIVEN[name].keys():
+                raise ValueError("it has the wrong arguments")
+            if attributes.keys() & {*DERIVED, *GIVEN[name]}:
+                raise ValueError("its attributes override its arguments")
             params.check(name, attributes, COUNTERS.get(name, {}))
             public_classes()[name].__init__(model, **state["arguments"])  # type: ignore[misc]
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:

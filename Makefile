@@ -6,13 +6,14 @@ SOURCES := CMakeLists.txt $(shell find csrc src -name '*.[ch]' -o -name '*.pyx' 
 MODULES := $(shell find src -name __init__.py)
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint test-wide bench bench-once quality clean
+.PHONY: build demo test lint test-wide sanitize bench bench-once quality clean
 
 build: $(VENV)/built
 
 demo: build
 	$(BIN)/python examples/demo.py
 
+# TESTS="-m 'not slow'" leaves out the test that compiles a wheel.
 test: build $(VENV)/group-test
 	$(BIN)/pytest -q $(TESTS)
 
@@ -20,11 +21,23 @@ test: build $(VENV)/group-test
 test-wide:
 	$(MAKE) test VENV=.venv-wide OPTIONS=-Ccmake.define.FASTNN_EMULATE_AVX512=ON TESTS=tests/kernels
 
+# Python is not built with AddressSanitizer, so its runtime (GCC's) is preloaded. Reports go to
+# file descriptor 2, which pytest must leave alone.
+SANITIZED ?= tests/kernels tests/resonance
+sanitize:
+	$(MAKE) build .venv-sanitize/group-sanitize VENV=.venv-sanitize \
+		OPTIONS=-Ccmake.define.FASTNN_SANITIZE=ON
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+		PYTHONMALLOC=malloc .venv-sanitize/bin/pytest -q -n 2 --capture=sys $(SANITIZED)
+
 lint: build $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint src
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest fastnn._kernels --mypy-config-file pyproject.toml \
+		--allowlist tests/stubtest-allowlist.txt
 	$(BIN)/cmake -S . -B build/lint -G Ninja -DFASTNN_WERROR=ON -DCMAKE_BUILD_TYPE=Release \
 		-DPython_EXECUTABLE=$(abspath $(BIN))/python --log-level=WARNING
 	$(BIN)/cmake --build build/lint --target simd team

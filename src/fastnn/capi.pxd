@@ -1,10 +1,10 @@
 # fastnn's kernels, for Cython: `from fastnn cimport capi`, then `capi.import_fastnn()` once.
 # include/fastnn.h describes each function; compile with fastnn.get_include() on the include path.
 
-cdef extern from "fastnn.h":
-    ctypedef signed char int8_t
-    ctypedef unsigned long long uint64_t
+from libc.stdint cimport int8_t, uint64_t
 
+
+cdef extern from "fastnn.h":
     enum:
         API_VERSION "FASTNN_API_VERSION"
         OK "FASTNN_OK"

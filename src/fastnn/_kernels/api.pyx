@@ -37,6 +37,8 @@ cdef Model* open_model(object model) except NULL:
 
 
 cdef int store(Model* model) except -1:
+    if model == NULL:
+        raise ValueError("There is no model to store: the pointer is null.")
     if (<Handle> model).store is not None:
         (<Handle> model).store()
     return 0
@@ -49,30 +51,36 @@ cdef void close(Model* model) noexcept:
 
 
 cdef fastnn_shape describe(Model* model) noexcept nogil:
+    if model == NULL:
+        return fastnn_shape(0, 0, 0)
     return (<Handle> model).shape
 
 
 cdef int mlp_predict(Model* model, size n, const void* x, void* out) noexcept nogil:
-    if n < 0 or x == NULL or out == NULL:
+    if model == NULL or n < 0 or x == NULL or out == NULL:
         return FASTNN_BAD_INPUT
     return (<Handle> model).mlp_predict(n, <const char*> x, <char*> out)
 
 
 cdef int mlp_step(Model* model, size n, const void* x, const void* targets, double* loss) noexcept nogil:
     cdef double unwanted = 0
-    if n < 0 or x == NULL or targets == NULL:
+    if model == NULL or n < 0 or x == NULL or targets == NULL:
         return FASTNN_BAD_INPUT
-    return (<Handle> model).mlp_step(n, <const char*> x, <const char*> targets, loss if loss else &unwanted)
+    return (<Handle> model).mlp_step(
+        n, <const char*> x, <const char*> targets, loss if loss else &unwanted
+    )
 
 
-cdef int best_match(Model* model, size n, const void* x, size* winners, double* distances) noexcept nogil:
-    if n < 0 or x == NULL or winners == NULL:
+cdef int best_match(
+    Model* model, size n, const void* x, size* winners, double* distances
+) noexcept nogil:
+    if model == NULL or n < 0 or x == NULL or winners == NULL:
         return FASTNN_BAD_INPUT
     return (<Handle> model).best_match(n, <const char*> x, winners, distances)
 
 
 cdef int map_update(Model* model, size n, const void* x, double rate, double radius) noexcept nogil:
-    if n < 0 or x == NULL:
+    if model == NULL or n < 0 or x == NULL:
         return FASTNN_BAD_INPUT
     return (<Handle> model).map_update(n, <const char*> x, rate, radius)
 
@@ -81,15 +89,15 @@ cdef int sweep(
     Model* model, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
 ) noexcept nogil:
     cdef size unwanted = 0
-    if n < 0 or state == NULL or temperatures == NULL:
+    if model == NULL or n < 0 or state == NULL or temperatures == NULL:
         return FASTNN_BAD_INPUT
-    return (<Handle> model).sweep(state, n, temperatures, rule, seed, flips if flips else &unwanted)
+    return (<Handle> model).sweeps(state, n, temperatures, rule, seed, flips if flips else &unwanted)
 
 
 cdef int vigilance_search(
     Model* model, size n, const void* x, int learn, size* categories, double* matches
 ) noexcept nogil:
-    if n < 0 or x == NULL or categories == NULL:
+    if model == NULL or n < 0 or x == NULL or categories == NULL:
         return FASTNN_BAD_INPUT
     return (<Handle> model).resonate(n, <const char*> x, learn, categories, matches)
 

@@ -1,12 +1,17 @@
+from typing import Self
+
+from typing_extensions import disjoint_base
+
 from .._core.types import Array
 from .network import Network
 from .rows import Rows
 from .team import Team
 
+@disjoint_base
 class Contrast:
-    def __init__(
-        self, network: Network, biases: Array, chains: Array | None, batch: int, team: Team
-    ) -> None: ...
+    def __new__(
+        cls, network: Network, biases: Array, chains: Array | None, batch: int, team: Team
+    ) -> Self: ...
     def run(
         self,
         rows: Rows,

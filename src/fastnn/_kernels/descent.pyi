@@ -1,3 +1,7 @@
+from typing import Self
+
+from typing_extensions import disjoint_base
+
 from .._core.types import Array
 from .network import Network
 from .rows import Rows
@@ -5,11 +9,13 @@ from .team import Team
 
 def step_work(network: Network, rows: Rows, batch: int) -> tuple[float, bool]: ...
 
+@disjoint_base
 class Stepper: ...
 
+@disjoint_base
 class Descent(Stepper):
-    def __init__(
-        self,
+    def __new__(
+        cls,
         network: Network,
         rows: Rows,
         team: Team,
@@ -17,7 +23,7 @@ class Descent(Stepper):
         velocity: Array,
         square: Array | None = None,
         powers: Array | None = None,
-    ) -> None: ...
+    ) -> Self: ...
     def set_constants(
         self,
         *,
@@ -26,7 +32,7 @@ class Descent(Stepper):
         mean_weight: float,
         momentum: float,
         nesterov: bool = False,
-        beta_2: float = 0,
-        epsilon: float = 0,
+        beta_2: float = 0.0,
+        epsilon: float = 0.0,
     ) -> None: ...
     def run(self, start: int, stop: int, **constants: float) -> tuple[float, float]: ...

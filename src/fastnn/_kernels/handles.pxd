@@ -23,7 +23,9 @@ cdef class Handle:
     cdef int mlp_step(self, size n, const char* x, const char* targets, double* loss) noexcept nogil
     cdef int best_match(self, size n, const char* x, size* winners, double* distances) noexcept nogil
     cdef int map_update(self, size n, const char* x, double rate, double radius) noexcept nogil
-    cdef int sweep(
+    cdef int sweeps(
         self, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
     ) noexcept nogil
-    cdef int resonate(self, size n, const char* x, bint learn, size* found, double* matches) noexcept nogil
+    cdef int resonate(
+        self, size n, const char* x, bint learn, size* found, double* matches
+    ) noexcept nogil

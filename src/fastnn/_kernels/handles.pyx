@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 from .backprop cimport forward, tape_size, tile_rows
-from .codebook cimport Codebook, adopt_panels
+from .codebook cimport Book, Codebook, adopt_panels
 from .descent cimport Stepper
 from .kohonen cimport OnlineMap
 from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
@@ -16,7 +16,10 @@ from .online cimport LINEAR, Schedule
 from .rows cimport Rows, Table
 from .search cimport Matches, match_rows, search_room
 from .simd cimport (
+    FNN_COSINE,
     FNN_COURSE_BOOK,
+    FNN_EUCLIDEAN,
+    FNN_MEXICAN_HAT,
     aligned,
     at,
     buffer_of,
@@ -33,9 +36,14 @@ from .vigilance cimport Categories, Search
 
 cnp.import_array()
 
+cdef enum:
+    REFRESH = 128  # as in spins.pyx: sweeps after which cached fields are summed afresh
+
 
 cdef inline Table table_of(const fnn_ops* ops, size n, size width, const char* x) noexcept nogil:
-    return Table(n, width, NULL, ops, <char*> x, width * ops.itemsize, 0, NULL, NULL, NULL, NULL, NULL, 0)
+    return Table(
+        n, width, NULL, ops, <char*> x, width * ops.itemsize, 0, NULL, NULL, NULL, NULL, NULL, 0
+    )
 
 
 cdef class Handle:
@@ -53,12 +61,14 @@ cdef class Handle:
     cdef int map_update(self, size n, const char* x, double rate, double radius) noexcept nogil:
         return FASTNN_WRONG_KIND
 
-    cdef int sweep(
+    cdef int sweeps(
         self, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
     ) noexcept nogil:
         return FASTNN_WRONG_KIND
 
-    cdef int resonate(self, size n, const char* x, bint learn, size* found, double* matches) noexcept nogil:
+    cdef int resonate(
+        self, size n, const char* x, bint learn, size* found, double* matches
+    ) noexcept nogil:
         return FASTNN_WRONG_KIND
 
 
@@ -104,7 +114,8 @@ cdef class NetworkHandle(Handle):
                 return FASTNN_BAD_INPUT
             for i in range(count):
                 for j in range(width):
-                    put(ops, out, j, get(ops, y, i * last.units.stride + j) * self.scale[j] + self.shift[j])
+                    value = get(ops, y, i * last.units.stride + j)
+                    put(ops, out, j, value * self.scale[j] + self.shift[j])
                 out = at(ops, out, width)
             start += count
         return FASTNN_OK
@@ -125,13 +136,41 @@ cdef class NetworkHandle(Handle):
             memcpy(table.values, x + start * table.row_bytes, count * table.row_bytes)
             for i in range(count):
                 for j in range(width):
-                    put(ops, table.targets, i * width + j, (get(ops, targets, j) - self.shift[j]) / self.scale[j])
+                    value = (get(ops, targets, j) - self.shift[j]) / self.scale[j]
+                    put(ops, table.targets, i * width + j, value)
                 targets = at(ops, targets, width)
             self.stepper.steps(0, count)
             loss[0] += (self.stepper.loss_sum + self.stepper.penalty_sum) * self.loss_unit / n
             start += count
         self.rows_trained += n
         return FASTNN_OK if isfinite(loss[0]) else FASTNN_DIVERGED
+
+
+cdef void take_in_range(Book* book, size n, const char* x) noexcept nogil:
+    """Widen the range that holds a Mexican hat's units to these rows, as `partial_fit` does."""
+    cdef const fnn_ops* ops = book.ops
+    cdef size i, k
+    cdef double value
+    for i in range(n):
+        for k in range(book.n_features):
+            value = get(ops, x, i * book.n_features + k) - get(ops, book.origin, k)
+            value *= get(ops, book.scale, k)
+            if value < get(ops, book.low, k):
+                put(ops, book.low, k, value)
+            if value > get(ops, book.high, k):
+                put(ops, book.high, k, value)
+
+
+cdef void measure_shortest(Book* book) noexcept nogil:
+    """The cosine search asks whether any unit is short enough to underflow, and units have moved."""
+    cdef const fnn_ops* ops = book.ops
+    cdef size unit, n = book.n_features
+    book.shortest = INFINITY
+    for unit in range(book.n_units if book.metric == FNN_COSINE else 0):
+        square = ops.distance(
+            FNN_EUCLIDEAN, n, at(ops, book.weights, unit * n), book.origin, book.multiplier
+        )
+        book.shortest = min(book.shortest, square or INFINITY)
 
 
 cdef class CodebookHandle(Handle):
@@ -145,7 +184,8 @@ cdef class CodebookHandle(Handle):
 
     def __cinit__(self, Codebook codebook not None, bint allow_nan, OnlineMap learner):
         self.codebook, self.allow_nan, self.learner = codebook, allow_nan, learner
-        self.shape = fastnn_shape(codebook.book.ops.itemsize, codebook.book.n_features, codebook.book.n_units)
+        cdef const Book* book = &codebook.book
+        self.shape = fastnn_shape(book.ops.itemsize, book.n_features, book.n_units)
         codebook.prepare_screen()
         self.memory = aligned(search_room(&codebook.book), codebook.weights.dtype)
         self.room = cnp.PyArray_BYTES(self.memory)
@@ -155,6 +195,7 @@ cdef class CodebookHandle(Handle):
         cdef size count, width = self.shape.n_inputs
         if self.moved:
             adopt_panels(&self.codebook.book)
+            measure_shortest(&self.codebook.book)
             self.moved = False
         while n > 0:
             count = min(ops.panel, n)
@@ -179,6 +220,8 @@ cdef class CodebookHandle(Handle):
         for i in range(0 if self.learner.finite else n * width):
             if isinf(get(ops, x, i)):
                 return FASTNN_BAD_INPUT
+        if self.learner.sweep.grid.kind == FNN_MEXICAN_HAT:
+            take_in_range(&self.codebook.book, n, x)
         self.learner.rows.table = table_of(ops, n, width, x)
         self.learner.rate = Schedule(LINEAR, rate, rate, 0)
         self.learner.radius = Schedule(LINEAR, radius, radius, 0)
@@ -206,7 +249,7 @@ cdef class SpinHandle(Handle):
         self.lanes.width, self.lanes.spins = 1, cnp.PyArray_BYTES(self.memory)
         self.lanes.fields = at(graph.ops, self.lanes.spins, graph.stride)
 
-    cdef int sweep(
+    cdef int sweeps(
         self, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
     ) noexcept nogil:
         cdef const Graph* graph = &self.couplings.graph
@@ -220,14 +263,16 @@ cdef class SpinHandle(Handle):
         for i in range(graph.n):
             if state[i] != 1 and state[i] != self.low:
                 return FASTNN_BAD_INPUT
-            put(graph.ops, self.lanes.spins, i, 1 if state[i] == 1 else -1)
-        refresh_fields(graph, self.lanes)
+            put(graph.ops, self.lanes.spins, i, 1 if state[graph.variables[i]] == 1 else -1)
         flips[0] = 0
         for i in range(n):
+            if i == 0 or ((i + 1) % REFRESH == 0 and not graph.exact):
+                refresh_fields(graph, self.lanes)
             key = sweep_key(seed, 0, i + 1)
-            flips[0] += sweep(graph, self.lanes, <fnn_acceptance> rule, temperatures[i] / self.unit, &key)
+            temperature = temperatures[i] / self.unit
+            flips[0] += sweep(graph, self.lanes, <fnn_acceptance> rule, temperature, &key)
         for i in range(graph.n):
-            state[i] = 1 if get(graph.ops, self.lanes.spins, i) > 0 else self.low
+            state[graph.variables[i]] = 1 if get(graph.ops, self.lanes.spins, i) > 0 else self.low
         return FASTNN_OK
 
 
@@ -238,12 +283,14 @@ cdef class CategoryHandle(Handle):
     cdef size n_words  # zero for fuzzy categories
     cdef object memory
     cdef Search search
+    cdef size capacity  # that `search` has room for
 
     def __cinit__(self, Categories categories not None, size n_features):
         self.categories = categories
         self.shape = fastnn_shape(categories.ops.itemsize, n_features, categories.count)
         if isinstance(categories, BinaryCategories):
             self.n_words = (<BinaryCategories> categories).n_words
+            self.shape.itemsize = sizeof(uint64_t)
         self.make_room()
 
     cdef int make_room(self) except -1:
@@ -251,9 +298,19 @@ cdef class CategoryHandle(Handle):
             self.categories.reserve(2 * self.categories.capacity)
         self.memory = aligned(self.categories.search_bytes(), np.uint8)
         self.search = self.categories.search_in(cnp.PyArray_BYTES(self.memory))
+        self.capacity = self.categories.capacity
         return 0
 
-    cdef int resonate(self, size n, const char* x, bint learn, size* found, double* matches) noexcept nogil:
+    cdef bint grow(self) noexcept with gil:
+        try:
+            self.make_room()
+        except MemoryError:
+            return False
+        return True
+
+    cdef int resonate(
+        self, size n, const char* x, bint learn, size* found, double* matches
+    ) noexcept nogil:
         cdef size row, width = self.shape.n_inputs
         cdef Table table = table_of(self.categories.ops, n, width, x)
         cdef BitTable bits = BitTable(<const uint64_t*> x, NULL, NULL)
@@ -264,12 +321,8 @@ cdef class CategoryHandle(Handle):
             if bits.words[(row + 1) * self.n_words - 1] >> width % 64:
                 return FASTNN_BAD_INPUT
         for row in range(n):
-            if learn and self.categories.count == self.categories.capacity:
-                with gil:
-                    try:
-                        self.make_room()
-                    except MemoryError:
-                        return FASTNN_NO_MEMORY
+            if learn and self.categories.count == self.capacity and not self.grow():
+                return FASTNN_NO_MEMORY
             self.categories.load(rows, row, &self.search)
             if learn:
                 found[row] = self.categories.learn_row(&self.search, -1)

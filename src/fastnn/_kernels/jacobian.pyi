@@ -1,8 +1,13 @@
+from typing import Self
+
+from typing_extensions import disjoint_base
+
 from .._core.types import Array
 from .network import Network
 from .rows import Rows
 from .team import Team
 
+@disjoint_base
 class GaussNewton:
-    def __init__(self, network: Network, rows: Rows, team: Team) -> None: ...
+    def __new__(cls, network: Network, rows: Rows, team: Team) -> Self: ...
     def __call__(self) -> Array: ...

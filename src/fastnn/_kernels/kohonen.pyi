@@ -1,4 +1,6 @@
-from typing import Any
+from typing import Any, Self
+
+from typing_extensions import disjoint_base
 
 from .._core.types import Array
 from .codebook import Codebook
@@ -8,9 +10,10 @@ from .team import Team
 
 MAX_AXES: int
 
+@disjoint_base
 class OnlineMap(Learner):
-    def __init__(
-        self,
+    def __new__(
+        cls,
         codebook: Codebook,
         rows: Rows,
         rate: _Schedule,
@@ -22,7 +25,7 @@ class OnlineMap(Learner):
         missing: bool,
         team: Team,
         record: bool,
-    ) -> None: ...
+    ) -> Self: ...
     @property
     def winners(self) -> Array: ...
 

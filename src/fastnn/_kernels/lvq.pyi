@@ -1,11 +1,16 @@
+from typing import Self
+
+from typing_extensions import disjoint_base
+
 from .._core.types import Array
 from .codebook import Codebook
 from .online import Learner, _Schedule
 from .rows import Rows
 
+@disjoint_base
 class Quantizer(Learner):
-    def __init__(
-        self,
+    def __new__(
+        cls,
         codebook: Codebook,
         rows: Rows,
         rate: _Schedule,
@@ -17,4 +22,4 @@ class Quantizer(Learner):
         window: float,
         epsilon: float,
         steepness: float,
-    ) -> None: ...
+    ) -> Self: ...

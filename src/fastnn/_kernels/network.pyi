@@ -1,11 +1,13 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
+from typing_extensions import disjoint_base
 
 from .._core.types import Array
 
+@disjoint_base
 class Network:
     dtype: np.dtype[Any]
     sizes: tuple[int, ...]
@@ -16,15 +18,15 @@ class Network:
     shift: Array
     scale: Array
     mask: Array | None
-    def __init__(
-        self,
+    def __new__(
+        cls,
         sizes: Sequence[int],
         activations: Sequence[str],
         steepness: float,
         loss: str,
         dtype: DTypeLike,
         like: Network | None = None,
-    ) -> None: ...
+    ) -> Self: ...
     @property
     def n_weights(self) -> int: ...
     def __setstate__(self, state: object) -> None: ...

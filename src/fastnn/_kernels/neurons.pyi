@@ -1,15 +1,20 @@
+from typing import Self
+
+from typing_extensions import disjoint_base
+
 from .network import Network
 from .rows import Rows
 
+@disjoint_base
 class Learner:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         network: Network,
         rows: Rows,
         rule: str,
         rate: float,
         capped: bool,
         activation: str = "identity",
-    ) -> None: ...
+    ) -> Self: ...
     def run(self, start: int, stop: int) -> float: ...
     def finish_epoch(self) -> None: ...

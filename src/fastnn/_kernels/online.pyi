@@ -1,4 +1,6 @@
-from typing import TypeAlias
+from typing import Self, TypeAlias
+
+from typing_extensions import disjoint_base
 
 from .._core.types import Array
 from .codebook import Codebook
@@ -8,14 +10,16 @@ _Schedule: TypeAlias = tuple[float, float, str]
 
 def scheduled(schedule: _Schedule, progress: float) -> float: ...
 
+@disjoint_base
 class Learner:
     @property
     def codebook(self) -> Codebook: ...
     def run(self, start: int, stop: int, step: float) -> None: ...
 
+@disjoint_base
 class WinnerTakeAll(Learner):
-    def __init__(
-        self,
+    def __new__(
+        cls,
         codebook: Codebook,
         rows: Rows,
         rate: _Schedule,
@@ -24,4 +28,4 @@ class WinnerTakeAll(Learner):
         conscience: _Schedule,
         shares: Array,
         memory: float,
-    ) -> None: ...
+    ) -> Self: ...

@@ -1,12 +1,17 @@
+from typing import Self
+
+from typing_extensions import disjoint_base
+
 from .._core.types import Array
 from .codebook import Codebook
 from .rows import Rows
 from .team import Team
 
+@disjoint_base
 class RadialLayer:
-    def __init__(
-        self, codebook: Codebook, widths: Array, normalized: bool, coef: Array | None = None
-    ) -> None: ...
+    def __new__(
+        cls, codebook: Codebook, widths: Array, normalized: bool, coef: Array | None = None
+    ) -> Self: ...
     def __call__(self, rows: Rows, team: Team) -> Array: ...
     def gram(self, rows: Rows, team: Team) -> Array: ...
     def delta_rule(

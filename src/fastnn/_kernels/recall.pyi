@@ -1,11 +1,14 @@
-from typing import Any
+from typing import Any, Self
+
+from typing_extensions import disjoint_base
 
 from .._core.types import Array
 from .spins import Couplings
 from .team import Team
 
+@disjoint_base
 class Factors:
-    def __init__(self, patterns: Array, dtype: Any) -> None: ...
+    def __new__(cls, patterns: Array, dtype: Any) -> Self: ...
 
 def recall(
     couplings: Couplings,

@@ -1,5 +1,10 @@
+from typing import Self
+
+from typing_extensions import disjoint_base
+
 from .._core.types import Array, Matrix
 
+@disjoint_base
 class Rows:
     X: Matrix
     labels: Array | None
@@ -7,14 +12,14 @@ class Rows:
     weights: Array | None
     order: Array | None
     entries_per_row: float
-    def __init__(
-        self,
+    def __new__(
+        cls,
         X: Matrix,
         labels: Array | None = None,
         targets: Array | None = None,
         weights: Array | None = None,
         selection: Array | None = None,
-    ) -> None: ...
+    ) -> Self: ...
     def __len__(self) -> int: ...
     def shuffle(self, seed: int, epoch: int) -> None: ...
 

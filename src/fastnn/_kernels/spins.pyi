@@ -1,19 +1,21 @@
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from typing_extensions import disjoint_base
 
 from .._core.types import Array, Matrix
 from .team import Team
 
+@disjoint_base
 class Couplings:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         weights: Matrix,
         biases: Array,
         slack: Array | float,
         dtype: Any,
         order: Array | None = None,
-    ) -> None: ...
+    ) -> Self: ...
     def __len__(self) -> int: ...
     @property
     def dtype(self) -> np.dtype[Any]: ...
@@ -22,16 +24,17 @@ class Couplings:
 
 def random_states(n_chains: int, n: int, seed: int, first_chain: int = 0) -> Array: ...
 
+@disjoint_base
 class Chains:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         couplings: Couplings,
         states: Array,
         team: Team,
         seed: int = 0,
         first_chain: int = 0,
         packed: bool = False,
-    ) -> None: ...
+    ) -> Self: ...
     @property
     def work(self) -> float: ...
     def advance(self, temperatures: Array, rule: str, thin: int = 0) -> Array: ...

@@ -1,9 +1,12 @@
 from typing import Self
 
+from typing_extensions import disjoint_base
+
 WORK_PER_SLICE: int
 
+@disjoint_base
 class Team:
-    def __init__(self, members: int) -> None: ...
+    def __new__(cls, members: int) -> Self: ...
     @property
     def members(self) -> int: ...
     def __enter__(self) -> Self: ...

@@ -1,8 +1,11 @@
 from typing import Any
 
+from typing_extensions import disjoint_base
+
 from .._core.types import Array
 from .team import Team
 
+@disjoint_base
 class Categories:
     @property
     def count(self) -> int: ...

@@ -1,5 +1,6 @@
 """From a Python model to the handle that the C API works on, and back."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -22,12 +23,30 @@ from ..prototypes.lvq import LVQ
 from ..prototypes.som import SOM
 from ..resonance.base import UNLIMITED, ResonantClusterer
 
+MAX_BATCH = 4096  # a handle has room for one batch
+
+
+def _publisher(estimator: Any) -> Callable[[Any], None]:
+    """Replaces the estimator's model, unless something else has: its attributes would disagree."""
+    latest = estimator._fitted()
+
+    def publish(model: Any) -> None:
+        nonlocal latest
+        if getattr(estimator, "_model", None) is not latest:
+            raise RuntimeError(
+                f"This {type(estimator).__name__} has been trained since it was opened. "
+                "Open it again."
+            )
+        estimator._model = latest = model
+
+    return publish
+
 
 def _network(estimator: BaseMLP) -> Handle:
     model, kind = estimator._fitted().successor(), SOLVERS[estimator.solver]
     network, stepper = model.network, None
     n_inputs, *_, n_outputs = network.sizes
-    size = batch_rows(estimator, 4096) if issubclass(kind, Stochastic) else 1
+    size = batch_rows(estimator, MAX_BATCH) if issubclass(kind, Stochastic) else 1
     X, targets = (np.zeros((size, n), network.dtype) for n in (n_inputs, n_outputs))
     batch = Rows(X, None, targets)
     if issubclass(kind, Stochastic):
@@ -38,11 +57,12 @@ def _network(estimator: BaseMLP) -> Handle:
     if scale is None:
         shift, scale = np.zeros(n_outputs), np.ones(n_outputs)
     handle = NetworkHandle(network, shift, scale, model.loss_unit, stepper, batch)
+    publish = _publisher(estimator)
 
     def store() -> None:
         if not np.isfinite(network.params).all():
             raise diverged(kind.remedy)
-        estimator._model = model.successor()
+        publish(model.successor())
         estimator.t_ = estimator._model.rows_trained = model.rows_trained + handle.rows_trained
 
     handle.store = store
@@ -60,9 +80,10 @@ def _codebook(estimator: Any) -> Handle:
         codebook, rows, unset, 1, 1, unset, model.grid, estimator.neighborhood, True, ALONE, False
     )
     handle = CodebookHandle(codebook, True, learner)
+    publish = _publisher(estimator)
 
     def store() -> None:
-        estimator._model = replace(model, prototypes=prototypes.moved(codebook.learnt_weights()))
+        publish(replace(model, prototypes=prototypes.moved(codebook.learnt_weights())))
 
     handle.store = store
     return handle
@@ -72,9 +93,10 @@ def _categories(estimator: ResonantClusterer) -> Handle:
     model = estimator._fitted()
     layer = model.new_layer(min(estimator.max_categories or UNLIMITED, UNLIMITED))
     handle = CategoryHandle(layer, estimator.n_features_in_)
+    publish = _publisher(estimator)
 
     def store() -> None:
-        estimator._model = replace(model, templates=layer.learnt_templates())
+        publish(replace(model, templates=layer.learnt_templates()))
 
     handle.store = store
     return handle

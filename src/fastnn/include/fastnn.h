@@ -18,7 +18,8 @@
 #define FASTNN_API_VERSION 1
 
 /* What the functions that need no GIL return. After an error the model is unchanged, except after
- * FASTNN_DIVERGED, when it can only be closed. */
+ * FASTNN_DIVERGED, when it can only be closed, and FASTNN_NO_MEMORY, when the earlier rows of the
+ * call have been learnt. */
 enum {
     FASTNN_OK = 0,
     FASTNN_WRONG_KIND = 1, /* this model does not have that operation */
@@ -33,7 +34,7 @@ enum { FASTNN_METROPOLIS = 0, FASTNN_GIBBS = 1, FASTNN_LOGISTIC = 2 };
 typedef struct fastnn_model fastnn_model;
 
 typedef struct {
-    ptrdiff_t itemsize;  /* 4 for float, 8 for double */
+    ptrdiff_t itemsize;  /* 4 for float, 8 for double or ART1's words, 1 for spins */
     ptrdiff_t n_inputs;  /* features, or variables */
     ptrdiff_t n_outputs; /* output units, prototypes, or the categories so far */
 } fastnn_shape;
@@ -50,7 +51,8 @@ typedef struct {
     fastnn_shape (*describe)(fastnn_model *model);
 
     /* MLPClassifier, MLPRegressor. `out` and `targets` have n_outputs per row, in raw units. A step
-     * is taken for each `batch_size` rows, by "adam" or "sgd". `loss`, their mean, may be null. */
+     * is taken for each `batch_size` rows (at most 4,096), by "adam" or "sgd". `loss`, their mean,
+     * may be null. */
     int (*mlp_predict)(fastnn_model *model, ptrdiff_t n_rows, const void *x, void *out);
     int (*mlp_step)(fastnn_model *model, ptrdiff_t n_rows, const void *x, const void *targets,
                     double *loss);

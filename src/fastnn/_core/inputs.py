@@ -36,6 +36,8 @@ def check_rows(
         or "feature_names_in_" in fitted
         or not len(X)
     ):
+        if is_dask(X):
+            refuse_dask(X, f"This method of {type(estimator).__name__}")
         # Names go first, since a missing column is the cause of whatever else is wrong.
         if hasattr(X, "columns"):
             _check_columns(estimator, X, reset)
@@ -46,6 +48,29 @@ def check_rows(
     if finite and isinstance(X, np.ndarray) and not all_finite(X):
         refuse_non_finite(X)
     return X
+
+
+def is_dask(values: Data) -> bool:
+    """Whether this is a Dask collection. It does not import Dask."""
+    return (
+        type(values) is not np.ndarray
+        and hasattr(type(values), "__dask_graph__")
+        and values.__dask_graph__() is not None  # xarray has the method whatever it holds
+    )
+
+
+def refuse_dask(values: Data, subject: str) -> NoReturn:
+    raise TypeError(
+        f"{subject} cannot take a Dask {type(values).__name__}, and will not load it. Dask arrays "
+        "work in fit for SOM(algorithm='batch'), RBF networks with solver='lstsq' and a number of "
+        "centres, and MLPs with a whole-batch solver such as 'lbfgs', 'rprop' or 'lm'; and in "
+        "every predict and transform. Otherwise call .compute() first, or use a memory map."
+    )
+
+
+def gathered(values: Data) -> Data:
+    """Targets and weights are narrow, so those on Dask are brought here."""
+    return values.compute() if is_dask(values) else values
 
 
 def _check_columns(estimator: Any, X: Data, reset: bool) -> None:
@@ -72,7 +97,7 @@ def as_matrix(
         if not accept_sparse:
             raise TypeError(f"Sparse data was passed for {name}, but dense data is required.")
         return _as_csr(X, name, convert or X.dtype.kind not in "biu")
-    if not convert:
+    if not convert and not is_dask(X):
         dtypes = {*X.dtypes} if hasattr(X, "iloc") and X.ndim == 2 else {getattr(X, "dtype", None)}
         plain = len(dtypes) == 1 and all(
             isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes
@@ -87,6 +112,8 @@ def as_matrix(
 
 def as_numbers(values: Data, name: str) -> Array:
     """Convert to floats, with NaN for missing values. Text is refused, even "1.5"."""
+    if is_dask(values):
+        refuse_dask(values, f"The argument {name}")
     if hasattr(values, "columns") and hasattr(values, "iloc"):
         return _frame_as_numbers(values, name)
     array = np.asarray(values)
@@ -228,7 +255,7 @@ def require_same_length(n_rows: int, values: Array, name: str) -> None:
 def check_weights(sample_weight: Data, n_rows: int, name: str = "sample_weight") -> Array | None:
     if sample_weight is None:
         return None
-    weights = as_numbers(sample_weight, name)
+    weights = as_numbers(gathered(sample_weight), name)
     weights = np.full(n_rows, weights, float) if weights.ndim == 0 else np.array(weights, float)
     require_same_length(n_rows, weights, name)
     if weights.ndim != 1:

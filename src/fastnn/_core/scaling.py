@@ -33,9 +33,10 @@ class Moments:
             )
         return cls(pivot + offset, np.maximum(square - offset * offset, 0), weight)
 
-    def followed_by(self, batch: "Moments") -> "Moments":
+    def followed_by(self, batch: "Moments", forgetting: int = FORGETTING) -> "Moments":
+        """With `forgetting=1`, the moments of both batches together."""
         weight = self.weight + batch.weight
-        old = (self.weight / weight) ** FORGETTING
+        old = (self.weight / weight) ** forgetting
         gap = batch.mean - self.mean
         variance = old * self.variance + (1 - old) * (batch.variance + old * gap * gap)
         return Moments(self.mean + (1 - old) * gap, variance, weight)

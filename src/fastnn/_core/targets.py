@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from .inputs import as_numbers, check_weights, refuse_non_finite, require_same_length
+from .inputs import as_numbers, check_weights, gathered, refuse_non_finite, require_same_length
 from .types import Array, Data
 
 
 def _given(y: Data) -> Data:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    return y.toarray() if sparse.issparse(y) else y
+    return y.toarray() if sparse.issparse(y) else gathered(y)
 
 
 def _shaped(y: Array, n_rows: int, name: str, *, many: bool) -> Array:
@@ -37,7 +37,7 @@ def check_targets(y: Data, n_rows: int, name: str = "y") -> Array:
     targets = _shaped(as_numbers(_given(y), name), n_rows, name, many=True)
     if not np.isfinite(targets).all():
         refuse_non_finite(targets, name)
-    return np.ascontiguousarray(targets.reshape(n_rows, -1))
+    return np.require(targets.reshape(n_rows, -1), None, ["C", "A"])
 
 
 def as_labels(y: Data, name: str = "y") -> Array:

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core import params
+from .._core.distributed import lazy
 from .._core.estimator import Estimator
 from .._core.inputs import as_numbers, check_rows
 from .._core.memory import require_memory
@@ -226,6 +227,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _checked(self, X: Data) -> tuple[Machine, Matrix]:
         return self._fitted(), check_rows(self, X, accept_sparse=True)
 
+    @lazy
     def transform(self, X: Data) -> Array:
         """Return the probability that each hidden unit is on.
 

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from .._core import params
+from .._core.distributed import DaskBlocks, training_rows
 from .._core.estimator import Estimator
-from .._core.inputs import check_rows, check_weights
+from .._core.inputs import check_weights, is_dask
 from .._core.memory import require_memory
 from .._core.params import BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
 from .._core.scaling import Moments
@@ -24,7 +25,7 @@ from .._kernels.network import Network
 from .._kernels.rows import Rows
 from .data import Examples, infer
 from .model import Model, layer_matrices
-from .objective import Objective
+from .objective import Objective, SummedObjective
 from .solvers import SOLVERS
 from .solvers.stochastic import batch_rows
 from .training import Run
@@ -109,8 +110,22 @@ class BaseMLP(Estimator):
         """The output above which a unit says yes; None for a regressor."""
         return None
 
-    def _examples(self, X: Data, y: Data, weights: Data, reset: bool, suffix: str = "") -> Examples:
-        X = check_rows(self, X, reset=reset, accept_sparse=True)
+    def _dask_obstacle(self, partial: bool, has_validation: bool) -> str | None:
+        """What keeps this fit from taking a Dask array."""
+        if SOLVERS[self.solver].needs_rows:
+            return "partial_fit" if partial else f"solver={self.solver!r}"
+        return "early_stopping but no X_val" if self.early_stopping and not has_validation else None
+
+    def _examples(
+        self,
+        X: Data,
+        y: Data,
+        weights: Data,
+        reset: bool,
+        suffix: str = "",
+        obstacle: str | None = "X_val, prune or grow",
+    ) -> Examples:
+        X = training_rows(self, X, obstacle, reset)
         weights = check_weights(weights, X.shape[0], "sample_weight" + suffix)
         return self._encode(X, y, weights, "y" + suffix, reset)
 
@@ -167,12 +182,16 @@ class BaseMLP(Estimator):
         return model
 
     def _standardize(self, model: Model, examples: Examples, selection: Array | None) -> None:
-        model.scale_inputs(Moments.of(Rows(examples.X, None, None, examples.weights, selection)))
+        X, weights = examples.X, examples.weights
+        if is_dask(X):
+            model.scale_inputs(DaskBlocks(X, weights=weights).moments())
+        else:
+            model.scale_inputs(Moments.of(Rows(X, None, None, weights, selection)))
         if self._threshold(model.network) is None and model.network.activations[-1] in (
             "identity",
             "exp",
         ):
-            rows = Rows(examples.targets, None, None, examples.weights, selection)
+            rows = Rows(examples.targets, None, None, weights, selection)
             model.scale_targets(Moments.of(rows, "y"))
 
     def fit(
@@ -190,6 +209,7 @@ class BaseMLP(Estimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Or a Dask array, unless the solver is "sgd", "adam" or "perturbation".
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
         X_val, y_val, sample_weight_val : array-like, optional
@@ -215,7 +235,8 @@ class BaseMLP(Estimator):
         resumed = self.__sklearn_is_fitted__() and (partial or self.warm_start)
         if not resumed and not partial:
             self.__dict__.pop("classes_", None)
-        examples = self._examples(*data, reset=not resumed)
+        obstacle = self._dask_obstacle(partial, held_out[0] is not None)
+        examples = self._examples(*data, reset=not resumed, obstacle=obstacle)
         given = None
         if any(part is not None for part in held_out):
             if held_out[0] is None or held_out[1] is None:
@@ -259,13 +280,14 @@ class BaseMLP(Estimator):
         if given is not None or held is not None:
             rows = (given or examples).rows(model, held)
             validation = Validation(rows, self._threshold(model.network))
+        taught = examples.dask_blocks(model) if is_dask(examples.X) else examples.rows(model, kept)
         with model.history.undone_on_error():
-            self._train(model, examples.rows(model, kept), validation, restarts, partial)
+            self._train(model, taught, validation, restarts, partial)
 
     def _train(
         self,
         model: Model,
-        rows: Rows,
+        rows: Rows | DaskBlocks,
         validation: Validation | None,
         restarts: Iterable[Model],
         partial: bool,
@@ -277,15 +299,18 @@ class BaseMLP(Estimator):
                 warnings.warn(
                     "batch_size is larger than the sample size, so it is clipped.", stacklevel=4
                 )
-        work, shared = step_work(model.network, rows, batch)
-        if extra := len(rows) * SOLVERS[self.solver].extra_work(model.network.n_weights):
-            work, shared = work + extra, True
+        kind: type[Objective] = SummedObjective
+        work, shared = 0.0, False
+        if isinstance(rows, Rows):
+            kind, (work, shared) = Objective, step_work(model.network, rows, batch)
+            if extra := len(rows) * SOLVERS[self.solver].extra_work(model.network.n_weights):
+                work, shared = work + extra, True
 
         with team_for(self.n_threads, work * len(rows) / batch * epochs, work * shared) as team:
 
             def new_run(model: Model) -> Run:
                 alpha = 0 if self.alpha == "auto" else self.alpha  # the solver then adds its own
-                return Run(self, model, Objective(model.network, rows, alpha, team), validation)
+                return Run(self, model, kind(model.network, rows, alpha, team), validation)
 
             run, best = new_run(model), None
             with Loop(self, lambda: self._publish(run), epochs) as loop:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._core.distributed import DaskBlocks
 from .._core.inputs import check_rows, refuse_non_finite
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix
@@ -24,6 +25,11 @@ class Examples(NamedTuple):
     def rows(self, model: Model, selection: Array | None = None) -> Rows:
         X = in_dtype(self.X, model.network.dtype)
         return Rows(X, self.labels, model.standard_targets(self.targets), self.weights, selection)
+
+    def dask_blocks(self, model: Model) -> DaskBlocks:
+        """In place of `rows`, when X is a Dask array."""
+        X = self.X.astype(model.network.dtype) if sparse.issparse(self.X._meta) else self.X
+        return DaskBlocks(X, self.labels, model.standard_targets(self.targets), self.weights)
 
 
 def class_examples(

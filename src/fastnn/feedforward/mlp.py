@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._core import targets
+from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.params import one_of
 from .._core.types import Array, Callback, Data, Matrix, Seed
@@ -158,6 +159,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def _threshold(self, network: Network) -> float:
         return 0.0 if network.activations[-1] in BIPOLAR else 0.5
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the class of each row, or a row of zeros and ones for multilabel data.
 
@@ -178,6 +180,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             return says_yes.astype(int)
         return classes.take(says_yes.ravel(), mode="clip")
 
+    @lazy
     def predict_proba(self, X: Data) -> Array:
         """Return the probability of each class.
 
@@ -213,6 +216,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
 
+    @lazy
     def predict_log_proba(self, X: Data) -> Array:
         """Return the logarithm of `predict_proba`.
 
@@ -336,6 +340,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
             raise ValueError(f"loss='poisson' needs exp outputs, not output_activation={name!r}.")
         return "exp" if self.loss == "poisson" else "identity" if name == "auto" else name
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the network's outputs, in the units of the targets.
 

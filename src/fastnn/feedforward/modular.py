@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, clone
 
 from .._core import targets
+from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
 from .._core.params import COUNT, NON_NEGATIVE, NONE, instance_of
@@ -191,6 +192,7 @@ class ModularClassifier(ClassifierMixin, Modular):
         self._n_classes = len(self.classes_)
         return codes, weights
 
+    @lazy
     def predict_proba(self, X: Data) -> Array:
         """Return each row's class probabilities, from its expert. X is as in `assign`."""
         winners = self._winners(X)
@@ -200,6 +202,7 @@ class ModularClassifier(ClassifierMixin, Modular):
             shares[rows[:, None], known] = expert.predict_proba(values) if len(known) > 1 else 1
         return shares
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return each row's likeliest class. X is as in `assign`."""
         best = self.predict_proba(X).argmax(axis=1)
@@ -231,6 +234,7 @@ class ModularRegressor(MultiOutputMixin, RegressorMixin, Modular):
             sample_weight, n_rows
         )
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return each row's prediction, from its expert. X is as in `assign`."""
         winners = self._winners(X)

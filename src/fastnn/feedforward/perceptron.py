@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._core import targets
+from .._core.distributed import lazy
 from .._core.estimator import Estimator
 from .._core.inputs import as_binary, check_rows
 from .._core.params import BOOLEAN, COUNT, INFINITY, POSITIVE, one_of
@@ -124,6 +125,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
         model.epochs += 1
         return error
 
+    @lazy
     def decision_function(self, X: Data) -> Array:
         """Return each neuron's potential.
 
@@ -139,6 +141,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
         potentials = infer(self, inference.layer_values, X, prepare=self._prepared)
         return potentials.ravel() if potentials.shape[1] == 1 else potentials
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the class whose neuron has the largest potential.
 

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from .._core import targets
 from .._core.blocks import Blocks
+from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
 from .._core.params import BOOLEAN, NONE, POSITIVE, number
@@ -176,6 +177,7 @@ class CounterPropagationClassifier(ClassifierMixin, CounterPropagation):
         codes, weights = targets.classify(self, y, sample_weight, X.shape[0], None, False)
         return Blocks(X, codes, None, weights), len(self.classes_)
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the commonest class of each row's winner. X is as in `SOM.predict`."""
         winners, outputs = self._matched(X), self._model.outputs
@@ -183,6 +185,7 @@ class CounterPropagationClassifier(ClassifierMixin, CounterPropagation):
             targets.checked_classes(self, outputs.shape[1])[outputs.argmax(axis=1)[winners]]
         )
 
+    @lazy
     def predict_proba(self, X: Data) -> Array:
         """Return the classes' shares at each row's winner, of shape (n_samples, n_classes)."""
         winners, outputs = self._matched(X), self._model.outputs
@@ -208,6 +211,7 @@ class CounterPropagationRegressor(MultiOutputMixin, RegressorMixin, CounterPropa
         values = targets.check_targets(y, X.shape[0]).astype(np.float64, copy=False)
         return Blocks(X, None, values, check_weights(sample_weight, X.shape[0])), values.shape[1]
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the output weights of each row's winner. X is as in `SOM.predict`."""
         winners, outputs = self._matched(X), self._model.outputs

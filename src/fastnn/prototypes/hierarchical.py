@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin, clone
 
+from .._core.distributed import lazy
 from .._core.inputs import check_rows, check_weights
 from .._core.params import COUNT, NONE, instance_of, integer, sequence_of
 from .._core.seeding import generator
@@ -209,6 +210,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
         weights.flags.writeable = False
         return weights
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return each row's leaf, an index into `paths_` and `weights_`.
 

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from .._core.blocks import Blocks
+from .._core.distributed import blocks_of, lazy, training_rows
 from .._core.estimator import Estimator
 from .._core.inputs import as_numbers, check_rows, check_weights, has_missing, refuse_non_finite
 from .._core.memory import require_memory
@@ -192,13 +193,16 @@ class Quantizer(
     def _train_on(self, data: Blocks, resumed: bool, partial: bool) -> None:
         raise NotImplementedError
 
+    def _dask_obstacle(self) -> str | None:
+        """What keeps `fit` from taking a Dask array."""
+        return "its online rule"
+
     def _fit(self, X: Data, sample_weight: Data, partial: bool) -> Self:
         with self._fitting():
             resumed = partial and self.__sklearn_is_fitted__()
-            X = check_rows(
-                self, X, reset=not resumed, accept_sparse=True, finite=not self._allow_nan
-            )
-            data = Blocks(X, weights=check_weights(sample_weight, X.shape[0]))
+            obstacle = "partial_fit" if partial else self._dask_obstacle()
+            X = training_rows(self, X, obstacle, not resumed, finite=not self._allow_nan)
+            data = blocks_of(X, None, None, check_weights(sample_weight, X.shape[0]))
             self.__dict__.pop("labels_", None)
             self._train_on(data, resumed, partial)
             prototypes = self._model.prototypes
@@ -229,6 +233,7 @@ class Quantizer(
         """
         return self._fit(X, sample_weight, partial=True)
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the number of each row's nearest unit, the lowest on a tie.
 
@@ -243,6 +248,7 @@ class Quantizer(
         """
         return self._winners(X)
 
+    @lazy
     def transform(self, X: Data) -> Array:
         """Return the distance from each row to each unit.
 

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from .._core import targets
 from .._core.blocks import Blocks
+from .._core.distributed import lazy
 from .._core.inputs import check_rows
 from .._core.params import ARRAY, COUNT, DICT, FRACTION, NON_NEGATIVE, Rule, one_of, sequence_of
 from .._core.seeding import draw_seed, generator
@@ -262,6 +263,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         model = self._fitted()
         return np.asarray(targets.checked_classes(self, len(model.bounds) - 1)[model.codes])
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the class of each row's nearest prototype.
 
@@ -284,6 +286,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         ratios = np.divide(least, distances, out=np.ones_like(distances), where=distances > least)
         return np.asarray(ratios * ratios)
 
+    @lazy
     def decision_function(self, X: Data) -> Array:
         """Return (d- - d+) / (d- + d+) per class, from -1 to 1.
 
@@ -304,6 +307,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         margins: Array = (own - rival) / (own + rival)
         return margins[:, 1] if margins.shape[1] == 2 else margins
 
+    @lazy
     def predict_proba(self, X: Data) -> Array:
         """Return shares that sum to 1, in proportion to 1 / d+ (see `decision_function`).
 

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from .._core import targets
 from .._core.blocks import Blocks
+from .._core.distributed import blocks_of, lazy, training_rows
 from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
 from .._core.memory import require_memory
@@ -126,7 +127,8 @@ class RBF(PrototypeEstimator):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Place the centres, then find the weights. Parameters are as in `MLPRegressor.fit`."""
         with self._fitting():
-            X = check_rows(self, X, reset=True, accept_sparse=True)
+            obstacle = "solver='delta'" if self.solver == "delta" else None
+            X = training_rows(self, X, "centers='all'" if self._every_row else obstacle, reset=True)
             self._train(*self._examples(X, y, sample_weight))
         return self
 
@@ -280,8 +282,9 @@ class RBFClassifier(ClassifierMixin, RBF):
     def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, Any, Any]:
         codes, weights = targets.classify(self, y, sample_weight, X.shape[0], None, False)
         n_outputs = len(self.classes_) if len(self.classes_) > 2 else 1
-        return Blocks(X, codes - (n_outputs == 1), np.full((1, n_outputs), -1.0), weights), 1, 0
+        return blocks_of(X, codes - (n_outputs == 1), np.full((1, n_outputs), -1.0), weights), 1, 0
 
+    @lazy
     def decision_function(self, X: Data) -> Array:
         """Return an output per class or, for two classes, one that is positive for the second.
 
@@ -289,6 +292,7 @@ class RBFClassifier(ClassifierMixin, RBF):
         """
         return self._outputs(X)
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the class with the largest output. X is as in `hidden_activations`."""
         outputs = self._outputs(X)
@@ -344,8 +348,9 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, RBF):
         moments = Moments.of(Rows(values, None, None, weights), "y")
         spread = moments.spread(np.float64)
         scale = np.where(spread > 0, spread, 1)
-        return Blocks(X, None, (values - moments.mean) / scale, weights), scale, moments.mean
+        return blocks_of(X, None, (values - moments.mean) / scale, weights), scale, moments.mean
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the outputs. X is as in `hidden_activations`."""
         return self._outputs(X)

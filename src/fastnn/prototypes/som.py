@@ -82,6 +82,9 @@ class SOM(Quantizer, KohonenLayer):
     ) -> None:
         self._keep(locals())
 
+    def _dask_obstacle(self) -> str | None:
+        return "algorithm='online'" if self.algorithm == "online" else None
+
     def _train_on(self, data: Blocks, resumed: bool, partial: bool) -> None:
         self._train(data, resumed, partial, lambda model: setattr(self, "_model", model))
 

@@ -9,6 +9,8 @@ from sklearn.utils.extmath import randomized_svd
 from .._core.blocks import Blocks
 from .._core.threads import single_threaded_blas
 from .._core.types import Array
+from .._kernels.rows import Rows
+from .._kernels.team import Team
 from .grid import Grid
 
 SAMPLE_ROWS = 4096
@@ -27,6 +29,12 @@ def draw_sample(data: Blocks, seed: int, at_least: int = 0) -> tuple[Array, Arra
     return data.take(picks), np.ones(len(picks)) if data.weights is None else data.weights[picks]
 
 
+def _present(rows: Rows, team: Team, column: int) -> Array:
+    """How many values a column has, and their sum."""
+    values = rows.X[:, column]
+    return np.array([np.count_nonzero(~np.isnan(values)), np.nansum(values, dtype=np.float64)])
+
+
 def filled(sample: Array, data: Blocks) -> Array:
     """The sample, with each column's mean in place of its missing values."""
     absent = np.isnan(sample)
@@ -34,10 +42,9 @@ def filled(sample: Array, data: Blocks) -> Array:
         return sample
     counts, sums = (~absent).sum(axis=0), np.asarray(np.nansum(sample, 0, np.float64))
     for column in np.flatnonzero(counts == 0):  # too rare for the sample to have met
-        values = np.asarray(data.X[:, column])
-        if np.isnan(values).all():
+        counts[column], sums[column] = data.total(_present, column)
+        if not counts[column]:
             raise ValueError(f"Column {column} of X is all NaN, so nothing can be learnt about it.")
-        counts[column], sums[column] = 1, np.nanmean(values)
     return np.where(absent, (sums / counts).astype(sample.dtype), sample)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClusterMixin, clone
 
 from .._core import params
+from .._core.distributed import lazy
 from .._core.estimator import Estimator
 from .._core.params import COUNT, FRACTION, NONE
 from .._core.threads import team_for
@@ -108,6 +109,7 @@ class ResonantClusterer(ClusterMixin, Resonance):
             self._learn(self._read(X, reset=not resumed), resumed, partial=True)
         return self
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the category that resonates with each row, or -1 if none does. Nothing is learnt.
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 
 from .._core import targets
+from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import check_rows
 from .._core.params import ARRAY, NONE, POSITIVE, number
@@ -244,6 +245,7 @@ class ARTMAP(ClassifierMixin, Fuzzy):
         codes = self._fitted().classes
         return np.asarray(targets.checked_classes(self, self._n_classes)[codes])
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """Return the class of the box with the largest choice value. X is as in `fit`."""
         categories = self._look_up(X)[0]

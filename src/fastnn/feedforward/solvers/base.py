@@ -19,6 +19,7 @@ class Solver:
     # What `solver_options` may set: each constant's default and rule.
     constants: ClassVar[Mapping[str, tuple[float, params.Rule]]] = {}
     stochastic: ClassVar[bool] = False
+    needs_rows: ClassVar[bool] = True  # if not, the objective's sums do, and X may be on Dask
     judges_convergence: ClassVar[bool] = False  # if so, a flat loss does not stop it
     remedy = "Keep standardize=True, check the data for huge values, or try solver='adam'."
 
@@ -71,6 +72,8 @@ class Solver:
 
 class WholeBatch(Solver):
     """One step per epoch. `self.value` and `self.gradient` are those at the current weights."""
+
+    needs_rows = False
 
     def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
         self.gradient = self.network.new_vector()

@@ -15,6 +15,7 @@ class LBFGS(Solver):
     """SciPy keeps its curvature pairs to itself, so a warm start begins without them."""
 
     judges_convergence = True
+    needs_rows = False
 
     def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
         network, gradient = self.network, self.network.new_vector()

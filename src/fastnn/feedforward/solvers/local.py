@@ -141,11 +141,11 @@ class Quickprop(Guarded):
     }
 
     def evaluate(self) -> None:
-        self.network.set_flat_spot(self.options["flat_spot"])
+        self.objective.set_flat_spot(self.options["flat_spot"])
         try:
             super().evaluate()
         finally:
-            self.network.set_flat_spot(0)
+            self.objective.set_flat_spot(0)
 
     def move(self) -> None:
         self.plain = not self.vector("step").any()

@@ -12,8 +12,6 @@ from ..._core.params import POSITIVE, number
 from ..._core.threads import single_threaded_blas
 from ..._core.training import Loop
 from ..._core.types import Array
-from ..._kernels.hessian import hessian
-from ..._kernels.jacobian import GaussNewton
 from ..model import is_weight
 from .base import SHRINKAGE, WholeBatch
 
@@ -82,8 +80,7 @@ class PseudoNewton(Damped):
         return 10.0 * n_weights
 
     def curvature(self) -> Array:
-        diagonal = hessian(self.network, self.objective.rows, self.objective.team, diagonal=True)
-        return np.abs(diagonal[self.free] + self.decays)
+        return np.abs(self.objective.curvature("diagonal")[self.free] + self.decays)
 
     def solve(self, curvature: Array, mu: float, gradient: Array) -> Array:
         return np.asarray(gradient / (curvature + mu))
@@ -111,7 +108,7 @@ class Newton(Damped):
             super().train(loop, end_epoch)
 
     def matrix(self) -> Array:
-        return hessian(self.network, self.objective.rows, self.objective.team)
+        return self.objective.curvature("hessian")
 
     def curvature(self) -> Array:
         return np.asfortranarray(self.matrix()[self.free][:, self.free])
@@ -130,12 +127,8 @@ class Newton(Damped):
 class LevenbergMarquardt(Newton):
     """Gauss and Newton's J'J in place of the Hessian, summed over blocks of rows."""
 
-    def prepare(self) -> None:
-        super().prepare()
-        self.gauss_newton = GaussNewton(self.network, self.objective.rows, self.objective.team)
-
     def matrix(self) -> Array:
-        return self.gauss_newton()
+        return self.objective.curvature("gauss_newton")
 
 
 class BayesianLM(LevenbergMarquardt):

@@ -1,0 +1,162 @@
+/* match.h, screen.h and precise.h. */
+#include "check.h"
+
+/* Where a unit's feature k lies, in panels of n features and `width` units in all. */
+static fnn_size place(fnn_size n, fnn_size width, fnn_size unit, fnn_size k) {
+    const fnn_size first = unit - unit % ops->panel, left = width - first;
+    return first * n + k * (left < ops->panel ? left : ops->panel) + unit - first;
+}
+
+static double distance(fnn_metric metric, fnn_size n, const real *x, const real *w,
+                       const real *factor) {
+    double sum = 0, xx = 0, ww = 0, xw = 0;
+    FOR(k, n) {
+        if (isnan(x[k])) continue;
+        const double f = factor[k], gap = (double)x[k] - w[k];
+        sum += f * (metric == FNN_MANHATTAN ? fabs(gap) : gap * gap);
+        xx += f * x[k] * x[k], ww += f * w[k] * w[k], xw += f * x[k] * w[k];
+    }
+    return metric != FNN_COSINE ? sum : xx * ww > 0 ? 1 - xw / sqrt(xx * ww) : 1;
+}
+
+static void match(fnn_metric metric, int plain, int moves, fnn_size width, fnn_size n) {
+    real *x = values(n), *factor = between(n, plain ? 1 : 0.5, 1), *w = values(n);
+    real *panels = values(n * width), *old = copy(n * width, panels), *out = values(width);
+    double length = 0;
+    FOR(k, n) length += factor[k] * squared(x[k]);
+    const fnn_query query = {n, metric, plain, x, factor, 1 / sqrt(length)};
+    const fnn_pull pull = {plain, values(n), between(n, plain, 1), between(n, -1, -0.5),
+                           between(n, 0.5, 1), between(width, 0, 1)};
+    OP(match)(&query, moves ? &pull : NULL, width, panels, out);
+    FOR(unit, width) {
+        FOR(k, n) {
+            double wanted = old[place(n, width, unit, k)];
+            if (moves) wanted += pull.rate[unit] * pull.gate[k] * (pull.x[k] - wanted);
+            if (moves && !plain) wanted = fmin(pull.high[k], fmax(pull.low[k], wanted));
+            w[k] = panels[place(n, width, unit, k)];
+            CLOSE(w[k], wanted);
+        }
+        CLOSE(out[unit], distance(metric, n, x, w, factor));
+    }
+}
+
+static void pull_unit(fnn_size width, fnn_size n) {
+    real *x = values(n), *panels = values(n * width), *wanted = copy(n * width, panels);
+    const fnn_size unit = below(width);
+    OP(pull_unit)(n, width, panels, unit, 0.25, x);
+    FOR(k, n) wanted[place(n, width, unit, k)] = 0.75 * wanted[place(n, width, unit, k)] + x[k] / 4;
+    FOR(i, n * width) CLOSE(panels[i], wanted[i]);
+}
+
+static void scores(fnn_size n) {
+    real *x = between(padded(n), 0, 30);
+    fnn_size best = 0;
+    FOR(i, padded(n)) x[i] = round(x[i]); /* makes ties */
+    FOR(i, n) if (x[i] < x[best]) best = i;
+    EQUAL(OP(smallest)(n, x), best);
+    real *roots = copy(padded(n), x);
+    OP(scaled_root)(n, 0.7, roots);
+    FOR(i, n) CLOSE(roots[i], 0.7 * sqrt(x[i]));
+}
+
+static void neighborhood(fnn_neighborhood kind, int n_axes, fnn_size n) {
+    const fnn_size width = padded(n), winner = below(n);
+    const double radius = 2, rate = 0.4;
+    real *places = values(n_axes * width), *out = values(width);
+    FOR(i, n_axes * width) places[i] = below(7);
+    const fnn_grid grid = {kind, n_axes, width, places, {7, INFINITY, 7}, {1, 0.75, 0.25}, 2};
+    const fnn_size first = ops->lanes * below(width / ops->lanes);
+    OP(neighborhood)(&grid, winner, radius, rate, first, width, out);
+    for (fnn_size j = first; j < width; j++) {
+        double square = 0;
+        FOR(a, n_axes) {
+            const double gap = fabs(places[a * width + j] - places[a * width + winner]);
+            square += squared(fmin(gap, grid.period[a] - gap)) * grid.squared_pitch[a];
+        }
+        const double q = square / (2 * radius * radius), lobe = kind == FNN_MEXICAN_HAT ? 2 : 0;
+        CLOSE(out[j], rate * (kind == FNN_BUBBLE ? sqrt(square) <= radius : (1 - lobe * q) * exp(-q)));
+    }
+}
+
+/* A verdict must be right where it claims a proof, and must claim one where the gap is wide. */
+static void screen(fnn_size n_units, fnn_size n, int want_pairs) {
+    enum { GROUP = FNN_SCREEN_GROUP };
+    const fnn_size rows = 1 + below(ops->panel), seats = round_up(n_units, GROUP);
+    real *x = values(rows * (n + 1)), *units = values(n_units * n), *z = values(n);
+    real *groups = ZEROS(real, seats * (n + 1)), *ones = between(n, 1, 1);
+    double longest = 0, shortest = INFINITY, short_pair = INFINITY;
+    FOR(unit, seats) {
+        real *column = groups + unit / GROUP * GROUP * (n + 1) + unit % GROUP;
+        double square = unit < n_units ? 0 : INFINITY;
+        if (unit < n_units) {
+            FOR(k, n) column[(k + 1) * GROUP] = -2 * units[unit * n + k];
+            FOR(k, n) square += squared(units[unit * n + k]);
+            longest = fmax(longest, sqrt(square));
+        }
+        column[0] = square;
+        short_pair = fmin(short_pair, fmax(shortest, sqrt(square)));
+        shortest = fmin(shortest, sqrt(square));
+    }
+    const fnn_screen packed = {n_units, n, values(n), values(n), groups, longest, short_pair};
+    fnn_verdict *out = ZEROS(fnn_verdict, rows);
+    OP(screen)(&packed, want_pairs, rows, x, n + 1, values(n * ops->panel), out);
+    double *gaps = ZEROS(double, n_units);
+    FOR(i, rows) {
+        FOR(k, n) z[k] = (x[i * (n + 1) + k] - packed.centre[k]) * packed.scale[k];
+        double low[3] = {INFINITY, INFINITY, INFINITY};
+        FOR(unit, n_units) {
+            const double gap = gaps[unit] = distance(FNN_EUCLIDEAN, n, z, units + unit * n, ones);
+            low[2] = fmin(low[2], fmax(low[1], gap));
+            low[1] = fmin(low[1], fmax(low[0], gap));
+            low[0] = fmin(low[0], gap);
+        }
+        if (low[1] - low[0] > 1e-3 * n) EQUAL(out[i].alone != 0, 1);
+        if (want_pairs && low[2] - low[1] > 1e-3 * n) EQUAL(out[i].paired != 0, 1);
+        if (out[i].alone) EQUAL(gaps[out[i].winner], low[0]);
+        if (out[i].paired) EQUAL(gaps[out[i].winner] + gaps[out[i].runner_up], low[0] + low[1]);
+    }
+}
+
+static void precise_distance(fnn_metric metric, fnn_size n) {
+    real *x = values(n), *w = values(n), *factor = values(n);
+    double *scale = ZEROS(double, n);
+    FOR(k, n) {
+        scale[k] = 1 + below(3), factor[k] = metric == FNN_MANHATTAN ? scale[k] : squared(scale[k]);
+        if (!below(5)) x[k] = NAN;
+    }
+    WITHIN(OP(distance)(metric, n, x, w, scale), distance(metric, n, x, w, factor), 1e-13);
+}
+
+static void add_to_units(fnn_size m, fnn_size n, int missing, int weighted) {
+    const fnn_size n_units = 3, length = missing ? 2 * n : n + 1;
+    real *x = values(m * (n + 1)), *origin = values(n);
+    fnn_size *units = ZEROS(fnn_size, m);
+    double *weights = ZEROS(double, m), *totals = ZEROS(double, n_units * length);
+    double *wanted = ZEROS(double, n_units * length);
+    FOR(i, m) {
+        units[i] = below(n_units + 1) - 1, weights[i] = weighted ? 0.5 * below(5) : 1;
+        if (units[i] < 0) continue;
+        double *sums = wanted + units[i] * length;
+        FOR(k, n) {
+            if (missing && !below(5)) x[i * (n + 1) + k] = NAN;
+            if (isnan(x[i * (n + 1) + k])) continue;
+            sums[k] += weights[i] * ((double)x[i * (n + 1) + k] - origin[k]);
+            if (missing || k == 0) sums[n + k] += weights[i];
+        }
+    }
+    OP(add_to_units)(m, n, x, n + 1, units, weighted ? weights : NULL, origin, missing, totals);
+    FOR(i, n_units * length) WITHIN(totals[i], wanted[i], 1e-13);
+}
+
+void check_matching(fnn_size m, fnn_size n) {
+    FOR(flag, 2) {
+        match(FNN_EUCLIDEAN, 1, flag, padded(m), n);
+        FOR(metric, 3) match(metric, 0, flag, padded(m), n);
+        screen(m, n, flag);
+        FOR(weighted, 2) add_to_units(m, n, flag, weighted);
+    }
+    pull_unit(padded(m), n);
+    scores(n);
+    FOR(kind, 3) FOR(axes, 3) neighborhood(kind, 1 + axes, n);
+    FOR(metric, 3) precise_distance(metric, n);
+}

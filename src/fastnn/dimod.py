@@ -217,8 +217,7 @@ def _sweep(
     landscape = problem._landscape
     reach = landscape.reach.max() / landscape.unit or 1
     levels = 1 / np.maximum(betas * landscape.unit, 1e-9 / reach)  # finite, even at beta = 0
-    fine = landscape.exact or levels.min() > 1e-6 * reach
-    couplings = problem._couplings(np.float32 if fine else np.float64)
+    couplings = problem._couplings(landscape.dtype_at(levels.min() * landscape.unit))
     with team_for(n_threads, couplings.work * len(spins) * len(levels)) as team:
         chains = Chains(couplings, spins, team, seed, first_read, len(spins) > 4)
         step = 1 + int(4 * WORK_PER_SLICE / (chains.work + 2000))

@@ -144,8 +144,7 @@ class BoltzmannMachine(Portable):
         if problem is None:
             return samples
         landscape, n_chains = problem._landscape, min(n, n_chains)
-        fine = landscape.exact or temperature > 1e-3 * landscape.reach.max()
-        couplings = problem._couplings(np.float32 if fine else np.float64)
+        couplings = problem._couplings(landscape.dtype_at(temperature))
         rounds, level = math.ceil(n / n_chains), temperature / landscape.unit
         with team_for(
             self.n_threads, couplings.work * n_chains * (burn_in + rounds * thin)

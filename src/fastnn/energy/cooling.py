@@ -18,7 +18,7 @@ SWEEPS_PER_CHECK = 500  # for the target energy, whose sums cost as much as some
 
 def descend(problem: Quadratic, spins: Array, team: Team) -> Array:
     """Take each state down to a minimum, in place, in a dtype that can tell."""
-    couplings = problem._couplings(np.float32 if problem._landscape.exact else np.float64)
+    couplings = problem._couplings(problem._landscape.dtype_at(0))
     step = max(16, 2**22 // len(couplings))
     for start in range(0, len(spins), step):
         chains = Chains(couplings, spins[start : start + step], team)
@@ -63,10 +63,8 @@ class Cooling:
 
     @property
     def dtype(self) -> Any:
-        """float32, unless its rounding would outweigh the last temperature."""
-        landscape, warm = self.problem._landscape, self.temperatures[self.temperatures > 0]
-        coarse = len(warm) and warm.min() < 1e-6 * landscape.reach.max()
-        return np.float64 if coarse and not landscape.exact else np.float32
+        warm = self.temperatures[self.temperatures > 0]
+        return self.problem._landscape.dtype_at(warm.min(initial=np.inf))
 
     def __call__(
         self, first_read: int, n_reads: int, spins: Array | None, n_sweeps: float, seconds: float

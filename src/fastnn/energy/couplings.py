@@ -71,6 +71,10 @@ class Landscape:
             (np.rint(each / grain) * grain == each).all() for each in (biases, entries)
         )
 
+    def dtype_at(self, temperature: float) -> Any:
+        """float32, unless its rounding of the fields would be felt at this temperature."""
+        return np.float32 if self.exact or temperature > 1e-4 * self.reach.max() else np.float64
+
     def couplings(self, dtype: Any) -> Couplings:
         """float32 is exact if `exact` is; otherwise only float64 tells a tie from a gain."""
         slack = 0 if self.exact else 8 * np.finfo(dtype).eps * self.reach / self.unit

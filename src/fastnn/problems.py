@@ -122,7 +122,7 @@ class TravellingSalesman(QUBO):
         np.fill_diagonal(costs, 0)
         same, pairs = sparse.identity(n), np.triu(np.ones((n, n)), 1)
         clashes = sparse.kron(same, pairs, "csr") + sparse.kron(pairs, same, "csr")
-        Q = sparse.kron(costs, np.roll(np.eye(n), 1, axis=1), "csr")
+        Q = sparse.kron(sparse.coo_array(costs), np.roll(np.eye(n), 1, axis=1), "csr")
         Q += 2 * self.penalty * (clashes - sparse.identity(n * n))
         super().__init__(Q, constant + 2 * n * self.penalty)
 

@@ -77,7 +77,7 @@ def test_temperatures_follow_the_scale(held, scale):
 
 def test_small_terms_count_beside_huge_ones():
     h, J = glass(12)
-    problem = Ising(np.r_[1e9, h], sparse.block_diag([[[0]], J]))
+    problem = Ising(np.r_[1e9, h], sparse.block_diag([[[0]], sparse.coo_array(J)]))
     result = anneal(problem, random_state=0)
     assert result.best_energy + 1e9 == pytest.approx(lowest_energy(h, J), abs=1e-5)
     assert_local_minima(problem, result)

@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.spatial import distance_matrix
+from scipy.spatial.distance import cdist
 
 from fastnn import anneal
 from fastnn.problems import MaxCut, TravellingSalesman
@@ -17,7 +17,7 @@ def distances(kind, n, seed):
     points = rng.random((n, 1 if kind == "collinear" else 2))
     if kind == "clustered":
         points += 20 * rng.random((3, 2))[np.arange(n) % (2 + seed % 2)]
-    return distance_matrix(points, points)
+    return cdist(points, points)
 
 
 def shortest(D):

@@ -91,7 +91,8 @@ def least_squares(
     if alpha is not None and alpha > floor:
         coef = linalg.cho_solve(linalg.cho_factor(matrix + alpha * np.eye(n_units)), right)
     else:
-        values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
+        driver = "evd" if len(matrix) > 1 else "ev"  # older SciPy gives evd too little room at 1x1
+        values, vectors = linalg.eigh(matrix, driver=driver, check_finite=False)
         real = values > floor / 4
         values, vectors = values[real], vectors[:, real]
         parts = vectors.T @ right

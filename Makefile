@@ -6,7 +6,7 @@ SOURCES := CMakeLists.txt $(shell find csrc src -name '*.[ch]' -o -name '*.pyx' 
 MODULES := $(shell find src -name __init__.py)
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint test-wide sanitize bench bench-once quality clean
+.PHONY: build demo test lint test-wide test-aarch64 sanitize bench bench-once quality clean
 
 build: $(VENV)/built
 
@@ -20,6 +20,10 @@ test: build $(VENV)/group-test
 # The kernel tests at AVX-512's vector width and tile sizes, on a CPU that has only AVX2.
 test-wide:
 	$(MAKE) test VENV=.venv-wide OPTIONS=-Ccmake.define.FASTNN_EMULATE_AVX512=ON TESTS=tests/kernels
+
+# The C primitives, cross-compiled and emulated. Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
+test-aarch64:
+	CC=aarch64-linux-gnu-gcc LDFLAGS=-static RUNNER=qemu-aarch64 tests/primitives/run.sh
 
 # Python is not built with AddressSanitizer, so its runtime (GCC's) is preloaded. Reports go to
 # file descriptor 2, which pytest must leave alone.

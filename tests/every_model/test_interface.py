@@ -60,6 +60,7 @@ def test_predicting_never_changes_the_model(case):
 
 
 @every_model()
+@pytest.mark.filterwarnings("ignore:The truth value of an empty array")  # later NumPy raises
 def test_a_misshapen_attribute_gives_an_exception_or_the_right_answer(case):
     model, X, _ = case.fitted()
     saved = pickle.dumps(model)

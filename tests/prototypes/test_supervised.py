@@ -169,7 +169,7 @@ def test_given_centres_get_twice_the_gap_and_least_squares_weights():
     model = RBFRegressor([[0], [1], [4]], normalized=False, alpha=0, standardize=False)
     assert_allclose(model.fit(rows, y, weights).widths_, [2, 2, 6])
     design = np.c_[np.exp(-0.5 * ((rows - [0, 1, 4]) / [2, 2, 6]) ** 2), np.ones(600)]
-    expected = np.linalg.lstsq(design * weights[:, None] ** 0.5, y * weights**0.5)[0]
+    expected = np.linalg.lstsq(design * weights[:, None] ** 0.5, y * weights**0.5, rcond=None)[0]
     assert_allclose(np.r_[model.coef_[0], model.intercept_], expected, rtol=1e-6)
 
 

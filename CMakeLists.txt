@@ -3,6 +3,7 @@ project(fastnn LANGUAGES C)
 
 option(FASTNN_WERROR "Treat warnings in csrc/ as errors" OFF)
 option(FASTNN_EMULATE_AVX512 "Build the avx512 table's wide vectors from AVX2, to test it anywhere" OFF)
+option(FASTNN_SANITIZE "Build with AddressSanitizer, UBSan and Cython's bounds checks" OFF)
 
 if(NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "fastnn's kernels need GCC or Clang, not ${CMAKE_C_COMPILER_ID}.")
@@ -16,6 +17,15 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(csrc src/fastnn/include)
 # Never -ffast-math: linking with it makes the whole process flush denormals.
 add_compile_options(-ffp-contract=fast -fno-math-errno -fno-trapping-math)
+
+set(boundscheck False)
+if(FASTNN_SANITIZE)
+  set(boundscheck True)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -O1 -g1 -fno-omit-frame-pointer)
+  add_compile_definitions(FNN_SANITIZE)
+  add_link_options(${sanitizers})
+endif()
 
 function(add_c_library name)
   add_library(${name} OBJECT ${ARGN})
@@ -52,7 +62,8 @@ endif()
 
 # One extension module per .pyx file.
 file(GLOB kernels CONFIGURE_DEPENDS src/fastnn/_kernels/*.pyx)
-set(directives language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False)
+set(directives
+  language_level=3,boundscheck=${boundscheck},wraparound=False,cdivision=True,auto_pickle=False)
 foreach(source ${kernels})
   get_filename_component(name ${source} NAME_WE)
   add_custom_command(
@@ -65,6 +76,7 @@ foreach(source ${kernels})
   python_add_library(${name} MODULE ${name}.c WITH_SOABI)
   target_link_libraries(${name} PRIVATE Python::NumPy)
   target_compile_definitions(${name} PRIVATE NPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION)
+  target_compile_options(${name} PRIVATE $<$<BOOL:${FASTNN_SANITIZE}>:-O0>) # the quickest to build
   install(TARGETS ${name} DESTINATION fastnn/_kernels)
 endforeach()
 target_link_libraries(simd PRIVATE ${tables})

@@ -32,8 +32,8 @@ sanitize:
 	$(MAKE) build .venv-sanitize/group-sanitize VENV=.venv-sanitize \
 		OPTIONS=-Ccmake.define.FASTNN_SANITIZE=ON
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
-		PYTHONMALLOC=malloc .venv-sanitize/bin/pytest -q -n 2 --capture=sys $(SANITIZED)
+		ASAN_OPTIONS=detect_leaks=0:malloc_context_size=2:allocator_may_return_null=1 \
+		UBSAN_OPTIONS=print_stacktrace=1 .venv-sanitize/bin/pytest -q -n 2 --capture=sys $(SANITIZED)
 
 lint: build $(VENV)/group-lint
 	$(BIN)/ruff check .

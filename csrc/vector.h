@@ -40,10 +40,14 @@ typedef real loose_vec __attribute__((vector_size(FNN_VECTOR_BYTES), aligned(1),
 #define PANEL (PANEL_VECTORS * LANES)
 
 /* An INLINE function is a template: constant arguments pick its branches and unroll its loops. */
+#if defined(FNN_SANITIZE) /* instrumenting every unrolled copy takes minutes */
+#define INLINE static inline
+#define UNROLL
+#elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
 

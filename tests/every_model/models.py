@@ -111,8 +111,13 @@ ONLINE = dict.fromkeys(
 SIZED_BY_ROWS = dict.fromkeys(ONLINE, "The number of rows, not their weight, sets its size.")
 UNITS = {"check_clustering": "It has more units than the check has clusters."}
 LVQ = {"units": "common", "endless": {}, "expected_failures": ONLINE}
-RBF = {"units": "each", "expected_failures": SIZED_BY_ROWS}
-MODULAR = {"quick": {"n_experts": 2, "max_iter": 40}, "units": "each", "expected_failures": ONLINE}
+RBF = {"units": "each", "too_large": {"centers": 10**11}, "expected_failures": SIZED_BY_ROWS}
+MODULAR = {
+    "quick": {"n_experts": 2, "max_iter": 40},
+    "units": "each",
+    "too_large": {"n_experts": 10**11},
+    "expected_failures": ONLINE,
+}
 
 
 def kohonen(estimator, kind, algorithm, **quick):

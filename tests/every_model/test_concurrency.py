@@ -7,11 +7,13 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
+import fastnn
 from fastnn._core import threads
 from tests.every_model.models import answer, assert_same, every_model, snapshot
 
@@ -110,7 +112,33 @@ def test_a_parallel_grid_search_equals_a_serial_one(case):
     assert_array_equal(scores(2), scores(1))
 
 
-@every_model(where=lambda case: case.endless is not None)
+def interrupt_after(delay, job):
+    """Repeats the job until Ctrl-C, which must end it promptly."""
+    sent = []
+
+    def interrupt():
+        sent.append(time.monotonic())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    def run_until_interrupted():
+        timer.start()
+        while True:
+            job()
+
+    timer = threading.Timer(delay, interrupt)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_until_interrupted()
+        waited = time.monotonic() - sent[0]
+    finally:
+        timer.cancel()
+        timer.join()
+        signal.signal(signal.SIGINT, handler)
+    assert waited < 5  # the aim is half a second; the rest is for a busy machine
+
+
+@every_model()
 @pytest.mark.parametrize("delay", [0.001, 0.05])
 def test_ctrl_c_is_prompt_and_leaves_a_whole_model_or_none(case, delay):
     X, y = case.large_data()
@@ -118,29 +146,10 @@ def test_ctrl_c_is_prompt_and_leaves_a_whole_model_or_none(case, delay):
         y = y[::-1] * X[::-1, 5] % 1
     else:
         y = (X.sum(axis=1) * 64).astype(int) % 3
-    model = heavy(case, **case.endless, **case.known(max_iter=10**6, n_iter=10**6, max_time=30))
-    sent = []
-
-    def interrupt():
-        sent.append(time.monotonic())
-        os.kill(os.getpid(), signal.SIGINT)
-
-    def fit_until_interrupted():
-        timer.start()
-        while True:
-            model.fit(X, y)
-
-    timer = threading.Timer(delay, interrupt)
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            fit_until_interrupted()
-        waited = time.monotonic() - sent[0]
-    finally:
-        timer.cancel()
-        timer.join()
-        signal.signal(signal.SIGINT, handler)
-    assert waited < 5  # the aim is half a second; the rest is for a busy machine
+    model = heavy(
+        case, **case.endless or {}, **case.known(max_iter=10**6, n_iter=10**6, max_time=30)
+    )
+    interrupt_after(delay, lambda: model.fit(X, y))
     if model.__sklearn_is_fitted__():
         assert (abs(answer(model, X)) < 1e300).all()
     else:
@@ -161,3 +170,50 @@ def test_ctrl_c_keeps_what_was_learnt(case):
         model.fit(X, y)
     assert (model.n_iter_, model.stop_reason_) == (1, "interrupted")
     assert_array_equal(answer(model, X), seen[0])
+
+
+def couplings(n=150):
+    upper = np.triu(np.random.default_rng(0).standard_normal((n, n)), 1)
+    return upper + upper.T
+
+
+def annealed(effort, n_threads=2):
+    problem = fastnn.Ising(None, couplings())
+    return fastnn.anneal(problem, 64, effort, 0, n_threads=n_threads).states
+
+
+def sampled(effort, n_threads=2):
+    machine = fastnn.BoltzmannMachine(couplings(), random_state=0, n_threads=n_threads)
+    return machine.sample(64, burn_in=effort)
+
+
+def cooled(effort, n_threads=2):
+    machine = fastnn.BoltzmannMachine(couplings(), random_state=0, n_threads=n_threads)
+    return machine.cool(n_reads=64, n_sweeps=effort).states
+
+
+def relaxed(effort, n_threads=None):
+    """These weights make it cycle for ever."""
+    network = fastnn.ContinuousHopfield([[1, -2], [2, 1]], gain=5)
+    return network.recall([0.1, 0.2], effort / 100)
+
+
+without_fit = pytest.mark.parametrize("run", [annealed, sampled, cooled, relaxed])
+
+
+@forks
+@without_fit
+def test_networks_without_fit_agree_across_threads_and_forks(run):
+    expected, running = run(200), set(threading.enumerate())
+    with ThreadPoolExecutor(3) as pool:
+        for found in pool.map(run, [200] * 3, [1, 3, None]):
+            assert_array_equal(found, expected)
+    assert set(threading.enumerate()) <= running
+    assert exit_code_in_a_fork(lambda: assert_array_equal(run(200), expected)) == 0
+
+
+@without_fit
+def test_ctrl_c_is_prompt_in_networks_without_fit(run):
+    expected = run(10)
+    interrupt_after(0.05, lambda: run(10**12))
+    assert_array_equal(run(10), expected)

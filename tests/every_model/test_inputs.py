@@ -10,7 +10,14 @@ from tests.every_model.models import answer, assert_same, every_model, output_me
 
 classifiers = every_model(where=lambda case: case.kind == "classifier")
 supervised = every_model(where=lambda case: case.kind in ("classifier", "regressor"))
-ONE_PER_KERNEL = ("MLPRegressor-adam", "Perceptron", "CompetitiveLearning", "RBFRegressor")
+ONE_PER_KERNEL = (
+    "MLPRegressor-adam",
+    "Perceptron",
+    "CompetitiveLearning",
+    "RBFRegressor",
+    "ART1",
+    "RBM",
+)
 
 
 def frame(X):

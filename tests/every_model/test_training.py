@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 
+import fastnn
 from tests.every_model.models import answer, assert_same, every_model, snapshot
 
 
@@ -16,6 +17,11 @@ def endless(case, **changes):
 
 def reloaded(model):
     return pickle.loads(pickle.dumps(model))
+
+
+def through_a_file(model, folder):
+    fastnn.save(model, folder / "model.fastnn")
+    return fastnn.load(folder / "model.fastnn")
 
 
 @every_model("random_state")
@@ -83,20 +89,23 @@ def test_only_verbose_prints(case, capsys):
 
 
 @every_model("partial_fit")
-def test_a_pickle_between_batches_changes_nothing(case):
+@pytest.mark.parametrize("way", ["pickle", "save"])
+def test_storing_between_batches_changes_nothing(case, way, tmp_path):
     X, y = case.data()
     unbroken, broken = case.make(), case.make()
     for batch in np.split(np.arange(len(X)), 3) * 2:
         case.partial_fit(unbroken, X[batch], y[batch])
-        broken = reloaded(case.partial_fit(broken, X[batch], y[batch]))
+        broken = case.partial_fit(broken, X[batch], y[batch])
+        broken = reloaded(broken) if way == "pickle" else through_a_file(broken, tmp_path)
     assert_same(broken, unbroken, X)
 
 
 @every_model("warm_start", "max_iter")
-def test_two_warm_halves_make_a_whole(case):
+def test_two_warm_halves_make_a_whole(case, tmp_path):
     X, y = case.data()
     half = endless(case, max_iter=5, warm_start=True).fit(X, y)
     resumed = reloaded(half).fit(X, y)
+    assert_same(resumed, through_a_file(half, tmp_path).fit(X, y), X)
     assert_same(resumed, half.fit(X, y), X)
     if case.resumes:
         assert_same(resumed, endless(case, max_iter=10).fit(X, y), X)

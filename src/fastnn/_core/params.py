@@ -35,7 +35,10 @@ def check(owner: str, values: Mapping[str, Any], rules: Mapping[str, Rule]) -> N
 
 def integer(low: int, high: int = 2**62) -> Rule:
     wording = f"an int of at least {low}" if high == 2**62 else f"an int from {low} to {high}"
-    return Rule(lambda v: isinstance(v, (int, np.integer)) and low <= v <= high, wording)
+    return Rule(
+        lambda v: isinstance(v, (int, np.integer)) and type(v) is not bool and low <= v <= high,
+        wording,
+    )
 
 
 def number(low: float = -math.inf, high: float = math.inf, ends: str = "[)") -> Rule:
@@ -44,6 +47,7 @@ def number(low: float = -math.inf, high: float = math.inf, ends: str = "[)") -> 
     def accepts(v: Any) -> object:
         return (
             isinstance(v, (float, int, np.floating, np.integer))
+            and type(v) is not bool
             and -math.inf < v < math.inf
             and (low < v or (v == low and ends[0] == "["))
             and (v < high or (v == high and ends[1] == "]"))
@@ -74,7 +78,7 @@ def instance_of(kind: type | tuple[type, ...], wording: str) -> Rule:
 
 def _is_array(value: Any) -> bool:
     try:
-        return np.ndim(value) > 0 and np.asarray(value).dtype.kind in "biuf"
+        return np.ndim(value) > 0 and np.size(value) > 0 and np.asarray(value).dtype.kind in "biuf"
     except ValueError:  # ragged
         return False
 

@@ -59,8 +59,10 @@ def infer(
     rows = Rows(X if type(X) is np.ndarray else in_dtype(X, network.dtype))
     try:
         with team_for(estimator.n_threads, len(rows) * len(network.params)) as team:
-            return kernel(network, rows, team, *arguments)
+            result = kernel(network, rows, team, *arguments)
+        if result.ndim == 1 or all_finite(result):  # winners come as a vector
+            return result
     except FloatingPointError:
         if not all_finite(X):
             refuse_non_finite(X)
-        raise ValueError(f"X has values too large for this {network.dtype} model.") from None
+    raise ValueError(f"X has values too large for this {network.dtype} model.")

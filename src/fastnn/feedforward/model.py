@@ -13,6 +13,7 @@ from .._core.scaling import Moments
 from .._core.training import Plateau
 from .._core.types import Array
 from .._kernels.network import Network
+from .._kernels.rows import all_finite
 
 
 def layer_matrices(network: Network, weights: Array) -> list[Array]:
@@ -147,8 +148,14 @@ class Model:
     def raw_outputs(self, outputs: Array) -> Array:
         """Rescales `outputs` in place."""
         if self.target_scale is not None:
-            outputs *= self.target_scale
-            outputs += self.target_shift
+            with np.errstate(over="ignore", invalid="ignore"):
+                outputs *= self.target_scale
+                outputs += self.target_shift
+            if not all_finite(outputs):
+                raise ValueError(
+                    f"The predictions are too large for {outputs.dtype}. Rescale y, or look for "
+                    "outliers in X."
+                )
         return outputs
 
     def _output_affine(self) -> tuple[Any, Any]:

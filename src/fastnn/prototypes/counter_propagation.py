@@ -129,7 +129,12 @@ class CounterPropagation(KohonenLayer):
                 outputs = unit_averages(model, totals) * (
                     self.output_gain / rate if self.output_gain else 1
                 )
-                outputs = outputs.astype(model.prototypes.weights.dtype)
+                dtype = model.prototypes.weights.dtype
+                if np.abs(outputs).max() > np.finfo(dtype).max:
+                    raise ValueError(
+                        f"The outputs are too large for {dtype}. Rescale y, or lower output_gain."
+                    )
+                outputs = outputs.astype(dtype)
                 self._model = TaughtMap(model.prototypes, model.grid, model.course, outputs)
 
             self._train(data, False, False, show, teach if self.joint else None)

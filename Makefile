@@ -6,7 +6,7 @@ SOURCES := CMakeLists.txt $(shell find csrc src -name '*.[ch]' -o -name '*.pyx' 
 MODULES := $(shell find src -name __init__.py)
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint test-wide test-aarch64 sanitize bench bench-once quality clean
+.PHONY: build demo test lint test-wide test-aarch64 sanitize bench bench-once bench-check quality clean
 
 build: $(VENV)/built
 
@@ -55,6 +55,17 @@ quality: build $(VENV)/group-peers
 
 bench-once: build $(VENV)/group-test
 	$(BIN)/pytest -q bench --benchmark-disable
+
+# Builds the commit BASE and the working tree, and fails if the tree is slower.
+BASE ?= main
+bench-check:
+	$(MAKE) .venv-check/group-build .venv-check/group-check VENV=.venv-check
+	rm -rf build/check/source && mkdir -p build/check/source
+	git archive $(BASE) | tar -x -C build/check/source
+	$(CHECK_INSTALL) --target build/check/base -C build-dir=../base-$$(git rev-parse --short $(BASE)) build/check/source
+	$(CHECK_INSTALL) --target build/check/tree -C build-dir=build/check/tree-build .
+	.venv-check/bin/python -m bench.check build/check/base build/check/tree $(CASES)
+CHECK_INSTALL = PATH=$(abspath .venv-check/bin):$$PATH pip install -q --upgrade --no-deps --no-build-isolation
 
 clean:
 	rm -rf build $(VENV)

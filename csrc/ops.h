@@ -158,6 +158,8 @@ typedef struct {
     /* match.h */
     void (*match)(const fnn_query *query, const fnn_pull *pull, fnn_size width, fnn_real *panels,
                   fnn_real *out);
+    void (*match_many)(fnn_size rows, fnn_size n, const fnn_real *x, const fnn_real *factor,
+                       fnn_size width, const fnn_real *panels, fnn_real *out, fnn_size stride);
     void (*pull_unit)(fnn_size n, fnn_size width, fnn_real *panels, fnn_size unit, double rate,
                       const fnn_real *x);
     fnn_size (*smallest)(fnn_size n, const fnn_real *values);

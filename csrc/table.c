@@ -40,6 +40,7 @@ const fnn_ops FNN_TABLE = {
     .momentum = momentum,
     .momentum_outer = momentum_outer,
     .match = match,
+    .match_many = match_many,
     .pull_unit = pull_unit,
     .smallest = smallest,
     .neighborhood = neighborhood,

@@ -68,6 +68,37 @@ static void match(const fnn_query *query, const fnn_pull *pull, fnn_size width, 
 #undef RUN
 }
 
+INLINE void match_tile(const int plain, const int rows, const int vectors, fnn_size n, const real *x,
+                       const real *factor, const real *panel, real *out, fnn_size stride) {
+    vec sum[4][PANEL_VECTORS] = {0};
+    for (fnn_size k = 0; k < n; k++, panel += vectors * LANES)
+        UNROLL for (int i = 0; i < rows; i++)
+            UNROLL for (int j = 0; j < vectors; j++) {
+                const vec gap = load(panel + j * LANES) - x[i * n + k];
+                sum[i][j] += (plain ? gap : gap * factor[k]) * gap;
+            }
+    UNROLL for (int i = 0; i < rows; i++)
+        UNROLL for (int j = 0; j < vectors; j++) store(out + i * stride + j * LANES, sum[i][j]);
+}
+
+/* Squared Euclidean distances from contiguous rows, which share each load of a weight. `factor` is
+ * null if all are 1. */
+static void match_many(fnn_size rows, fnn_size n, const real *x, const real *factor, fnn_size width,
+                       const real *panels, real *out, fnn_size stride) {
+    for (; width > 0; width -= PANEL, panels += n * PANEL, out += PANEL)
+        for (fnn_size i = 0; i < rows; i += rows - i >= 4 ? 4 : 1) {
+#define TILE(plain, count, v) match_tile(plain, count, v, n, x + i * n, factor, panels, out + i * stride, stride)
+#define CASE(v)                                                                                    \
+    if (smaller(width, PANEL) == v * LANES) {                                                      \
+        if (rows - i >= 4) factor ? TILE(0, 4, v) : TILE(1, 4, v);                                 \
+        else factor ? TILE(0, 1, v) : TILE(1, 1, v);                                               \
+    }
+            FOR_PANEL_VECTORS(CASE)
+#undef CASE
+#undef TILE
+        }
+}
+
 /* Moves one unit by rate * (x - w). Whole vectors are stored, so that the next load need not wait. */
 static void pull_unit(fnn_size n, fnn_size width, real *panels, fnn_size unit, double rate,
                       const real *x) {

@@ -71,9 +71,8 @@ INLINE void add_products(fnn_size n, const real *z, const real *a,
 
 /* Unless `deep`, only the lowest score of each group, and of each seat in a group, is ranked. That
  * is cheaper, and the runner-up must differ from the winner in one or the other. */
-INLINE void screen_units(const int deep, const fnn_screen *screen, const real *z,
+INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *screen, const real *z,
                          podium *restrict best) {
-    const fnn_size n = screen->n_features;
     const real *a = screen->groups;
     mask unit = {0};
     vec seats[FNN_SCREEN_GROUP][PANEL_VECTORS];
@@ -128,8 +127,11 @@ static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, cons
     podium best[PANEL_VECTORS];
     screen_rows(screen, rows, x, stride, work, length);
     UNROLL for (int j = 0; j < PANEL_VECTORS; j++) best[j] = no_entries();
-    if (deep) screen_units(1, screen, work, best);
-    else screen_units(0, screen, work, best);
+    /* On the plane and in colour space, the loop over features would cost more than its body. */
+    if (deep) screen_units(1, n, screen, work, best);
+    else if (n == 2) screen_units(0, 2, screen, work, best);
+    else if (n == 3) screen_units(0, 3, screen, work, best);
+    else screen_units(0, n, screen, work, best);
 
     for (int j = 0; j * LANES < rows; j++, out += LANES) {
         /* No contender is longer than this, so one stray unit does not spoil every proof. */

@@ -5,7 +5,6 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # importing typing would be most of the cost of importing fastnn
 if TYPE_CHECKING:
-    from . import plot as plot
     from . import problems as problems
     from ._core.config import get_include as get_include
     from ._core.config import show_config as show_config

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from fastnn._core.threads import ALONE, team_for
-from fastnn._kernels import search
+from fastnn._kernels import search, tables
 from fastnn._kernels.codebook import Codebook
 from fastnn._kernels.rows import Rows
 from tests.reference import prototypes as reference
@@ -97,9 +97,9 @@ def test_feature_weights_and_missing_values(dtype, close, metric, weighted, miss
 
     book = Codebook(W, metric, feature_weights)
     D = reference.distances(X, W, metric, feature_weights)
-    table = search.distances(book, Rows(X), ALONE, missing)
+    table = tables.distances(book, Rows(X), ALONE, missing)
     close(np.nan_to_num(table, nan=-1), np.nan_to_num(D, nan=-1))
-    runs = search.distances(book, Rows(X), ALONE, missing, np.array([0, 5, 5, 36, 37]))
+    runs = tables.distances(book, Rows(X), ALONE, missing, np.array([0, 5, 5, 36, 37]))
     np.testing.assert_array_equal(
         runs, np.c_[table[:, :5].min(1), np.full(301, np.inf), table[:, 5:36].min(1), table[:, 36]]
     )
@@ -112,7 +112,7 @@ def test_distances_on_nasty_data(dtype, metric, kind):
         NASTY[kind](A, np.arange(len(A))[:, None]).astype(dtype) for A in draw(float, 101, 9, 5)
     )
     table, D = (
-        search.distances(Codebook(W, metric), Rows(X), ALONE),
+        tables.distances(Codebook(W, metric), Rows(X), ALONE),
         reference.distances(X, W, metric),
     )
     if metric == "cosine":
@@ -134,7 +134,7 @@ def test_every_layout_of_rows(dtype, close, n_rows):
     for rows in [*map(Rows, layouts), Rows(X[backwards], selection=backwards)]:
         found = search.nearest(Codebook(W), rows, ALONE, runners_up=True)
         np.testing.assert_array_equal(found[:2], reference.ranking(D))
-        close(search.distances(Codebook(W), rows, ALONE), D)
+        close(tables.distances(Codebook(W), rows, ALONE), D)
 
 
 @metrics
@@ -145,7 +145,7 @@ def test_every_layout_of_rows(dtype, close, n_rows):
 def test_values_that_are_not_allowed(dtype, metric, n_units, value, allow_nan):
     X, W = draw(dtype, 300, n_units, 5)
     X[2, 3] = value
-    for function in (search.nearest, search.distances, search.winner_sums):
+    for function in (search.nearest, tables.distances, search.winner_sums):
         for n in (3, 300):
             with pytest.raises(FloatingPointError):
                 function(Codebook(W, metric), Rows(X[:n]), ALONE, allow_nan)
@@ -168,3 +168,17 @@ def test_winner_sums(dtype, missing, n_rows):
         with team_for(2, 1e12) as team:
             np.testing.assert_array_equal(search.winner_sums(book, rows, team, missing), sums)
             np.testing.assert_array_equal(search.nearest(book, rows, team, missing)[0], winners)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_very_sparse_rows_equal_dense_ones(isa, dtype, close, weighted):
+    rng = np.random.default_rng(0)
+    X = (rng.integers(1, 4, (90, 70)) * (rng.random((90, 70)) < 0.1)).astype(dtype)
+    X[:, 5] = 1000  # far from zero, where the short way cancels
+    for rows in X, np.delete(X, 5, axis=1):
+        factors = rng.random(rows.shape[1]) if weighted else None
+        book = Codebook(rows[:67].copy(), "euclidean", factors)
+        dense, thin = Rows(np.ascontiguousarray(rows)), Rows(sparse.csr_array(rows))
+        close(tables.distances(book, thin, ALONE), tables.distances(book, dense, ALONE))
+        found = [search.nearest(book, each, ALONE, False, True, True) for each in (dense, thin)]
+        np.testing.assert_array_equal(*found)

@@ -40,6 +40,17 @@ static void match(fnn_metric metric, int plain, int moves, fnn_size width, fnn_s
     }
 }
 
+static void match_many(fnn_size rows, fnn_size width, fnn_size n, int weighted) {
+    real *x = values(rows * n), *panels = values(n * width), *factor = between(n, 0, 2);
+    real *out = values(rows * width);
+    OP(match_many)(rows, n, x, weighted ? factor : NULL, width, panels, out, width);
+    FOR(i, rows) FOR(unit, width) {
+        double sum = 0;
+        FOR(k, n) sum += (weighted ? factor[k] : 1) * pow(x[i * n + k] - panels[place(n, width, unit, k)], 2);
+        CLOSE(out[i * width + unit], sum);
+    }
+}
+
 static void pull_unit(fnn_size width, fnn_size n) {
     real *x = values(n), *panels = values(n * width), *wanted = copy(n * width, panels);
     const fnn_size unit = below(width);
@@ -155,6 +166,7 @@ void check_matching(fnn_size m, fnn_size n) {
         screen(m, n, flag);
         FOR(weighted, 2) add_to_units(m, n, flag, weighted);
     }
+    FOR(weighted, 2) match_many(7, padded(m), n, weighted);
     pull_unit(padded(m), n);
     scores(n);
     FOR(kind, 3) FOR(axes, 3) neighborhood(kind, 1 + axes, n);

@@ -20,6 +20,8 @@ cdef struct Book:
     double* multiplier  # takes raw differences to the panels' distances
     double unit  # a distance of 1 on the panels, in the user's units
     double shortest  # for the cosine: the least squared length, other than zero, of the units as given
+    # NULL until sparse rows come: each unit's squared distance from zero, then -2 * scale * factor
+    const char* from_zero
     fnn_screen screen  # its `groups` are NULL until `prepare_screen`
 
 # A row on the panels' scale. Where a value is missing, x, the factor and the gate are zero.
@@ -41,7 +43,7 @@ cdef enum RowState:
 cdef class Codebook:
     cdef Book book
     cdef readonly object weights
-    cdef object memory, multipliers, screen_memory
+    cdef object memory, multipliers, screen_memory, sparse_memory
 
     cdef int check(self, Rows rows) except -1
     cdef int prepare_screen(self) except -1

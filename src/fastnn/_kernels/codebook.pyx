@@ -217,7 +217,22 @@ cdef class Codebook:
                 f"The rows have {rows.table.n_features} features, "
                 f"but the prototypes have {self.book.n_features}."
             )
+        if rows.table.indices != NULL and 4 * rows.entries_per_row < self.book.n_features:
+            self._prepare_sparse()
         return 0
+
+    def _prepare_sparse(self):
+        cdef Book* book = &self.book
+        cdef size i
+        cdef cnp.ndarray memory = aligned(book.width + book.n_features, self.weights.dtype)
+        cdef char* values = cnp.PyArray_BYTES(memory)
+        if book.from_zero != NULL or book.metric != FNN_EUCLIDEAN:
+            return
+        for i in range(book.n_units):
+            put(book.ops, values, i, exact_distance(book, at(book.ops, values, book.width), i))
+        book.ops.axpy(book.n_features, -2, book.scale, at(book.ops, values, book.width))
+        book.ops.multiply(book.n_features, book.factor, at(book.ops, values, book.width))
+        self.sparse_memory, book.from_zero = memory, values
 
     cdef int prepare_screen(self) except -1:
         """It holds the GIL from the second test on, so threads that share a codebook are safe."""

@@ -6,9 +6,9 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .codebook cimport QUERY_ROWS, USABLE, Book, Codebook, Query, load_query
+from .codebook cimport Book, Codebook
 from .gram cimport Gram
-from .rows cimport Rows, Table, row_at, row_in, weight_of
+from .rows cimport Rows, Table, row_at, weight_of
 from .simd cimport (
     FNN_EXP,
     FNN_SOFTMAX,
@@ -27,6 +27,7 @@ from .simd cimport (
     typenum_of,
 )
 from .team cimport Team
+from .tiles cimport TILE_ROWS, squared_distances, tile_room
 
 cnp.import_array()
 
@@ -39,7 +40,7 @@ cdef struct Layer:
     const Table* table
     const char* gains  # -1 / 2 sigma^2, on the panels' scale
     bint normalized, valid
-    char* rooms  # per member: TILE rows of activities, TILE rows of outputs, a query, a staged row
+    char* rooms  # per member: TILE rows of activities, TILE rows of outputs, a `tile_room`
     size room_size, stride
     size n_outputs, out_stride, first
     const char* coef  # a row of `out_stride` per unit
@@ -51,26 +52,22 @@ cdef void activities(
 ) noexcept nogil:
     cdef const Book* book = layer.book
     cdef const fnn_ops* ops = book.ops
-    cdef char* row
-    cdef const char* raw
-    cdef size i
-    cdef Query query
+    cdef size i, rows, done = 0
     cdef fnn_units units = fnn_units(
         book.n_units, stride, FNN_SOFTMAX if layer.normalized else FNN_EXP, 1, 0
     )
-    query.room = at(
+    cdef char* room = at(
         ops, layer.rooms, member * layer.room_size + TILE * (layer.stride + layer.out_stride)
     )
-    for i in range(count):
-        row = at(ops, out, i * stride)
-        raw = row_in(
-            ops, layer.table, row_at(layer.table, start + i),
-            at(ops, query.room, QUERY_ROWS * book.n_features),
-        )
-        if load_query(book, raw, False, &query) != USABLE or query.gate != book.ones:
+    while done < count:
+        rows = min(TILE_ROWS, count - done)
+        if not squared_distances(
+            book, layer.table, start + done, rows, room, at(ops, out, done * stride), stride
+        ):
             layer.valid = False
-        ops.match(&query.row, NULL, book.width, book.panels, row)
-        ops.multiply(book.width, layer.gains, row)
+        done += rows
+    for i in range(count):
+        ops.multiply(book.width, layer.gains, at(ops, out, i * stride))
     ops.activate(&units, count, out, out)
 
 
@@ -155,7 +152,7 @@ cdef class RadialLayer:
         layer.stride = round_up(book.n_units + 1, book.ops.lanes)
         layer.out_stride = round_up(n_outputs, book.ops.lanes)
         layer.room_size = round_up(
-            TILE * (layer.stride + layer.out_stride) + (QUERY_ROWS + 1) * book.n_features, 16
+            TILE * (layer.stride + layer.out_stride) + tile_room(book), 16
         )
         room = aligned(members * layer.room_size, self.gains.dtype, False)
         layer.rooms = cnp.PyArray_BYTES(room)

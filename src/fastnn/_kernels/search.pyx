@@ -5,8 +5,8 @@ by their differences, and what is still within rounding of a tie is settled in d
 """
 
 cimport numpy as cnp
-from libc.float cimport DBL_EPSILON, DBL_MIN, FLT_EPSILON, FLT_MIN
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, NAN
 from libc.string cimport memcpy
 
 import numpy as np
@@ -25,10 +25,8 @@ from .rows cimport Rows, Table, dense_row, row_at, row_in, weight_of
 from .simd cimport (
     CACHE_LINE,
     FNN_COSINE,
-    FNN_EUCLIDEAN,
     MAX_PANEL,
     at,
-    buffer_of,
     ceil_div,
     fnn_ops,
     fnn_verdict,
@@ -38,6 +36,7 @@ from .simd cimport (
     typenum_of,
 )
 from .team cimport SLICE_WORK, Team
+from .tiles cimport TILE_ROWS, reads_sparsely, sparse_distances, tile_room
 
 cnp.import_array()
 
@@ -45,17 +44,6 @@ cdef enum:
     TASK_WORK = 2_000_000
     MAX_BLOCKS = 32
     PARTIALS_BYTES = 1 << 25
-
-
-cdef inline double in_user_units(const Book* book, double distance, double present) noexcept nogil:
-    """A row with missing values counts as if the rest were like those that it has."""
-    distance /= present
-    return book.unit * (sqrt(distance) if book.metric == FNN_EUCLIDEAN else distance)
-
-
-cdef inline double least_sum(const Book* book) noexcept nogil:
-    """A sum of squares below this may have lost digits to underflow."""
-    return book.n_features * (FLT_MIN if book.ops.itemsize == 4 else DBL_MIN)
 
 
 cdef void measure(const Book* book, const char* raw, const Query* query, char* out) noexcept nogil:
@@ -69,11 +57,13 @@ cdef void measure(const Book* book, const char* raw, const Query* query, char* o
         book.ops.match(&query.row, NULL, book.width, book.panels, out)
 
 
-cdef size take_nearest(const Book* book, const char* raw, char* distances, size taken) noexcept nogil:
+cdef size take_nearest(
+    const Book* book, const char* raw, char* distances, size roundings, size taken
+) noexcept nogil:
     """The nearest unit other than `taken`. Its entry in `distances` becomes infinite."""
     cdef const fnn_ops* ops = book.ops
     cdef size unit, best = ops.smallest(book.n_units, distances)
-    cdef double error = (book.n_features + 8) * (FLT_EPSILON if ops.itemsize == 4 else DBL_EPSILON)
+    cdef double error = roundings * (FLT_EPSILON if ops.itemsize == 4 else DBL_EPSILON)
     cdef double exact, least = get(ops, distances, best), limit = least * (1 + error)
     if book.metric == FNN_COSINE:
         limit += 2 * error
@@ -133,9 +123,9 @@ cdef bint match_rows(
             winner = runner_up = -1
             if state == USABLE:
                 measure(book, raw, &query, room)
-                winner = take_nearest(book, raw, room, -1)
+                winner = take_nearest(book, raw, room, book.n_features + 8, -1)
                 if pairs:
-                    runner_up = take_nearest(book, raw, room, winner)
+                    runner_up = take_nearest(book, raw, room, book.n_features + 8, winner)
         out.winners[i] = winner
         if pairs:
             out.runners_up[i] = runner_up
@@ -144,19 +134,6 @@ cdef bint match_rows(
                 book, exact_distance(book, raw, winner), query.present
             )
     return True
-
-
-cdef struct Search:
-    const Book* book
-    const Table* table
-    bint allow_nan, valid
-    size start, stop, step  # task t takes `step` positions from start + t * step
-    char* rooms  # per member: `search_room`, then a panel of staged rows
-    size room_size
-    Matches matches
-    char* out  # sums per block, or a table of distances
-    size columns
-    const size* bounds
 
 
 cdef const char* panel_of(
@@ -179,6 +156,28 @@ cdef const char* panel_of(
     return staged
 
 
+cdef bint match_panel(
+    const Search* job, size start, size count, const char* x, size stride, char* room, Matches out
+) noexcept nogil:
+    """As `match_rows`, but sparse rows need only their stored features."""
+    cdef const Book* book = job.book
+    cdef const char* raw
+    cdef size i, roundings
+    if not reads_sparsely(book, job.table):
+        return match_rows(book, count, x, stride, job.allow_nan, room, out)
+    for i in range(count):
+        raw = at(book.ops, x, i * stride)
+        roundings = sparse_distances(
+            book, job.table, row_at(job.table, start + i), at(book.ops, room, book.width), room
+        )
+        out.winners[i] = take_nearest(book, raw, room, roundings, -1)
+        if out.runners_up != NULL:
+            out.runners_up[i] = take_nearest(book, raw, room, roundings, out.winners[i])
+        if out.distances != NULL:
+            out.distances[i] = in_user_units(book, exact_distance(book, raw, out.winners[i]), 1)
+    return True
+
+
 cdef inline double row_work(const Book* book) noexcept nogil:
     return (book.n_units + 30.0) * (book.n_features + 4) * (1 if book.plain else 2)
 
@@ -190,7 +189,10 @@ cdef cnp.ndarray set_up(Search* job, Codebook codebook, Rows rows, Team team, bi
     job.book, job.table, job.allow_nan, job.valid = book, &rows.table, allow_nan, True
     job.start, job.stop = 0, rows.table.n
     job.step = book.ops.panel * <size> (1 + TASK_WORK / (book.ops.panel * row_work(book)))
-    job.room_size = search_room(book) + book.ops.panel * book.n_features
+    job.room_size = round_up(max(
+        search_room(book) + book.ops.panel * book.n_features,
+        TILE_ROWS * (book.width + book.ops.lanes) + tile_room(book),
+    ), 16)
     cdef cnp.npy_intp count = team.members * job.room_size + CACHE_LINE
     cdef cnp.ndarray room = cnp.PyArray_EMPTY(1, &count, typenum_of(book.ops), False)
     job.rooms = <char*> round_up(<size> cnp.PyArray_DATA(room), CACHE_LINE)
@@ -220,7 +222,7 @@ cdef void nearest_task(void* context, size task, int member) noexcept nogil:
             out.runners_up = job.matches.runners_up + start
         if out.distances != NULL:
             out.distances = job.matches.distances + start
-        if not match_rows(job.book, count, x, stride, job.allow_nan, room, out):
+        if not match_panel(job, start, count, x, stride, room, out):
             job.valid = False
         start += count
 
@@ -258,7 +260,7 @@ cdef void sums_task(void* context, size block, int member) noexcept nogil:
     while start < stop:
         count = min(book.ops.panel, stop - start)
         x = panel_of(job, start, count, room, &stride)
-        if not match_rows(book, count, x, stride, job.allow_nan, room, out):
+        if not match_panel(job, start, count, x, stride, room, out):
             job.valid = False
             return
         if job.table.weights != NULL:
@@ -297,84 +299,3 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
         run(&job, team, sums_task)
         job.start = job.stop
     return partials[0] if n_blocks == 1 else partials.sum(axis=0)
-
-
-cdef bint in_range(const Book* book, const char* raw, const char* sums) noexcept nogil:
-    """Whether no sum has overflowed or underflowed. A row that lies on a unit is rightly at zero."""
-    cdef const fnn_ops* ops = book.ops
-    cdef size unit
-    cdef double low = least_sum(book)
-    if book.metric != FNN_COSINE and get(ops, sums, ops.smallest(book.n_units, sums)) < low:
-        for unit in range(book.n_units):
-            if get(ops, sums, unit) < low and exact_distance(book, raw, unit):
-                return False
-    return ops.all_finite(1, book.n_units, sums, book.n_units)
-
-
-cdef void table_task(void* context, size task, int member) noexcept nogil:
-    cdef Search* job = <Search*> context
-    cdef const Book* book = job.book
-    cdef const fnn_ops* ops = book.ops
-    cdef char* room = at(ops, job.rooms, member * job.room_size)
-    cdef char* out
-    cdef const char* raw
-    cdef size position, j, first
-    cdef RowState state
-    cdef Query query
-    query.room = at(ops, room, book.width + ops.lanes)
-    for position in range(task * job.step, min((task + 1) * job.step, job.stop)):
-        raw = row_in(ops, job.table, row_at(job.table, position), at(ops, room, search_room(book)))
-        out, state = at(ops, job.out, position * job.columns), load_query(book, raw, False, &query)
-        if (state != USABLE and state != BLANK) or (query.gate != book.ones and not job.allow_nan):
-            job.valid = False
-            return
-        measure(book, raw, &query, room)
-        if state == BLANK or not in_range(book, raw, room):
-            for j in range(book.n_units):
-                put(ops, room, j, NAN if state == BLANK else in_user_units(
-                    book, exact_distance(book, raw, j), query.present
-                ))
-        elif book.metric == FNN_EUCLIDEAN:
-            ops.scaled_root(book.n_units, book.unit / sqrt(query.present), room)
-        elif book.metric != FNN_COSINE:
-            for j in range(book.n_units):
-                put(ops, room, j, get(ops, room, j) * (book.unit / query.present))
-        if job.bounds == NULL:
-            memcpy(out, room, book.n_units * ops.itemsize)
-            continue
-        for j in range(job.columns):
-            first = job.bounds[j]
-            put(ops, out, j, INFINITY if job.bounds[j + 1] == first else get(
-                ops, room, first + ops.smallest(job.bounds[j + 1] - first, at(ops, room, first))
-            ))
-
-
-def distances(Codebook codebook not None, Rows rows not None, Team team not None, bint allow_nan=False,
-              bounds=None):
-    """From each row to each unit, or to the nearest in each run of units between `bounds`."""
-    cdef Search job
-    _room = set_up(&job, codebook, rows, team, allow_nan)
-    job.columns, job.bounds = codebook.book.n_units, NULL
-    if bounds is not None:
-        if bounds[0] < 0 or bounds.max() > job.columns or (np.diff(bounds) < 0).any():
-            raise ValueError("The bounds must rise, and lie among the units.")
-        job.columns = len(bounds) - 1
-        job.bounds = <size*> buffer_of(bounds, cnp.NPY_INTP, len(bounds))
-    table = np.empty((rows.table.n, job.columns), codebook.weights.dtype)
-    job.out = cnp.PyArray_BYTES(table)
-    run(&job, team, table_task)
-    return table
-
-
-def unit_distances(Codebook codebook not None, const size[::1] units, const size[::1] others):
-    """The distance between each of `units` and its partner in `others`."""
-    cdef const Book* book = &codebook.book
-    cdef size i
-    cdef const char* unit
-    cdef double[::1] lengths = np.empty(len(units))
-    for i in range(len(units)):
-        if i >= len(others) or not (0 <= units[i] < book.n_units and 0 <= others[i] < book.n_units):
-            raise ValueError("The pairs name units that do not exist.")
-        unit = at(book.ops, book.weights, units[i] * book.n_features)
-        lengths[i] = in_user_units(book, exact_distance(book, unit, others[i]), 1)
-    return np.asarray(lengths)

@@ -115,6 +115,8 @@ cdef extern from "ops.h" nogil:
 
         void (*match)(const fnn_query* query, const fnn_pull* pull, size width, void* panels,
             void* out) nogil
+        void (*match_many)(size rows, size n, const void* x, const void* factor, size width,
+            const void* panels, void* out, size stride) nogil
         void (*pull_unit)(size n, size width, void* panels, size unit, double rate,
             const void* x) nogil
         size (*smallest)(size n, const void* values) nogil

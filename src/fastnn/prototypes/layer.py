@@ -15,7 +15,7 @@ from .._core.inputs import as_numbers, check_rows, check_weights, has_missing, r
 from .._core.memory import require_memory
 from .._core.threads import ALONE, team_for
 from .._core.types import Array, Data, Matrix
-from .._kernels import search
+from .._kernels import search, tables
 from .._kernels.codebook import MAX_UNITS, Codebook
 from .._kernels.rows import Rows, all_finite
 from .._kernels.team import Team
@@ -162,7 +162,7 @@ def distance_table(codebook: Codebook, rows: Rows, team: Team, allow_nan: bool) 
         "A table of the distances from every row to every unit",
         "Pass fewer rows at a time, or use predict.",
     )
-    return search.distances(codebook, rows, team, allow_nan)
+    return tables.distances(codebook, rows, team, allow_nan)
 
 
 def mean_of_matched(values: Array, winners: Array, sample_weight: Data) -> float:

@@ -14,7 +14,7 @@ from .._core.inputs import check_rows
 from .._core.params import ARRAY, COUNT, DICT, FRACTION, NON_NEGATIVE, Rule, one_of, sequence_of
 from .._core.seeding import draw_seed, generator
 from .._core.types import Array, Callback, Data, Seed
-from .._kernels import search
+from .._kernels import tables
 from .._kernels.lvq import Quantizer
 from . import starts
 from .course import AUTO, ONLINE_RULES, Course, rate_schedule
@@ -281,7 +281,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
 
     def _closeness(self, X: Data) -> Array:
         """Per class, (the least distance / the distance to its nearest prototype) squared."""
-        distances = self._look_up(search.distances, X, bounds=self._fitted().bounds)
+        distances = self._look_up(tables.distances, X, bounds=self._fitted().bounds)
         least = distances.min(axis=1, keepdims=True)
         ratios = np.divide(least, distances, out=np.ones_like(distances), where=distances > least)
         return np.asarray(ratios * ratios)

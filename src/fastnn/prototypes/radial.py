@@ -9,7 +9,7 @@ from scipy import linalg
 
 from .._core.blocks import Blocks
 from .._core.types import Array
-from .._kernels import search
+from .._kernels import search, tables
 from .._kernels.radial import RadialLayer
 from .._kernels.rows import Rows
 from .._kernels.team import Team
@@ -61,7 +61,7 @@ def nearest_other(prototypes: Prototypes, sample: Array, team: Team) -> Array:
     if len(prototypes) > 1:
         first, second, _ = search.nearest(codebook, Rows(prototypes.weights), team, runners_up=True)
         units = np.arange(len(prototypes))
-        gaps = search.unit_distances(codebook, units, np.where(first == units, second, first))
+        gaps = tables.unit_distances(codebook, units, np.where(first == units, second, first))
         if gaps.any():
             return np.where(gaps > 0, gaps, np.median(gaps[gaps > 0]))
     return np.full(

@@ -11,7 +11,7 @@ from .._core.blocks import Blocks
 from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
 from .._core.types import Array, Callback, Data, Seed
-from .._kernels import search
+from .._kernels import search, tables
 from .._kernels.kohonen import outstar
 from .._kernels.rows import Rows
 from .layer import Quantizer, mean_of_matched
@@ -139,7 +139,7 @@ class SOM(Quantizer, KohonenLayer):
         """
         model = self._fitted()
         units, others = model.grid.edges()
-        lengths = search.unit_distances(model.prototypes.codebook, units, others)
+        lengths = tables.unit_distances(model.prototypes.codebook, units, others)
         sums, counts = (np.bincount(units, each, model.grid.n_units) for each in (lengths, None))
         return self._on_grid(sums / np.maximum(counts, 1))
 

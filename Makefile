@@ -15,7 +15,7 @@ demo: build
 
 # TESTS="-m 'not slow'" leaves out the test that compiles a wheel.
 test: build $(VENV)/group-test
-	$(BIN)/pytest -q $(TESTS)
+	$(BIN)/pytest -q -n 2 --dist loadfile $(TESTS)
 
 # The kernel tests at AVX-512's vector width and tile sizes, on a CPU that has only AVX2.
 test-wide:

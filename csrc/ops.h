@@ -186,9 +186,9 @@ typedef struct {
     void (*spread)(fnn_size count, const int32_t *index, const fnn_real *weight, fnn_size width,
                    const fnn_real *change, fnn_real *fields);
     void (*spread_bytes)(fnn_size width, const int8_t *weight, double change, fnn_real *fields);
-    void (*flip_bits)(fnn_size first, fnn_size stop, fnn_size width, const int64_t *indptr,
+    void (*flip_bits)(fnn_acceptance rule, fnn_size n, fnn_size width, const int64_t *indptr,
                       const int32_t *index, const fnn_real *weight, const fnn_real *lowest,
-                      const fnn_real *limits, uint32_t *spins);
+                      const uint32_t *keys, double scale, uint32_t *spins);
 
     /* overlap.h */
     void (*common_bits)(fnn_size count, const int32_t *which, fnn_size words,

@@ -151,6 +151,15 @@ INLINE vec add_where(const uint32_t *word, const int j, vec sum, vec term) {
 #endif
 }
 
+/* A load that the compiler may not repeat in each instruction that uses it. */
+INLINE vec load_once(const real *p) {
+    vec v = load(p);
+#ifdef X86
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 typedef enum { SUM, MAX, MIN } reduction;
 
 INLINE vec combine(reduction how, vec a, vec b) {

@@ -15,7 +15,8 @@ INLINE podium no_entries(void) {
 }
 
 /* `deep` also keeps the runner-up and the third score. */
-INLINE void enter(const int deep, podium *p, vec score, mask unit) {
+INLINE void enter(const int deep, podium *p, vec score, fnn_size number) {
+    const mask unit = (mask){0} + (lane_int)number;
     if (deep) {
         p->third = vmin(p->third, vmax(p->second, score));
         p->runner_up = (mask)choose(score < p->second, unit, p->runner_up);
@@ -59,7 +60,7 @@ INLINE void add_products(fnn_size n, const real *z, const real *a,
                          vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS]) {
     do {
         vec row[PANEL_VECTORS];
-        UNROLL for (int j = 0; j < PANEL_VECTORS; j++) row[j] = load(z + j * LANES);
+        UNROLL for (int j = 0; j < PANEL_VECTORS; j++) row[j] = load_once(z + j * LANES);
         UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++)
             UNROLL for (int j = 0; j < PANEL_VECTORS; j++) sum[i][j] += a[i] * row[j];
         z += PANEL, a += FNN_SCREEN_GROUP;
@@ -72,15 +73,18 @@ INLINE void add_products(fnn_size n, const real *z, const real *a,
 /* Unless `deep`, only the lowest score of each group, and of each seat in a group, is ranked. That
  * is cheaper, and the runner-up must differ from the winner in one or the other. */
 INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *screen, const real *z,
-                         podium *restrict best) {
+                         uintptr_t coming, podium *restrict best) {
+    /* The next panel of rows, which most likely follows this one, is fetched a little at a time. */
+    const fnn_size groups = (screen->n_units + FNN_SCREEN_GROUP - 1) / FNN_SCREEN_GROUP;
+    const fnn_size lines = (n * PANEL * FNN_ITEMSIZE / 64 + groups - 1) / groups;
     const real *a = screen->groups;
-    mask unit = {0};
     vec seats[FNN_SCREEN_GROUP][PANEL_VECTORS];
 #define EACH_SUM                                                                                   \
     UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
     EACH_SUM seats[i][j] = splat(INFINITY);
     for (fnn_size done = 0; done < screen->n_units; done += FNN_SCREEN_GROUP) {
         vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS], earlier[FNN_SCREEN_GROUP][PANEL_VECTORS];
+        for (fnn_size i = 0; i < lines; i++, coming += 64) __builtin_prefetch((const void *)coming, 0, 2);
         EACH_SUM sum[i][j] = splat(a[i]);
         a += FNN_SCREEN_GROUP;
         add_products(deep ? smaller(n, SCREEN_RUN) : n, z, a, sum);
@@ -97,20 +101,19 @@ INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *scr
             podium p = best[j];
             vec least = sum[0][j];
             UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++)
-                if (deep) enter(1, &p, sum[i][j], unit + i);
+                if (deep) enter(1, &p, sum[i][j], done + i);
                 else {
                     if (i) least = vmin(least, sum[i][j]);
                     seats[i][j] = vmin(sum[i][j], seats[i][j]);
                 }
-            if (!deep) enter(0, &p, least, unit);
+            if (!deep) enter(0, &p, least, done);
             best[j] = p;
         }
-        unit += FNN_SCREEN_GROUP;
         __asm__ volatile("" : : "r"(best), "r"(seats) : "memory"); /* the sums need every register */
     }
     for (int j = 0; !deep && j < PANEL_VECTORS; j++) {
         podium seat = no_entries();
-        UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) enter(0, &seat, seats[i][j], (mask){0} + i);
+        UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) enter(0, &seat, seats[i][j], i);
         best[j].winner += seat.winner;
         best[j].second = vmin(seat.second, best[j].second);
     }
@@ -127,11 +130,12 @@ static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, cons
     podium best[PANEL_VECTORS];
     screen_rows(screen, rows, x, stride, work, length);
     UNROLL for (int j = 0; j < PANEL_VECTORS; j++) best[j] = no_entries();
+    const uintptr_t coming = (uintptr_t)x + (uintptr_t)(PANEL * stride * FNN_ITEMSIZE);
     /* On the plane and in colour space, the loop over features would cost more than its body. */
-    if (deep) screen_units(1, n, screen, work, best);
-    else if (n == 2) screen_units(0, 2, screen, work, best);
-    else if (n == 3) screen_units(0, 3, screen, work, best);
-    else screen_units(0, n, screen, work, best);
+    if (deep) screen_units(1, n, screen, work, coming, best);
+    else if (n == 2) screen_units(0, 2, screen, work, coming, best);
+    else if (n == 3) screen_units(0, 3, screen, work, coming, best);
+    else screen_units(0, n, screen, work, coming, best);
 
     for (int j = 0; j * LANES < rows; j++, out += LANES) {
         /* No contender is longer than this, so one stray unit does not spoil every proof. */

@@ -132,30 +132,41 @@ static void spread_bytes(fnn_size width, const int8_t *weight, double change, re
     for (fnn_size p = 0; p < width; p++) fields[p] += weight[p] * (real)change;
 }
 
-INLINE void flip_packed(const int vectors, fnn_size first, fnn_size stop, const int64_t *indptr,
-                        const int32_t *index, const real *weight, const real *lowest,
-                        const real *limits, uint32_t *spins) {
-    for (int64_t p = indptr[first]; first < stop; first++, limits += vectors * LANES) {
-        vec sum[32 / LANES] = {0};
-        for (; p < indptr[first + 1]; p++)
+/* The noise is made here, since it fills the time spent waiting for each sum. */
+INLINE void flip_packed(const fnn_acceptance rule, const int vectors, fnn_size n,
+                        const int64_t *indptr, const int32_t *index, const real *weight,
+                        const real *lowest, const uint32_t *keys, real scale, uint32_t *spins) {
+    words counter[32 / LANES];
+    UNROLL for (int j = 0; j < vectors; j++) counter[j] = *(const words *)(keys + j * LANES);
+    int64_t p = 0;
+    for (fnn_size i = 0; i < n; i++) {
+        vec sum[32 / LANES] = {0}, limit[32 / LANES];
+        UNROLL for (int j = 0; j < vectors; j++) {
+            limit[j] = variates(rule, counter[j], scale);
+            counter[j] += GOLDEN;
+        }
+        for (; p < indptr[i + 1]; p++)
             UNROLL for (int j = 0; j < vectors; j++)
                 sum[j] = add_where(spins + index[p], j, sum[j], splat(weight[p]));
         uint32_t rise = 0, fall = 0;
         UNROLL for (int j = 0; j < vectors; j++) {
-            const vec field = 2 * sum[j] + lowest[first], limit = load(limits + j * LANES);
-            fall |= lanes_above(field, limit) << j * LANES;
-            rise |= lanes_above(-field, limit) << j * LANES;
+            const vec field = 2 * sum[j] + lowest[i];
+            fall |= lanes_above(field, limit[j]) << j * LANES;
+            rise |= lanes_above(-limit[j], field) << j * LANES;
         }
-        spins[first] = (spins[first] & ~fall) | (~spins[first] & rise);
+        spins[i] = (spins[i] & ~fall) | (~spins[i] & rise);
     }
 }
 
-/* Flips each unit from first to stop, in the lanes where spin * field > limit, with spins held as
- * bits and fields summed from a sparse row. `lowest` is each field when all bits are clear. The
- * width is 16 or 32. */
-static void flip_bits(fnn_size first, fnn_size stop, fnn_size width, const int64_t *indptr,
+/* Flips each of n units in the lanes where spin * field > its `noise`, with spins held as bits and
+ * fields summed from a sparse row. `lowest` is each field when all bits are clear. The width is 16
+ * or 32. */
+static void flip_bits(fnn_acceptance rule, fnn_size n, fnn_size width, const int64_t *indptr,
                       const int32_t *index, const real *weight, const real *lowest,
-                      const real *limits, uint32_t *spins) {
-    if (width == 16) flip_packed(16 / LANES, first, stop, indptr, index, weight, lowest, limits, spins);
-    else flip_packed(32 / LANES, first, stop, indptr, index, weight, lowest, limits, spins);
+                      const uint32_t *keys, double scale, uint32_t *spins) {
+#define RUN(kind, lanes) flip_packed(kind, lanes / LANES, n, indptr, index, weight, lowest, keys, (real)scale, spins)
+#define CASE(kind) if (rule == kind) width == 16 ? RUN(kind, 16) : RUN(kind, 32);
+    CASE(FNN_METROPOLIS) CASE(FNN_GIBBS) CASE(FNN_COURSE_BOOK)
+#undef CASE
+#undef RUN
 }

@@ -77,15 +77,19 @@ static void flip_bits(fnn_size n, fnn_size width) {
         indptr[i + 1] = indptr[i] + below(6);
         spins[i] = wanted[i] = (uint32_t)(random_word() >> (64 - width));
     }
-    const fnn_size first = below(n);
     const int32_t *index = indices(5 * n, n);
-    const real *weight = whole(5 * n), *lowest = whole(n), *limits = whole((n - first) * width);
-    OP(flip_bits)(first, n, width, indptr, index, weight, lowest, limits, spins);
-    for (fnn_size i = first; i < n; i++) FOR(j, width) {
+    const real *weight = whole(5 * n), *lowest = whole(n);
+    real *limits = values(n * width);
+    uint32_t keys[32];
+    FOR(j, 32) keys[j] = (uint32_t)random_word();
+    const fnn_acceptance rule = (fnn_acceptance)below(3);
+    OP(noise)(rule, 0, n, width, keys, 2, limits);
+    OP(flip_bits)(rule, n, width, indptr, index, weight, lowest, keys, 2, spins);
+    FOR(i, n) FOR(j, width) {
         double field = lowest[i];
         for (int64_t p = indptr[i]; p < indptr[i + 1]; p++)
             field += 2 * weight[p] * (wanted[index[p]] >> j & 1);
-        if ((wanted[i] >> j & 1 ? field : -field) > limits[(i - first) * width + j])
+        if ((wanted[i] >> j & 1 ? field : -field) > limits[i * width + j])
             wanted[i] ^= 1u << j;
     }
     FOR(i, n) EQUAL(spins[i], wanted[i]);

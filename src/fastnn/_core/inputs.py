@@ -77,7 +77,12 @@ def _check_columns(estimator: Any, X: Data, reset: bool) -> None:
     if reset and type(X) is np.ndarray:
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
-    else:
+    elif (
+        reset
+        or hasattr(X, "columns")
+        or hasattr(estimator, "feature_names_in_")
+        or X.shape[1] != estimator.n_features_in_
+    ):
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     # scikit-learn compares only names that are strings, but numbered columns get reordered too.
     names = (

@@ -60,7 +60,10 @@ cdef void measure(const Book* book, const char* raw, const Query* query, char* o
 cdef size take_nearest(
     const Book* book, const char* raw, char* distances, size roundings, size taken
 ) noexcept nogil:
-    """The nearest unit other than `taken`. Its entry in `distances` becomes infinite."""
+    """The nearest unit other than `taken`. Its entry in `distances` becomes infinite.
+
+    Without the `raw` row, a near tie gives -1.
+    """
     cdef const fnn_ops* ops = book.ops
     cdef size unit, best = ops.smallest(book.n_units, distances)
     cdef double error = roundings * (FLT_EPSILON if ops.itemsize == 4 else DBL_EPSILON)
@@ -73,7 +76,7 @@ cdef size take_nearest(
         return best
     put(ops, distances, best, least)
     best = -1
-    for unit in range(book.n_units):
+    for unit in range(0 if raw == NULL else book.n_units):
         if unit != taken and not get(ops, distances, unit) > limit:
             exact = exact_distance(book, raw, unit)
             if best < 0 or exact < least:
@@ -156,26 +159,25 @@ cdef const char* panel_of(
     return staged
 
 
-cdef bint match_panel(
-    const Search* job, size start, size count, const char* x, size stride, char* room, Matches out
-) noexcept nogil:
-    """As `match_rows`, but sparse rows need only their stored features."""
+cdef void match_sparse(const Search* job, size start, size count, char* room, Matches out) noexcept nogil:
+    """As `match_rows`, from the stored features alone."""
     cdef const Book* book = job.book
+    cdef char* spare = at(book.ops, room, book.width)
     cdef const char* raw
-    cdef size i, roundings
-    if not reads_sparsely(book, job.table):
-        return match_rows(book, count, x, stride, job.allow_nan, room, out)
+    cdef size i, row, roundings
     for i in range(count):
-        raw = at(book.ops, x, i * stride)
-        roundings = sparse_distances(
-            book, job.table, row_at(job.table, start + i), at(book.ops, room, book.width), room
-        )
-        out.winners[i] = take_nearest(book, raw, room, roundings, -1)
+        row = row_at(job.table, start + i)
+        roundings = sparse_distances(book, job.table, row, spare, room)
+        out.winners[i] = take_nearest(book, NULL, room, roundings, -1)
+        if out.winners[i] >= 0 and out.runners_up == NULL and out.distances == NULL:
+            continue
+        raw = row_in(book.ops, job.table, row, spare)
+        if out.winners[i] < 0:
+            out.winners[i] = take_nearest(book, raw, room, roundings, -1)
         if out.runners_up != NULL:
             out.runners_up[i] = take_nearest(book, raw, room, roundings, out.winners[i])
         if out.distances != NULL:
             out.distances[i] = in_user_units(book, exact_distance(book, raw, out.winners[i]), 1)
-    return True
 
 
 cdef inline double row_work(const Book* book) noexcept nogil:
@@ -216,14 +218,17 @@ cdef void nearest_task(void* context, size task, int member) noexcept nogil:
     cdef Matches out = job.matches
     while start < stop:
         count = min(job.book.ops.panel, stop - start)
-        x = panel_of(job, start, count, room, &stride)
         out.winners = job.matches.winners + start
         if out.runners_up != NULL:
             out.runners_up = job.matches.runners_up + start
         if out.distances != NULL:
             out.distances = job.matches.distances + start
-        if not match_panel(job, start, count, x, stride, room, out):
-            job.valid = False
+        if reads_sparsely(job.book, job.table):
+            match_sparse(job, start, count, room, out)
+        else:
+            x = panel_of(job, start, count, room, &stride)
+            if not match_rows(job.book, count, x, stride, job.allow_nan, room, out):
+                job.valid = False
         start += count
 
 
@@ -260,7 +265,9 @@ cdef void sums_task(void* context, size block, int member) noexcept nogil:
     while start < stop:
         count = min(book.ops.panel, stop - start)
         x = panel_of(job, start, count, room, &stride)
-        if not match_panel(job, start, count, x, stride, room, out):
+        if reads_sparsely(book, job.table):
+            match_sparse(job, start, count, room, out)
+        elif not match_rows(book, count, x, stride, job.allow_nan, room, out):
             job.valid = False
             return
         if job.table.weights != NULL:
@@ -298,4 +305,6 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
         job.stop = min(n, job.start + n_blocks * job.step)
         run(&job, team, sums_task)
         job.start = job.stop
-    return partials[0] if n_blocks == 1 else partials.sum(axis=0)
+    for block in range(1, n_blocks):
+        partials[0] += partials[block]
+    return partials[0]

@@ -139,8 +139,9 @@ cdef extern from "ops.h" nogil:
         void (*spread)(size count, const int32_t* index, const void* weight, size width,
             const void* change, void* fields) nogil
         void (*spread_bytes)(size width, const int8_t* weight, double change, void* fields) nogil
-        void (*flip_bits)(size first, size stop, size width, const int64_t* indptr, const int32_t* index,
-            const void* weight, const void* lowest, const void* limits, uint32_t* spins) nogil
+        void (*flip_bits)(fnn_acceptance rule, size n, size width, const int64_t* indptr,
+            const int32_t* index, const void* weight, const void* lowest, const uint32_t* keys,
+            double scale, uint32_t* spins) nogil
 
         void (*common_bits)(size count, const int32_t* which, size words, const uint64_t* templates,
             const uint64_t* x, double* out) nogil

@@ -114,6 +114,12 @@ cdef size sweep(
     cdef char* fields
     cdef size i, count, first = 0, flips = 0, width = lanes.width
     temperature = min(temperature, 1e30)  # as good as infinite, and its noise fits in float32
+    if lanes.fields == NULL:
+        ops.flip_bits(
+            rule, graph.n, width, graph.indptr, graph.indices, graph.weights, graph.lowest, keys,
+            temperature / 2, <uint32_t*> lanes.spins,
+        )
+        return 0
     while first < graph.n:
         count = min(NOISE_BLOCK // width, graph.n - first)
         if temperature > 0:
@@ -122,13 +128,6 @@ cdef size sweep(
             memset(limits, 0, count * width * ops.itemsize)
         else:
             broadcast(ops, count, width, at(ops, graph.slack, first), limits)
-        if lanes.fields == NULL:
-            ops.flip_bits(
-                first, first + count, width, graph.indptr, graph.indices, graph.weights, graph.lowest,
-                limits, <uint32_t*> lanes.spins,
-            )
-            first += count
-            continue
         spins, fields = at(ops, lanes.spins, first * width), at(ops, lanes.fields, first * width)
         i = ops.next_flip(0, count, width, spins, fields, limits, change)
         while i < count:

@@ -63,6 +63,16 @@ cdef bint finish_row(
     return True
 
 
+cdef inline double least_of(const fnn_ops* ops, const char* values, size n) noexcept nogil:
+    cdef size i
+    cdef double least = INFINITY
+    if n > 8:
+        return get(ops, values, ops.smallest(n, values))
+    for i in range(n):
+        least = min(least, get(ops, values, i))
+    return least
+
+
 cdef void table_task(void* context, size task, int member) noexcept nogil:
     cdef Search* job = <Search*> context
     cdef const Book* book = job.book
@@ -87,9 +97,7 @@ cdef void table_task(void* context, size task, int member) noexcept nogil:
                 continue
             for j in range(job.columns):
                 first = job.bounds[j]
-                put(ops, out, j, INFINITY if job.bounds[j + 1] == first else get(
-                    ops, row, first + ops.smallest(job.bounds[j + 1] - first, at(ops, row, first))
-                ))
+                put(ops, out, j, least_of(ops, at(ops, row, first), job.bounds[j + 1] - first))
         start += count
 
 

@@ -1,6 +1,7 @@
 """Hopfield's associative memory."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -80,6 +81,19 @@ class Memory:
         factored = self.rule == "hebb" and exact and 2 * count < n and count * n < 2**23
         return couplings, kernel.Factors(self.patterns, couplings.dtype) if factored else None
 
+    def inputs(self, spins: Array) -> Iterator[tuple[Array, Array]]:
+        """Blocks of the states in float64, each with its units' weighted inputs."""
+        count, n = self.patterns.shape
+        for start in range(0, len(spins), 1024):
+            block = spins[start : start + 1024].astype(np.float64)
+            with single_threaded_blas():
+                if self.rule == "hebb" and 2 * count < n:  # as `Factors` does
+                    patterns = self.patterns.astype(np.float64)
+                    inputs = block @ patterns.T @ patterns - count * block
+                else:
+                    inputs = block @ self.weights.T
+            yield block, inputs
+
     @cached_property
     def numbers(self) -> dict[bytes, int]:
         rows = list(enumerate(np.packbits(self.patterns > 0, axis=1)))
@@ -87,21 +101,24 @@ class Memory:
 
 
 def stored_weights(rule: str, earlier: Memory | None, new: Array, every: Array) -> Array:
-    n = new.shape[1]
-    weights = np.zeros((n, n)) if earlier is None else earlier.weights.copy()
-    with single_threaded_blas():
-        if rule == "projection":
+    n, weights = new.shape[1], None if earlier is None else earlier.weights
+    blocks = (new[start : start + 1024].astype(np.float64) for start in range(0, len(new), 1024))
+    if rule == "projection":
+        with single_threaded_blas():
             basis = linalg.orth(every.T.astype(np.float64))
             weights = basis @ basis.T
-        for start in range(0, len(new) if rule != "projection" else 0, 1024):
-            if rule == "storkey":
-                kernel.store_storkey(weights, new[start : start + 1024].astype(np.float64))
-            else:
-                block = new[start : start + 1024].astype(np.float32)  # these sums are exact
-                weights += block.T @ block
-    np.fill_diagonal(weights, 0)
-    if rule == "projection":
         weights[np.abs(weights) < 1e-13] = 0  # rounding must not break a tie
+    elif rule == "storkey":
+        weights = np.zeros((n, n)) if weights is None else weights.copy()
+        for block in blocks:
+            kernel.store_storkey(weights, block)
+    else:
+        for block in blocks:
+            with single_threaded_blas():
+                outer = block.T.copy() @ block  # NumPy's symmetric product is slower
+            weights = outer if weights is None else np.add(outer, weights, out=outer)
+    assert weights is not None
+    np.fill_diagonal(weights, 0)
     return weights
 
 
@@ -247,7 +264,11 @@ class Hopfield(Estimator):
 
     @property
     def stable_(self) -> Array:
-        return np.asarray(self._run(self._fitted().patterns.copy(), None, 0)[1] == 1)
+        memory = self._fitted()
+        if memory.rule != "hebb":  # only recall knows which fields are ties but for rounding
+            return np.asarray(self._run(memory.patterns.copy(), None, 0)[1] == 1)
+        margins = (s * (inputs - memory.thresholds) for s, inputs in memory.inputs(memory.patterns))
+        return np.concatenate([each.min(axis=1) >= 0 for each in margins])
 
     def _read(self, X: Data) -> Coded:
         self._fitted()
@@ -335,12 +356,8 @@ class Hopfield(Estimator):
     def energy(self, states: Data) -> Any:
         """Return -½ sᵀWs + θ·s, with s in -1 and 1, for one state or for each row."""
         coded, memory = self._read(states), self._model
-        energies = np.empty(len(coded.spins))
-        with single_threaded_blas():
-            for start in range(0, len(energies), 1024):
-                block = coded.spins[start : start + 1024].astype(np.float64)
-                fields = memory.thresholds - 0.5 * block @ memory.weights
-                energies[start : start + 1024] = np.einsum("ij,ij->i", fields, block)
+        halves = ((s, memory.thresholds - inputs / 2) for s, inputs in memory.inputs(coded.spins))
+        energies = np.concatenate([np.einsum("ij,ij->i", *pair) for pair in halves])
         return float(energies[0]) if coded.single else energies
 
     def identify(self, states: Data) -> Any:

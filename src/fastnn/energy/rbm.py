@@ -21,6 +21,9 @@ from .._kernels.contrastive import Contrast
 from .._kernels.inference import layer_values
 from .._kernels.network import Network
 from .._kernels.rows import Rows
+from .._kernels.simd import activate
+
+FEW_ROWS = 8  # these do not repay laying the weights out for the kernel
 
 
 @dataclass
@@ -36,11 +39,13 @@ class Machine:
         if self.weights.shape != (len(self.visible_biases) + 1, *self.chains.shape[1:]):
             raise ValueError("The weights, biases and chains do not go together.")
 
-    def upward(self, activation: str = "logistic") -> Network:
-        return _layer(self.weights, activation)
+    @property
+    def upward(self) -> tuple[Array, Array]:
+        return self.weights[:-1], self.weights[-1]
 
-    def downward(self) -> Network:
-        return _layer(np.vstack([self.weights[:-1].T, self.visible_biases]), "logistic")
+    @property
+    def downward(self) -> tuple[Array, Array]:
+        return self.weights[:-1].T, self.visible_biases
 
 
 def _layer(matrix: Array, activation: str) -> Network:
@@ -186,7 +191,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return self
 
     def _train(self, machine: Machine, rows: Rows, partial: bool) -> None:
-        network, draws = machine.upward(), machine.draws
+        network, draws = _layer(machine.weights, "logistic"), machine.draws
         biases, chains = machine.visible_biases.copy(), machine.chains.copy()
         batch, epochs = (
             (len(rows), 1) if partial else (min(self.batch_size, len(rows)), self.n_iter)
@@ -214,15 +219,20 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                     draws = contrast.run(rows, *run, *constants, draws)
                 loop.end_epoch()
 
-    def _through(self, network: Network, X: Matrix) -> Array:
-        rows = Rows(X.astype(network.dtype) if sparse.issparse(X) else X)
-        with team_for(self.n_threads, len(rows) * len(network.params)) as team:
-            try:
-                return layer_values(network, rows, team)
-            except FloatingPointError:
-                raise ValueError(
-                    f"X has values too large for this {network.dtype} model."
-                ) from None
+    def _through(
+        self, layer: tuple[Array, Array], X: Matrix, activation: str = "logistic"
+    ) -> Array:
+        weights, biases = layer
+        X = X.astype(weights.dtype, copy=False) if sparse.issparse(X) else X
+        try:
+            if X.shape[0] <= FEW_ROWS:
+                with np.errstate(over="raise", invalid="raise"):
+                    return activate((X @ weights + biases).astype(weights.dtype), activation)
+            network = _layer(np.vstack(layer), activation)
+            with team_for(self.n_threads, X.shape[0] * weights.size) as team:
+                return layer_values(network, Rows(X), team)
+        except FloatingPointError:
+            raise ValueError(f"X has values too large for this {weights.dtype} model.") from None
 
     def _checked(self, X: Data) -> tuple[Machine, Matrix]:
         return self._fitted(), check_rows(self, X, accept_sparse=True)
@@ -240,12 +250,12 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         ndarray of shape (n_samples, n_components)
         """
         machine, X = self._checked(X)
-        return self._through(machine.upward(), X)
+        return self._through(machine.upward, X)
 
     def reconstruct(self, X: Data) -> Array:
         """Return the visible units' probabilities, given the hidden ones' for each row of X."""
         machine, X = self._checked(X)
-        return self._through(machine.downward(), self._through(machine.upward(), X))
+        return self._through(machine.downward, self._through(machine.upward, X))
 
     def gibbs(self, v: Data, n_steps: int = 1) -> Array:
         """Sample the hidden units and then the visible ones. Each call's draws differ.
@@ -264,8 +274,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         machine, states = self._checked(np.asarray(v)[None] if single else v)
         machine.calls += 1
         rng = np.random.default_rng([machine.seed, machine.calls])
-        for network in (machine.upward(), machine.downward()) * n_steps:
-            chances = self._through(network, states)
+        for layer in (machine.upward, machine.downward) * n_steps:
+            chances = self._through(layer, states)
             states = (rng.random(chances.shape, chances.dtype) < chances).astype(chances.dtype)
         return np.asarray(states[0] if single else states, bool)
 
@@ -276,15 +286,12 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         machine, X = self._checked(X)
         n_rows, n = X.shape
-        picks, network = (
-            generator(self.random_state).randint(0, n, n_rows),
-            machine.upward("identity"),
-        )
-        scores = np.empty(n_rows, network.dtype)
+        picks = generator(self.random_state).randint(0, n, n_rows)
+        scores = np.empty(n_rows, machine.weights.dtype)
         for start in range(0, n_rows, 4096):
             block, features = X[start : start + 4096], picks[start : start + 4096]
             change = 1 - 2 * np.asarray(block[np.arange(len(features)), features]).ravel()
-            before = self._through(network, block)
+            before = self._through(machine.upward, block, "identity")
             after = before + change[:, None] * machine.weights[features]
             fall = (_softplus(after) - _softplus(before)).sum(axis=1)
             scores[start : start + 4096] = -n * _softplus(

@@ -2,7 +2,7 @@
 
 python -m bench.check BASE_FOLDER TREE_FOLDER [text that a case's name must contain ...]
 
-Each folder holds an installed fastnn. Noise only ever adds time, so each side is judged by its best,
+Each folder holds an installed fastnn. Noise only adds time, so each side is judged by its best,
 and a case that looks slower gets more turns in which to clear itself.
 """
 

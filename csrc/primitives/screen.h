@@ -73,10 +73,7 @@ INLINE void add_products(fnn_size n, const real *z, const real *a,
 /* Unless `deep`, only the lowest score of each group, and of each seat in a group, is ranked. That
  * is cheaper, and the runner-up must differ from the winner in one or the other. */
 INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *screen, const real *z,
-                         uintptr_t coming, podium *restrict best) {
-    /* The next panel of rows, which most likely follows this one, is fetched a little at a time. */
-    const fnn_size groups = (screen->n_units + FNN_SCREEN_GROUP - 1) / FNN_SCREEN_GROUP;
-    const fnn_size lines = (n * PANEL * FNN_ITEMSIZE / 64 + groups - 1) / groups;
+                         podium *restrict best) {
     const real *a = screen->groups;
     vec seats[FNN_SCREEN_GROUP][PANEL_VECTORS];
 #define EACH_SUM                                                                                   \
@@ -84,7 +81,6 @@ INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *scr
     EACH_SUM seats[i][j] = splat(INFINITY);
     for (fnn_size done = 0; done < screen->n_units; done += FNN_SCREEN_GROUP) {
         vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS], earlier[FNN_SCREEN_GROUP][PANEL_VECTORS];
-        for (fnn_size i = 0; i < lines; i++, coming += 64) __builtin_prefetch((const void *)coming, 0, 2);
         EACH_SUM sum[i][j] = splat(a[i]);
         a += FNN_SCREEN_GROUP;
         add_products(deep ? smaller(n, SCREEN_RUN) : n, z, a, sum);
@@ -130,12 +126,11 @@ static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, cons
     podium best[PANEL_VECTORS];
     screen_rows(screen, rows, x, stride, work, length);
     UNROLL for (int j = 0; j < PANEL_VECTORS; j++) best[j] = no_entries();
-    const uintptr_t coming = (uintptr_t)x + (uintptr_t)(PANEL * stride * FNN_ITEMSIZE);
     /* On the plane and in colour space, the loop over features would cost more than its body. */
-    if (deep) screen_units(1, n, screen, work, coming, best);
-    else if (n == 2) screen_units(0, 2, screen, work, coming, best);
-    else if (n == 3) screen_units(0, 3, screen, work, coming, best);
-    else screen_units(0, n, screen, work, coming, best);
+    if (deep) screen_units(1, n, screen, work, best);
+    else if (n == 2) screen_units(0, 2, screen, work, best);
+    else if (n == 3) screen_units(0, 3, screen, work, best);
+    else screen_units(0, n, screen, work, best);
 
     for (int j = 0; j * LANES < rows; j++, out += LANES) {
         /* No contender is longer than this, so one stray unit does not spoil every proof. */

@@ -159,7 +159,9 @@ cdef const char* panel_of(
     return staged
 
 
-cdef void match_sparse(const Search* job, size start, size count, char* room, Matches out) noexcept nogil:
+cdef void match_sparse(
+    const Search* job, size start, size count, char* room, Matches out
+) noexcept nogil:
     """As `match_rows`, from the stored features alone."""
     cdef const Book* book = job.book
     cdef char* spare = at(book.ops, room, book.width)

@@ -65,10 +65,10 @@ cdef bint finish_row(
 
 cdef inline double least_of(const fnn_ops* ops, const char* values, size n) noexcept nogil:
     cdef size i
-    cdef double least = INFINITY
+    cdef double least = get(ops, values, 0) if n else INFINITY  # a blank row stays NaN
     if n > 8:
         return get(ops, values, ops.smallest(n, values))
-    for i in range(n):
+    for i in range(1, n):
         least = min(least, get(ops, values, i))
     return least
 

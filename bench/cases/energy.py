@@ -1,5 +1,6 @@
 """Annealing, Hopfield recall and restricted Boltzmann machines."""
 
+import warnings
 from functools import partial
 
 import fastnn
@@ -47,7 +48,8 @@ def annealing(kind, n_reads, n_sweeps, target=2):
 
 def hopfield(n_units, n_patterns, n_cues):
     def ours(patterns, cues, sources):
-        memory = fastnn.Hopfield(random_state=0).fit(patterns)
+        with warnings.catch_warnings(action="ignore", category=fastnn.CapacityWarning):
+            memory = fastnn.Hopfield(random_state=0).fit(patterns)  # some lose a bit or two
         return Trial(lambda: memory.recall(cues), partial(peers.mean_overlap, sources))
 
     return Case(

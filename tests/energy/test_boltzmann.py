@@ -99,3 +99,16 @@ def test_partial_fit_takes_any_batch_and_either_dtype():
     for batch in BARS, sparse.csr_array(BARS[:3]), BARS[:7] > 0:
         before = rbm.components_.copy()
         assert 0 < np.abs(rbm.partial_fit(batch).components_ - before).max() <= 0.1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("held", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_the_rbm_warns_of_values_that_are_not_probabilities(held, method):
+    fit = getattr(RBM(4, n_iter=1), method)
+    for scale in 0, 0.5, 1 + 1e-7:
+        fit(held(BARS * scale))
+    for scale in 255, -1:
+        with pytest.warns(UserWarning, match=f"contains {scale},") as caught:
+            fit(held(BARS * scale))
+        assert caught[0].filename == __file__

@@ -119,3 +119,12 @@ def test_artmap_learns_every_row_but_a_contradiction(dtype):
 def test_a_bad_range_is_refused(ends):
     with pytest.raises(ValueError, match="feature_range"):
         FuzzyART(feature_range=ends).fit([[0, 1], [1, 0]])
+
+
+@pytest.mark.parametrize("width", [1, 4, 100])
+def test_a_stream_at_full_vigilance_knows_its_rows_after_rescaling(dtype, width):
+    X, model = np.random.default_rng(0).normal(size=(100, width)).astype(dtype), FuzzyART(1)
+    for batch in np.split(X, 20):
+        model.partial_fit(batch)
+    assert_array_equal(model.predict(X), np.arange(100))
+    assert model.partial_fit(X).n_categories_ == 100

@@ -11,6 +11,14 @@ from sklearn.exceptions import NotFittedError
 
 from . import params
 from .portable import Portable
+from .types import Array
+
+
+def read_only(array: Array) -> Array:
+    """A view for a fitted attribute, so that an edit fails instead of being missed."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 class Estimator(Portable, BaseEstimator):

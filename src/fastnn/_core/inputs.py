@@ -180,6 +180,9 @@ def _as_csr(X: Any, name: str, convert: bool) -> Matrix:
             raise ValueError(
                 f"The sparse matrix {name} is malformed: its indices are out of range."
             )
+    if X.dtype.kind == "b" and not getattr(X, "has_canonical_format", True):
+        X = X.copy()
+        X.sum_duplicates()  # True entered twice is True; as floats it would be 2
     # Duplicate entries are added up, which narrow integers could not hold.
     convert = convert or not getattr(X, "has_canonical_format", False)
     dtype = (np.float64, np.float32) if convert else None

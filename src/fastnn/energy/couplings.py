@@ -15,6 +15,7 @@ def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Mat
     """A read-only float64 copy; canonical CSR if it was sparse."""
     if sparse.issparse(values):  # widened first, so that adding duplicates cannot wrap around
         values = values.copy() if values.format in ("csr", "csc") else values.tocoo(copy=True)
+        values = as_matrix(values, name, accept_sparse=True) if values.dtype == bool else values
         values.data = as_numbers(values.data, name).astype(np.float64, copy=False)
     matrix = as_matrix(values, name, accept_sparse=accept_sparse)
     if matrix.shape[0] != matrix.shape[1]:

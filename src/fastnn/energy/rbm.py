@@ -1,5 +1,6 @@
 """The restricted Boltzmann machine."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -24,6 +25,7 @@ from .._kernels.rows import Rows
 from .._kernels.simd import activate
 
 FEW_ROWS = 8  # these do not repay laying the weights out for the kernel
+ROUNDING = 1e-3  # scaled data may stray this far outside 0..1
 
 
 @dataclass
@@ -56,6 +58,18 @@ def _layer(matrix: Array, activation: str) -> Network:
     return network
 
 
+def _warn_unless_probabilities(X: Matrix) -> None:
+    """Not an error, since scikit-learn's checks fit any real values."""
+    values = X.data if sparse.issparse(X) else X
+    low, high = values.min(initial=0), values.max(initial=0)
+    if low < -ROUNDING or high > 1 + ROUNDING:
+        warnings.warn(
+            f"RBM models values from 0 to 1, but X contains {high if high - 1 > -low else low:g}, "
+            "so its features will mean little. Scale X first, for example with MinMaxScaler.",
+            stacklevel=4,
+        )
+
+
 class _Part(property):
     """A view of the machine's arrays, which can be edited or assigned to, as in scikit-learn."""
 
@@ -72,7 +86,7 @@ class _Part(property):
 class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """A restricted Boltzmann machine with binary units, in place of scikit-learn's `BernoulliRBM`.
 
-    Features are 0 and 1, or probabilities between them.
+    Features are 0 and 1, or probabilities between them. Fitting other values gives a warning.
 
     Parameters
     ----------
@@ -181,6 +195,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         with self._fitting():
             resumed = partial and self.__sklearn_is_fitted__()
             X = check_rows(self, X, reset=not resumed, accept_sparse=True)
+            _warn_unless_probabilities(X)
             machine = self._model if resumed else self._new_machine(X)
             if machine.weights.shape[1] != self.n_components:
                 raise ValueError("n_components has changed since the machine was made. Call fit.")

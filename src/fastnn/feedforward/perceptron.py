@@ -223,9 +223,9 @@ class Perceptron(NeuronLayer):
     def __init__(
         self,
         rule: str = "rosenblatt",
-        *,
         init: str = "random",
         pocket: bool = True,
+        *,
         learning_rate: float = 0.1,
         max_iter: int = 1000,
         n_iter_no_change: float | str = "auto",

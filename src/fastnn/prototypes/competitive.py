@@ -88,8 +88,8 @@ class CompetitiveLearning(Quantizer):
     def __init__(
         self,
         n_clusters: int = 8,
-        *,
         conscience: float = 10.0,
+        *,
         init: Data = "sample",
         feature_weights: Data = None,
         learning_rate: str | float | Sequence[float] = "auto",

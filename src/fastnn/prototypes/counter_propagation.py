@@ -11,6 +11,7 @@ from .._core import targets
 from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.docs import fill_in
+from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights
 from .._core.params import BOOLEAN, NONE, POSITIVE, number
 from .._core.threads import team_for
@@ -148,9 +149,7 @@ class CounterPropagation(KohonenLayer):
     @property
     def output_weights_(self) -> Array:
         model = self._fitted()
-        outputs: Array = model.outputs.reshape(*model.grid.shape, -1)
-        outputs.flags.writeable = False
-        return outputs
+        return read_only(model.outputs.reshape(*model.grid.shape, -1))
 
     def _matched(self, X: Data) -> Array:
         winners = self._winners(X)

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import ClusterMixin, clone
 
 from .._core.distributed import lazy
+from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights
 from .._core.params import COUNT, NONE, instance_of, integer, sequence_of
 from .._core.seeding import generator
@@ -207,8 +208,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
     def weights_(self) -> Array:
         maps = self._fitted().map_at
         weights = np.array([maps[p[:-1]]._model.prototypes.weights[p[-1]] for p in self.paths_])
-        weights.flags.writeable = False
-        return weights
+        return read_only(weights)
 
     @lazy
     def predict(self, X: Data) -> Array:

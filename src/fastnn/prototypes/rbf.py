@@ -11,6 +11,7 @@ from .._core import targets
 from .._core.blocks import Blocks
 from .._core.distributed import blocks_of, lazy, training_rows
 from .._core.docs import fill_in
+from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights
 from .._core.memory import require_memory
 from .._core.params import ARRAY, BOOLEAN, COUNT, NON_NEGATIVE, POSITIVE, number, one_of
@@ -62,12 +63,6 @@ ATTRIBUTES = """centers_ : ndarray of shape (n_centers, n_features)
     n_iter_ : int
     stop_reason_ : str
         "solved", or one that all models share."""
-
-
-def _read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 class RBF(PrototypeEstimator):
@@ -223,15 +218,15 @@ class RBF(PrototypeEstimator):
 
     @property
     def widths_(self) -> Array:
-        return _read_only(self._fitted().widths)
+        return read_only(self._fitted().widths)
 
     @property
     def coef_(self) -> Array:
-        return _read_only(self._fitted().coef.T)
+        return read_only(self._fitted().coef.T)
 
     @property
     def intercept_(self) -> Array:
-        return _read_only(self._fitted().intercept)
+        return read_only(self._fitted().intercept)
 
 
 @fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)

@@ -59,12 +59,12 @@ class SOM(Quantizer, KohonenLayer):
     def __init__(
         self,
         shape: str | int | Sequence[int] = "auto",
-        *,
         topology: str = "hexagonal",
         toroidal: bool = False,
         neighborhood: str = "gaussian",
         algorithm: str = "batch",
         init: Data = "pca",
+        *,
         metric: str = "euclidean",
         feature_weights: Data = None,
         radius: str | float | Sequence[float] = "auto",

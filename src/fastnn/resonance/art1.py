@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.docs import fill_in
+from .._core.estimator import read_only
 from .._core.inputs import as_binary, check_rows, refuse_non_binary, refuse_non_finite
 from .._core.types import Array, Callback, Data, Matrix
 from .._kernels.templates import BinaryCategories, Bits
@@ -116,11 +117,8 @@ class ART1(ResonantClusterer):
     @property
     def templates_(self) -> Array:
         model = self._fitted()
-        bits = np.unpackbits(model.templates.view(np.uint8), 1, model.n_features, "little").view(
-            bool
-        )
-        bits.flags.writeable = False
-        return bits
+        bits = np.unpackbits(model.templates.view(np.uint8), 1, model.n_features, "little")
+        return read_only(bits.view(bool))
 
     @property
     def bottom_up_weights_(self) -> Array:

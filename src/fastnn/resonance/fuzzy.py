@@ -11,12 +11,16 @@ from sklearn.base import ClassifierMixin
 from .._core import targets
 from .._core.distributed import lazy
 from .._core.docs import fill_in
+from .._core.estimator import read_only
 from .._core.inputs import check_rows
 from .._core.params import ARRAY, NONE, POSITIVE, number
 from .._core.types import Array, Callback, Data
 from .._kernels.rows import Rows
 from .._kernels.templates import FuzzyCategories
 from .base import ATTRIBUTES, PARAMETERS, Resonance, ResonantClusterer
+
+# In machine epsilons. Rescaling rounds the boxes of a stream, whose rows must still match them.
+RESCALING_ERROR = 16
 
 FUZZY_PARAMETERS = f"""choice : float, default=0.001
         The alpha in a category's choice value, |t ∧ x| / (alpha + |t|).
@@ -110,7 +114,10 @@ class Fuzzy(Resonance):
             if not np.isfinite(high - low).all():
                 raise ValueError(f"The range of X is too large for this {dtype} model.")
         templates = earlier.templates if earlier else np.zeros((0, 2 * len(low)), dtype)
-        constants = float(self.vigilance), float(self.choice), float(self.learning_rate)
+        vigilance = float(self.vigilance)
+        if earlier and self.feature_range is None:
+            vigilance = min(vigilance, 1 - RESCALING_ERROR * float(np.finfo(dtype).eps))
+        constants = vigilance, float(self.choice), float(self.learning_rate)
         model = Boxes(templates, low, high, *constants, earlier.classes if earlier else None)
         if earlier and not (
             np.array_equal(low, earlier.low) and np.array_equal(high, earlier.high)
@@ -121,9 +128,7 @@ class Fuzzy(Resonance):
 
     @property
     def templates_(self) -> Array:
-        templates: Array = self._fitted().templates.view()
-        templates.flags.writeable = False
-        return templates
+        return read_only(self._fitted().templates)
 
     @property
     def boxes_(self) -> Array:

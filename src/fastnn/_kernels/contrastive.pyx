@@ -9,7 +9,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .network cimport Layer, Net, Network, panel_offset, panel_width
-from .rows cimport Rows, Table, row_at, row_in
+from .rows cimport Rows, Table, prefetch_ahead, row_at, row_in
 from .simd cimport (
     FNN_GIBBS,
     FNN_LOGISTIC,
@@ -201,6 +201,8 @@ cdef class Contrast:
         cdef size i
         for i in range(job.n_data):
             to = at(ops, job.visible, (job.n_chains + i) * job.stride)
+            if table.indices == NULL:
+                prefetch_ahead(table, start + i, 0, job.n_visible)
             row = row_in(ops, table, row_at(table, start + i), to)
             if row != to:
                 memcpy(to, row, job.n_visible * ops.itemsize)

@@ -6,7 +6,7 @@ SOURCES := CMakeLists.txt $(shell find csrc src -name '*.[ch]' -o -name '*.pyx' 
 MODULES := $(shell find src -name __init__.py)
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint test-wide test-aarch64 sanitize bench bench-once bench-check quality clean
+.PHONY: build demo test lint test-wide test-aarch64 sanitize bench sweep bench-once bench-check quality clean
 
 build: $(VENV)/built
 
@@ -49,6 +49,10 @@ lint: build $(VENV)/group-lint
 # CASES="MLP" picks the cases whose names contain that text.
 bench: build $(VENV)/group-peers
 	$(BIN)/python -m bench.compare $(CASES)
+
+# CASES="SOM predict" picks the rows whose names contain all those words.
+sweep: build $(VENV)/group-peers
+	$(BIN)/python -m bench.sweep $(CASES)
 
 quality: build $(VENV)/group-peers
 	$(BIN)/python -m bench.quality $(CASES)

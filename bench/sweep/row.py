@@ -1,0 +1,62 @@
+"""What a row of the sweep is, and how its two answers are compared."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import fastnn
+
+THREADS = int(os.environ.get("THREADS") or 0) or None
+ROWS = {}
+
+
+def close(ours, peer):
+    """The same shape and values, to rounding; and two arrays of floats have the same dtype."""
+    ours, peer = np.asarray(ours), np.asarray(peer)
+    if ours.shape != peer.shape:
+        return False
+    if ours.dtype.kind != "f":
+        return np.mean(ours == peer) >= 0.999  # rounding can break a near tie either way
+    if ours.ndim and peer.dtype.kind == "f" and ours.dtype != peer.dtype:
+        return False
+    return np.allclose(ours, peer, rtol=1e-3, atol=1e-4 * np.abs(peer).max())
+
+
+def alike(ours, peer=None, within=0.1):
+    """For runs that draw different random numbers: a measure of each result is about the same."""
+    return lambda a, b: np.isclose(ours(a), (peer or ours)(b), rtol=within, atol=within)
+
+
+@dataclass
+class Sides:
+    """One job, set up and ready for fastnn and for a peer."""
+
+    ours: Callable[[], Any]
+    peer: Callable[[], Any]
+    agree: Callable[[Any, Any], bool] | None = close  # None if the results cannot be compared
+
+
+def both(ours, peer, method, *arguments, agree=close):
+    """The same call on two models."""
+    return Sides(*(partial(getattr(model, method), *arguments) for model in (ours, peer)), agree)
+
+
+def make(kind, *arguments, **settings):
+    """The fastnn model of that name, seeded and held to THREADS."""
+    model = getattr(fastnn, kind)(*arguments, n_threads=THREADS, **settings)
+    return model.set_params(random_state=0) if hasattr(model, "random_state") else model
+
+
+def rows(call, peer, inputs, **settings):
+    """Add a row per input. The function takes the two halves of `call`, and the input's name."""
+
+    def add(build):
+        for name in inputs.split():
+            ROWS[f"{call} {name} vs {peer}"] = partial(build, *call.split("."), name, **settings)
+        return build
+
+    return add

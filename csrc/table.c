@@ -6,6 +6,7 @@
 #include "primitives/loss.h"
 #include "primitives/match.h"
 #include "primitives/overlap.h"
+#include "primitives/packed.h"
 #include "primitives/precise.h"
 #include "primitives/product.h"
 #include "primitives/rows.h"

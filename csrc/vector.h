@@ -138,19 +138,6 @@ INLINE unsigned lanes_above(vec a, vec b) {
 #endif
 }
 
-/* sum + term in the lanes of vector j whose bit is set in *word, and sum in the others. */
-INLINE vec add_where(const uint32_t *word, const int j, vec sum, vec term) {
-#if defined(X86) && FNN_VECTOR_BYTES == 64
-    BY_DTYPE(__mmask16, __mmask8) part;
-    /* A mask loads straight from memory, but compilers take it through a slower general register. */
-    __asm__(BY_DTYPE("kmovw", "kmovb") " %1, %0" : "=k"(part) : "m"(((const char(*)[LANES / 8])word)[j]));
-    return X86(mask_add)(sum, part, sum, term);
-#else
-    const bits bit = ((bits){0} + 1) << ((bits)lane_index() + j * LANES);
-    return sum + keep(((lane_uint)*word & bit) == bit, term);
-#endif
-}
-
 /* A load that the compiler may not repeat in each instruction that uses it. */
 INLINE vec load_once(const real *p) {
     vec v = load(p);

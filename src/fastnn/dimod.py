@@ -14,10 +14,10 @@ from ._core.params import BOOLEAN, COUNT, NONE, one_of
 from ._core.seeding import draw_seed, generator
 from ._core.threads import team_for
 from ._core.types import Array, Data
-from ._kernels.spins import Chains
 from ._kernels.team import WORK_PER_SLICE
 from .energy.annealing import SWEEPS
 from .energy.cooling import descend, temperature_range
+from .energy.couplings import FOR_MINIMA, FOR_SAMPLES
 from .energy.quadratic import Ising
 
 try:
@@ -217,9 +217,10 @@ def _sweep(
     landscape = problem._landscape
     reach = landscape.reach.max() / landscape.unit or 1
     levels = 1 / np.maximum(betas * landscape.unit, 1e-9 / reach)  # finite, even at beta = 0
-    couplings = problem._couplings(landscape.dtype_at(levels.min() * landscape.unit))
-    with team_for(n_threads, couplings.work * len(spins) * len(levels)) as team:
-        chains = Chains(couplings, spins, team, seed, first_read, len(spins) > 4)
+    coldest = levels.min() * landscape.unit
+    make = landscape.chains(len(spins), coldest, FOR_MINIMA if finish else FOR_SAMPLES)
+    with team_for(n_threads, landscape.work * len(spins) * len(levels)) as team:
+        chains = make(spins, team, seed, first_read)
         step = 1 + int(4 * WORK_PER_SLICE / (chains.work + 2000))
         for start in range(0, len(levels), step):
             chains.advance(levels[start : start + step], rule)

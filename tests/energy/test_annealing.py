@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastnn import QUBO, Ising, anneal
-from fastnn._kernels.spins import Chains
 from fastnn.energy import cooling
 from tests.reference.energy import every_state, lowest_energy
 
@@ -36,12 +35,13 @@ def swept(monkeypatch):
     """The temperatures of all sweeps."""
     seen = []
 
-    class Watched(Chains):
-        def advance(self, temperatures, rule):
-            seen.extend(temperatures)
-            return super().advance(temperatures, rule)
+    at = cooling.Cooling.at
 
-    monkeypatch.setattr(cooling, "Chains", Watched)
+    def watched(self, progress):
+        seen.extend(levels := at(self, progress))
+        return levels
+
+    monkeypatch.setattr(cooling.Cooling, "at", watched)
     return seen
 
 

@@ -7,20 +7,19 @@ from scipy import sparse, special, stats
 
 from fastnn._core.threads import ALONE, team_for
 from fastnn._kernels import recall
+from fastnn._kernels.packed import PackedChains, PackedCouplings
 from fastnn._kernels.spins import Chains, Couplings, random_states
 from tests.reference import energy
 
 LEVELS = np.array([9.0, 3.0, 1.0, 0.0])
-# Units, chains, whether sparse, and whether packed.
+# Units, chains, and whether sparse.
 LAYOUTS = {
-    "one unit": (1, 3, False, False),
-    "lone dense": (67, 3, False, False),
-    "lone bytes": (261, 1, False, False),
-    "lone sparse": (37, 2, True, False),
-    "dense lanes": (13, 19, False, False),
-    "sparse lanes": (21, 67, True, False),
-    "16 packed": (131, 5, True, True),
-    "32 packed": (67, 35, True, True),
+    "one unit": (1, 3, False),
+    "lone dense": (67, 3, False),
+    "lone bytes": (261, 1, False),
+    "lone sparse": (37, 2, True),
+    "dense lanes": (13, 19, False),
+    "sparse lanes": (21, 67, True),
 }
 
 
@@ -53,18 +52,18 @@ def test_the_noise_is_logistic_and_its_logarithm_close():
     ("rule", "exact"), [("metropolis", True), ("gibbs", False), ("logistic", True)]
 )
 def test_sweeps(isa, dtype, layout, rule, exact):
-    n, n_chains, csr, packed = LAYOUTS[layout]
+    n, n_chains, csr = LAYOUTS[layout]
     couplings, start = graph(n, dtype, csr, exact)[2], random_states(n_chains, n, 3)
-    chains = Chains(couplings, start, ALONE, 7, 11, packed)
+    chains = Chains(couplings, start, ALONE, 7, 11)
     found = np.vstack([chains.advance(part, rule, 1) for part in (LEVELS[:1], LEVELS[1:])])
     assert_array_equal(found.swapaxes(0, 1), courses(n, n_chains, csr, exact, rule))
     assert_array_equal(chains.states(), found[-1])
 
 
-@pytest.mark.parametrize("layout", [name for name in LAYOUTS if "packed" not in name])
+@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("exact", [True, False])
 def test_descent(isa, dtype, layout, exact):
-    n, n_chains, csr, _ = LAYOUTS[layout]
+    n, n_chains, csr = LAYOUTS[layout]
     weights, biases, couplings = graph(n, dtype, csr, exact)
     start = random_states(n_chains, n, 3)
     chains = Chains(couplings, start, ALONE)
@@ -72,16 +71,40 @@ def test_descent(isa, dtype, layout, exact):
     assert_array_equal(chains.states(), [energy.descend(weights, biases, s) for s in start])
 
 
+@pytest.mark.parametrize("rule", ["metropolis", "gibbs", "logistic"])
+@pytest.mark.parametrize(("n", "n_chains", "exact"), [(1, 3, True), (67, 35, True), (41, 5, False)])
+def test_packed_sweeps(isa, dtype, n, n_chains, exact, rule):
+    weights, biases, couplings = graph(n, dtype, True, exact)
+    packed, start = PackedCouplings(couplings), random_states(n_chains, n, 3)
+    grain, levels = packed.grain, np.r_[1e40, 300, LEVELS]
+    chains = PackedChains(packed, start, ALONE, 7, 64)
+    found = np.vstack([chains.advance(part, rule, 1) for part in (levels[:1], levels[1:])])
+    rounded = np.rint(weights / grain), np.rint(biases / grain)
+    assert_array_equal(found, energy.packed_courses(*rounded, start, levels / grain, rule, 7, 64))
+    errors = np.abs(rounded[0] * grain - weights).sum(axis=1) + np.abs(rounded[1] * grain - biases)
+    assert packed.error == pytest.approx(errors.max(), abs=1e-5)
+
+
+@pytest.mark.parametrize("rule", ["metropolis", "gibbs"])
+def test_packed_chains_draw_independently_and_at_the_right_odds(rule):
+    couplings = PackedCouplings(Couplings(sparse.csr_array((2, 2)), np.ones(2), 0, np.float32))
+    chains = PackedChains(couplings, random_states(40, 2, 0), ALONE)
+    ups = chains.advance(np.full(200_000, 2.0), rule, 5).reshape(-1, 80) > 0
+    assert ups.mean() == pytest.approx(special.expit(-1), abs=0.001)
+    assert np.abs(np.corrcoef(ups.T) - np.eye(80)).max() < 0.03
+
+
 @pytest.mark.parametrize(("csr", "packed"), [(False, False), (True, False), (True, True)])
-def test_a_chain_depends_on_its_number_and_not_on_its_lane_or_thread(isa, dtype, csr, packed):
-    couplings = graph(45, dtype, csr, exact=False)[2]
+def test_a_chain_depends_on_its_number_and_not_on_its_group_or_thread(isa, dtype, csr, packed):
+    couplings, alone = graph(45, dtype, csr, exact=False)[2], 32 if packed else 41
+    kind, couplings = (PackedChains, PackedCouplings(couplings)) if packed else (Chains, couplings)
 
     def run(first, count, team=ALONE):
-        chains = Chains(couplings, random_states(count, 45, 1, first), team, 1, first, packed)
+        chains = kind(couplings, random_states(count, 45, 1, first), team, 1, first)
         return chains.advance(np.full(300, 2.0), "metropolis", 150)
 
     together = run(0, 70)
-    assert_array_equal(run(41, 1), together[:, 41:42])
+    assert_array_equal(run(alone, 1), together[:, alone : alone + 1])
     with team_for(3, 1e12) as team:
         assert_array_equal(run(0, 70, team), together)
 

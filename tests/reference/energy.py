@@ -21,9 +21,13 @@ def rough_log(x):
     return (exponent + m - 2) * np.log(2) + np.polyval(LOG_POLYNOMIAL, m)
 
 
+def sweep_key(seed, chain, number):
+    return splitmix(splitmix(splitmix(splitmix(seed) + chain)) + number)
+
+
 def noise(rule, seed, chain, number, n):
     """What -dE / T must exceed for each of n units to flip, in one sweep of one chain."""
-    key = splitmix(splitmix(splitmix(splitmix(seed) + chain)) + number) % 2**32
+    key = sweep_key(seed, chain, number) % 2**32
     h = np.uint32(key) + np.arange(n, dtype=np.uint32) * np.uint32(0x9E3779B9)
     h = (h ^ h >> 16) * np.uint32(0x7FEB352D)
     u = ((h ^ h >> 15) * np.uint32(0x846CA68B) >> 1).astype(float)
@@ -48,6 +52,25 @@ def course(weights, biases, spins, temperatures, rule, seed, chain):
     for number, temperature in enumerate(temperatures, 1):
         sweep(weights, biases, spins, temperature * noise(rule, seed, chain, number, len(spins)))
         yield spins.copy()
+
+
+def packed_courses(weights, biases, spins, temperatures, rule, seed, first_chain):
+    """The states of several chains after each sweep, for weights that are whole numbers."""
+    u = (np.random.RandomState(0).permutation(2**16) + 0.5) / 2**16
+    table = np.log(u) if rule == "metropolis" else np.log(u / (1 - u))
+    table = np.floor(2048 * (table if rule == "gibbs" else np.minimum(table, 0)))
+    spins, states = spins.copy(), []
+    for number, temperature in enumerate(temperatures, 1):
+        shift = int(np.clip(np.ceil(np.log2(max(16 * temperature / 32767, 1))), 0, 14))
+        gain = np.rint(min(16 * temperature / 2**shift, 32767))
+        for chain, state in enumerate(spins, first_chain):
+            key, places = sweep_key(seed, chain - chain % 32, number), []
+            for _ in state:
+                key = (key * 0xD1342543DE82EF95 + 1) % 2**64
+                places.append(((key >> 48) + chain % 32) % 2**16)
+            sweep(weights, biases, state, 2 * 2**shift * np.floor(table[places] * gain / 2**16))
+        states.append(spins.copy())
+    return states
 
 
 def descend(weights, biases, spins):

@@ -63,7 +63,7 @@ cdef struct Machine:
 cdef void fire(const Machine* job, size rows, size width, size name, char* z, char* room) noexcept nogil:
     """Replace potentials by samples: a unit is on with probability 1 / (1 + e^-z)."""
     cdef const fnn_ops* ops = job.net.ops
-    cdef uint32_t key = sweep_key(job.seed, name, job.draw)
+    cdef uint32_t key = <uint32_t> sweep_key(job.seed, name, job.draw)
     cdef fnn_units units = fnn_units(rows * width, 0, FNN_STEP, 1, 0)
     ops.noise(FNN_GIBBS, 0, rows * width, 1, &key, 1, room)
     ops.axpy(rows * width, 1, room, z)

@@ -268,7 +268,7 @@ cdef class SpinHandle(Handle):
         for i in range(n):
             if i == 0 or ((i + 1) % REFRESH == 0 and not graph.exact):
                 refresh_fields(graph, self.lanes)
-            key = sweep_key(seed, 0, i + 1)
+            key = <uint32_t> sweep_key(seed, 0, i + 1)
             temperature = temperatures[i] / self.unit
             flips[0] += sweep(graph, self.lanes, <fnn_acceptance> rule, temperature, &key)
         for i in range(graph.n):

@@ -2,6 +2,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
 
 from .rng cimport stream
 from .simd cimport at, fnn_acceptance, fnn_ops, size
+from .team cimport Team, fnn_task
 
 
 # A unit's field is its bias plus the sum of weight * spin over its neighbours. Flipping it lowers
@@ -14,13 +15,11 @@ cdef struct Graph:
     const char* weights  # row i holds what unit i adds to each field
     const int8_t* small_weights  # a copy of dense ones, if they fit; else NULL
     const char* biases
-    const char* lowest  # the fields when every spin is -1
     const char* slack  # the rounding in each field: at zero temperature, less than this is a tie
     const size* variables  # the caller's number for each unit
     bint exact  # no sum is ever rounded
 
-# Chains that advance together, one per lane. Without `fields`, a unit's spins are the bits of one
-# word and its field is summed afresh: with few neighbours, that beats fetching cached ones.
+# Chains that advance together, one per lane.
 cdef struct Lanes:
     size width
     char* spins
@@ -37,14 +36,33 @@ cdef class Couplings:
     cdef object owned
 
 
+cdef class BaseChains:
+    cdef const Graph* graph
+    cdef object couplings, memory
+    cdef Team team
+    cdef size n_chains, first_chain, width, n_groups
+    cdef uint64_t seed, sweeps_done
+    cdef readonly double work  # of one sweep of all chains, at most
+    # The call in progress. If `thin` is not zero, the states after every so many sweeps are kept.
+    cdef size n_sweeps, thin
+    cdef const double* temperatures
+    cdef int8_t* rows
+
+    cdef int load(self, states) except -1
+    cdef int each_group(self, fnn_task task, double sweeps) except -1
+    cdef int choose_rule(self, str rule) except -1
+    cdef void exchange(self, size group, int8_t* rows, bint out) noexcept nogil
+    cdef void sweep_group(self, size group, double temperature, uint64_t number) noexcept nogil
+
+
 cdef void refresh_fields(const Graph* graph, Lanes lanes) noexcept nogil
 cdef size sweep(
     const Graph* graph, Lanes lanes, fnn_acceptance rule, double temperature, const uint32_t* keys
 ) noexcept nogil
 
 
-cdef inline uint32_t sweep_key(uint64_t seed, uint64_t chain, uint64_t number) noexcept nogil:
-    return <uint32_t> stream(stream(seed, chain), number)
+cdef inline uint64_t sweep_key(uint64_t seed, uint64_t chain, uint64_t number) noexcept nogil:
+    return stream(stream(seed, chain), number)
 
 
 cdef inline void spread(const Graph* graph, Lanes lanes, size unit, const char* change) noexcept nogil:

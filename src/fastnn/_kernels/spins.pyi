@@ -25,18 +25,15 @@ class Couplings:
 def random_states(n_chains: int, n: int, seed: int, first_chain: int = 0) -> Array: ...
 
 @disjoint_base
-class Chains:
+class BaseChains:
     def __new__(
-        cls,
-        couplings: Couplings,
-        states: Array,
-        team: Team,
-        seed: int = 0,
-        first_chain: int = 0,
-        packed: bool = False,
+        cls, couplings: Any, states: Array, team: Team, seed: int = 0, first_chain: int = 0
     ) -> Self: ...
     @property
     def work(self) -> float: ...
     def advance(self, temperatures: Array, rule: str, thin: int = 0) -> Array: ...
-    def descend(self) -> None: ...
     def states(self) -> Array: ...
+
+@disjoint_base
+class Chains(BaseChains):
+    def descend(self) -> None: ...

@@ -19,7 +19,7 @@ from .simd cimport (
     real,
     round_up,
 )
-from .team cimport Team
+from .team cimport Team, fnn_task
 
 cnp.import_array()
 
@@ -27,7 +27,7 @@ cdef dict RULES = {"metropolis": FNN_METROPOLIS, "gibbs": FNN_GIBBS, "logistic":
 
 cdef enum:
     REFRESH = 128  # sweeps after which cached fields have drifted enough to be summed afresh
-    FEW_NEIGHBOURS = 64  # per unit, on average
+    DESCENT = 8  # sweeps between looks for Ctrl-C
 
 
 cdef class Couplings:
@@ -49,12 +49,11 @@ cdef class Couplings:
         if order is not None:
             weights, biases = weights[order][:, order], biases[order]
             slack = np.broadcast_to(slack, n)[order]
-        vectors = aligned(3 * graph.stride, dtype)
-        for row, values in zip(vectors.reshape(3, -1), (biases, slack, biases - weights.sum(axis=0))):
+        vectors = aligned(2 * graph.stride, dtype)
+        for row, values in zip(vectors.reshape(2, -1), (biases, slack)):
             row[:n] = values
         graph.biases = cnp.PyArray_BYTES(vectors)
         graph.slack = at(graph.ops, graph.biases, graph.stride)
-        graph.lowest = at(graph.ops, graph.slack, graph.stride)
         indptr = indices = None
         if isinstance(weights, cnp.ndarray):
             values = aligned(n * graph.stride, dtype)
@@ -95,8 +94,6 @@ cdef inline void broadcast(
 
 cdef void refresh_fields(const Graph* graph, Lanes lanes) noexcept nogil:
     cdef size unit
-    if lanes.fields == NULL:
-        return
     broadcast(graph.ops, graph.n, lanes.width, graph.biases, lanes.fields)
     for unit in range(graph.n):
         spread(graph, lanes, unit, at(graph.ops, lanes.spins, unit * lanes.width))
@@ -105,7 +102,7 @@ cdef void refresh_fields(const Graph* graph, Lanes lanes) noexcept nogil:
 cdef size sweep(
     const Graph* graph, Lanes lanes, fnn_acceptance rule, double temperature, const uint32_t* keys
 ) noexcept nogil:
-    """Offer each unit a flip, in order. Returns how many flipped in any lane, if fields are cached."""
+    """Offer each unit a flip, in order. Returns how many flipped in any lane."""
     cdef const fnn_ops* ops = graph.ops
     cdef double[NOISE_BLOCK + 24] room
     cdef double[MAX_PANEL] change
@@ -114,12 +111,6 @@ cdef size sweep(
     cdef char* fields
     cdef size i, count, first = 0, flips = 0, width = lanes.width
     temperature = min(temperature, 1e30)  # as good as infinite, and its noise fits in float32
-    if lanes.fields == NULL:
-        ops.flip_bits(
-            rule, graph.n, width, graph.indptr, graph.indices, graph.weights, graph.lowest, keys,
-            temperature / 2, <uint32_t*> lanes.spins,
-        )
-        return 0
     while first < graph.n:
         count = min(NOISE_BLOCK // width, graph.n - first)
         if temperature > 0:
@@ -138,93 +129,6 @@ cdef size sweep(
     return flips
 
 
-cdef struct Run:
-    const Graph* graph
-    size n_chains, first_chain, width, area  # `area` is the elements in a group's spins or fields
-    char* memory
-    uint64_t seed, sweeps_done
-    fnn_acceptance rule
-    size n_sweeps
-    const double* temperatures
-    size thin  # if not zero, the states after every so many sweeps go to `states`
-    int8_t* states
-    bint packed, moved
-
-
-cdef inline Lanes group_of(const Run* run, size group) noexcept nogil:
-    cdef char* spins = at(run.graph.ops, run.memory, 2 * group * run.area)
-    cdef char* fields = NULL if run.packed else at(run.graph.ops, spins, run.area)
-    return Lanes(run.width, spins, fields)
-
-
-cdef void copy_states(const Run* run, size group, real* spins, int8_t* states, bint out) noexcept nogil:
-    cdef size unit, lane, top, n = run.graph.n
-    cdef uint32_t* words = <uint32_t*> spins
-    cdef const size* variables = run.graph.variables
-    cdef int8_t* row
-    states += group * run.width * n
-    for top in range(0, n, 64):  # in blocks, for the cache
-        for lane in range(min(run.width, run.n_chains - group * run.width)):
-            row = states + lane * n
-            if run.packed and out:
-                for unit in range(top, min(top + 64, n)):
-                    row[variables[unit]] = 2 * (words[unit] >> lane & 1) - 1
-            elif run.packed:
-                for unit in range(top, min(top + 64, n)):
-                    words[unit] |= <uint32_t> (row[variables[unit]] > 0) << lane
-            elif out:
-                for unit in range(top, min(top + 64, n)):
-                    row[variables[unit]] = <int8_t> spins[unit * run.width + lane]
-            else:
-                for unit in range(top, min(top + 64, n)):
-                    spins[unit * run.width + lane] = row[variables[unit]]
-
-
-cdef inline void exchange(const Run* run, size group, int8_t* states, bint out) noexcept nogil:
-    if run.graph.ops.itemsize == 4:
-        copy_states(run, group, <float*> group_of(run, group).spins, states, out)
-    else:
-        copy_states(run, group, <double*> group_of(run, group).spins, states, out)
-
-
-cdef void load_task(void* job, size group, int member) noexcept nogil:
-    """Spare lanes of cached fields keep spins of zero, which never change anything."""
-    exchange(<Run*> job, group, (<Run*> job).states, False)
-    refresh_fields((<Run*> job).graph, group_of(<Run*> job, group))
-
-
-cdef void store_task(void* job, size group, int member) noexcept nogil:
-    exchange(<Run*> job, group, (<Run*> job).states, True)
-
-
-cdef void sweeps_task(void* job, size group, int member) noexcept nogil:
-    cdef const Run* run = <Run*> job
-    cdef Lanes lanes = group_of(run, group)
-    cdef uint32_t[MAX_PANEL] keys
-    cdef size i, lane
-    cdef uint64_t number
-    for i in range(run.n_sweeps):
-        number = run.sweeps_done + i + 1
-        if number % REFRESH == 0 and not run.graph.exact:
-            refresh_fields(run.graph, lanes)
-        for lane in range(run.width):
-            keys[lane] = sweep_key(run.seed, run.first_chain + group * run.width + lane, number)
-        sweep(run.graph, lanes, run.rule, run.temperatures[i], keys)
-        if run.thin and (i + 1) % run.thin == 0:
-            exchange(run, group, run.states + i // run.thin * run.n_chains * run.graph.n, True)
-
-
-cdef void descent_task(void* job, size group, int member) noexcept nogil:
-    cdef Run* run = <Run*> job
-    cdef size i = 0
-    while i < run.n_sweeps and sweep(run.graph, group_of(run, group), run.rule, 0, NULL):
-        i += 1
-    if i and not run.graph.exact:  # a minimum counts only on fields that are fresh
-        refresh_fields(run.graph, group_of(run, group))
-    if i == run.n_sweeps or (i and not run.graph.exact):
-        run.moved = True
-
-
 def random_states(size n_chains, size n, uint64_t seed, size first_chain=0):
     """Spins that depend on the seed and on each chain's number alone."""
     cdef int8_t[:, ::1] states = np.empty((n_chains, n), np.int8)
@@ -239,70 +143,160 @@ def random_states(size n_chains, size n, uint64_t seed, size first_chain=0):
     return np.asarray(states)
 
 
-cdef class Chains:
-    """Chains(couplings, states, team, seed=0, first_chain=0, packed=False), from rows of int8 spins.
+cdef class BaseChains:
+    """Chains that start from rows of int8 spins, and advance in groups of `width`.
 
-    A chain's course depends on the seed and its number, never on its lane or thread. `packed` lets
-    a graph with few neighbours go without cached fields, which rounds differently and cannot descend.
+    A chain's course depends on the seed and its number, never on its thread.
     """
 
-    cdef Run run
-    cdef Couplings couplings
-    cdef Team team
-    cdef object memory
-    cdef size n_groups
-    cdef readonly double work  # of one sweep of all chains, at most
-
-    def __cinit__(self, Couplings couplings not None, states, Team team not None, uint64_t seed=0,
-                  size first_chain=0, bint packed=False):
-        cdef Run* run = &self.run
-        cdef const fnn_ops* ops = couplings.graph.ops
-        cdef size n = couplings.graph.n, share = ceil_div(len(states), team.members)
+    def __cinit__(self, couplings not None, states, Team team not None, uint64_t seed=0,
+                  size first_chain=0):
         self.couplings, self.team = couplings, team
-        run.graph, run.n_chains = &couplings.graph, len(states)
-        run.seed, run.first_chain = seed, first_chain
-        cdef bint sparse = couplings.graph.indptr != NULL
-        run.packed = packed and sparse and couplings.graph.indptr[n] <= FEW_NEIGHBOURS * n
-        if run.packed:
-            run.width = 16 if share <= 16 else 32
-        elif share <= 2 or (not sparse and n > 64):
-            run.width = 1  # a lone chain pays only for its own flips, and reads whole rows
-        else:  # wide groups share the work of following an edge, but must stay in the cache
-            run.width = ops.panel if n * ops.panel * ops.itemsize < 1 << 18 else max(ops.panel // 2, 16)
-            run.width = min(round_up(share, ops.lanes), run.width, ops.panel)
-        run.area = round_up((n // 2 if run.packed else n * run.width) + 16, 16)
-        self.n_groups = ceil_div(run.n_chains, run.width)
-        self.work = 2 * couplings.work * self.n_groups * max(run.width, 2)
-        self.memory = aligned(2 * self.n_groups * run.area, couplings.dtype)
-        run.memory = cnp.PyArray_BYTES(self.memory)
-        run.states = <int8_t*> buffer_of(states, cnp.NPY_INT8, run.n_chains * n)
-        self.each_group(load_task, 1)
+        self.n_chains, self.seed, self.first_chain = len(states), seed, first_chain
 
-    cdef int each_group(self, void (*task)(void*, size, int) noexcept nogil, double sweeps) except -1:
-        return self.team.run_sliced(task, &self.run, self.n_groups, sweeps * self.work / self.n_groups)
+    cdef int load(self, states) except -1:
+        self.rows = <int8_t*> buffer_of(states, cnp.NPY_INT8, self.n_chains * self.graph.n)
+        return self.each_group(load_task, 1)
+
+    cdef int each_group(self, fnn_task task, double sweeps) except -1:
+        return self.team.run_sliced(task, <void*> self, self.n_groups, sweeps * self.work / self.n_groups)
+
+    cdef int choose_rule(self, str rule) except -1:
+        raise NotImplementedError
+
+    cdef void exchange(self, size group, int8_t* rows, bint out) noexcept nogil:
+        """Copy a group's spins out to its rows, or in from them."""
+
+    cdef void sweep_group(self, size group, double temperature, uint64_t number) noexcept nogil:
+        pass
 
     def advance(self, temperatures, str rule, size thin=0):
         """Sweep once at each temperature. With `thin`, return the states after every so many."""
-        cdef Run* run = &self.run
-        run.rule, run.n_sweeps, run.thin = RULES[rule], len(temperatures), max(thin, 0)
-        run.temperatures = <double*> buffer_of(temperatures, cnp.NPY_FLOAT64, run.n_sweeps)
-        states = np.empty((run.n_sweeps // thin if thin > 0 else 0, run.n_chains, run.graph.n), np.int8)
-        run.states = <int8_t*> cnp.PyArray_DATA(states)
-        self.each_group(sweeps_task, run.n_sweeps)
-        run.sweeps_done += run.n_sweeps
+        self.choose_rule(rule)
+        self.n_sweeps, self.thin = len(temperatures), max(thin, 0)
+        self.temperatures = <double*> buffer_of(temperatures, cnp.NPY_FLOAT64, self.n_sweeps)
+        kept = np.empty((self.n_sweeps // thin if thin > 0 else 0, self.n_chains, self.graph.n), np.int8)
+        self.rows = <int8_t*> cnp.PyArray_DATA(kept)
+        self.each_group(sweeps_task, self.n_sweeps)
+        self.sweeps_done += self.n_sweeps
+        return kept
+
+    def states(self):
+        states = np.empty((self.n_chains, self.graph.n), np.int8)
+        self.rows = <int8_t*> cnp.PyArray_DATA(states)
+        self.each_group(store_task, 1)
         return states
+
+
+cdef inline void exchange_group(BaseChains chains, size group, size copy, bint out) noexcept nogil:
+    cdef size first = copy * chains.n_chains + group * chains.width
+    chains.exchange(group, chains.rows + first * chains.graph.n, out)
+
+
+cdef void load_task(void* chains, size group, int member) noexcept nogil:
+    exchange_group(<BaseChains> chains, group, 0, False)
+
+
+cdef void store_task(void* chains, size group, int member) noexcept nogil:
+    exchange_group(<BaseChains> chains, group, 0, True)
+
+
+cdef void run_sweeps(BaseChains chains, size group) noexcept nogil:
+    cdef size i
+    for i in range(chains.n_sweeps):
+        chains.sweep_group(group, chains.temperatures[i], chains.sweeps_done + i + 1)
+        if chains.thin and (i + 1) % chains.thin == 0:
+            exchange_group(chains, group, i // chains.thin, True)
+
+
+cdef void sweeps_task(void* chains, size group, int member) noexcept nogil:
+    run_sweeps(<BaseChains> chains, group)
+
+
+cdef void copy_states(
+    const Graph* graph, size count, size width, real* spins, int8_t* rows, bint out
+) noexcept nogil:
+    cdef size unit, lane, top, n = graph.n
+    cdef const size* variables = graph.variables
+    cdef int8_t* row
+    for top in range(0, n, 64):  # in blocks, for the cache
+        for lane in range(count):
+            row = rows + lane * n
+            if out:
+                for unit in range(top, min(top + 64, n)):
+                    row[variables[unit]] = <int8_t> spins[unit * width + lane]
+            else:
+                for unit in range(top, min(top + 64, n)):
+                    spins[unit * width + lane] = row[variables[unit]]
+
+
+cdef class Chains(BaseChains):
+    """Chains(couplings, states, team, seed=0, first_chain=0), with cached fields."""
+
+    cdef char* groups
+    cdef size area  # the elements in a group's spins, or in its fields
+    cdef fnn_acceptance rule
+    cdef bint moved
+
+    def __cinit__(self, Couplings couplings not None, states, team, seed=0, first_chain=0):
+        cdef const fnn_ops* ops = couplings.graph.ops
+        cdef size n = couplings.graph.n, share = ceil_div(self.n_chains, self.team.members)
+        self.graph = &couplings.graph
+        if share <= 2 or (self.graph.indptr == NULL and n > 64):
+            self.width = 1  # a lone chain pays only for its own flips, and reads whole rows
+        else:  # wide groups share the work of following an edge, but must stay in the cache
+            self.width = ops.panel if n * ops.panel * ops.itemsize < 1 << 18 else max(ops.panel // 2, 16)
+            self.width = min(round_up(share, ops.lanes), self.width, ops.panel)
+        self.area, self.n_groups = round_up(n * self.width + 16, 16), ceil_div(self.n_chains, self.width)
+        self.work = 2 * couplings.work * self.n_groups * max(self.width, 2)
+        self.memory = aligned(2 * self.n_groups * self.area, couplings.dtype)
+        self.groups = cnp.PyArray_BYTES(self.memory)
+        self.load(states)
+
+    cdef inline Lanes lanes_of(self, size group) noexcept nogil:
+        cdef char* spins = at(self.graph.ops, self.groups, 2 * group * self.area)
+        return Lanes(self.width, spins, at(self.graph.ops, spins, self.area))
+
+    cdef int choose_rule(self, str rule) except -1:
+        self.rule = RULES[rule]
+        return 0
+
+    cdef void exchange(self, size group, int8_t* rows, bint out) noexcept nogil:
+        """Spare lanes keep spins of zero, which never change anything."""
+        cdef Lanes lanes = self.lanes_of(group)
+        cdef size count = min(self.width, self.n_chains - group * self.width)
+        if self.graph.ops.itemsize == 4:
+            copy_states(self.graph, count, self.width, <float*> lanes.spins, rows, out)
+        else:
+            copy_states(self.graph, count, self.width, <double*> lanes.spins, rows, out)
+        if not out:
+            refresh_fields(self.graph, lanes)
+
+    cdef void sweep_group(self, size group, double temperature, uint64_t number) noexcept nogil:
+        cdef uint32_t[MAX_PANEL] keys
+        cdef size lane, first = self.first_chain + group * self.width
+        if number % REFRESH == 0 and not self.graph.exact:
+            refresh_fields(self.graph, self.lanes_of(group))
+        for lane in range(self.width):
+            keys[lane] = <uint32_t> sweep_key(self.seed, first + lane, number)
+        sweep(self.graph, self.lanes_of(group), self.rule, temperature, keys)
+
+    cdef void descend_group(self, size group) noexcept nogil:
+        cdef size i = 0
+        while i < DESCENT and sweep(self.graph, self.lanes_of(group), self.rule, 0, NULL):
+            i += 1
+        if i and not self.graph.exact:  # a minimum counts only on fields that are fresh
+            refresh_fields(self.graph, self.lanes_of(group))
+        if i == DESCENT or (i and not self.graph.exact):
+            self.moved = True
 
     def descend(self):
         """Flip units until no flip lowers the energy."""
-        if self.run.packed:
-            raise ValueError("Packed chains do not count their flips.")
-        self.run.moved, self.run.n_sweeps = True, 8
-        while self.run.moved:
-            self.run.moved = False
-            self.each_group(descent_task, self.run.n_sweeps)
+        self.moved = True
+        while self.moved:
+            self.moved = False
+            self.each_group(descent_task, DESCENT)
 
-    def states(self):
-        states = np.empty((self.run.n_chains, self.run.graph.n), np.int8)
-        self.run.states = <int8_t*> cnp.PyArray_DATA(states)
-        self.each_group(store_task, 1)
-        return states
+
+cdef void descent_task(void* chains, size group, int member) noexcept nogil:
+    (<Chains> chains).descend_group(group)

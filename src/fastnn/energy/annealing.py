@@ -14,11 +14,11 @@ from .._core.memory import require_memory
 from .._core.params import COUNT, NONE, one_of
 from .._core.seeding import draw_seed, generator
 from .._core.types import Array, Data, Seed
+from .._kernels.packed import PACK
 from .cooling import Cooling, temperature_range
 from .quadratic import Quadratic
 
 SWEEPS = 1000
-READS_PER_TASK = 32
 
 RULES = {
     **{name: params.SHARED[name] for name in ("random_state", "max_time", "n_threads")},
@@ -87,7 +87,7 @@ def _round(
     if executor is None:
         return cooling(first, n_reads, spins, *limits)
     # Tasks that wait in a queue cannot share a deadline, so each gets its share of the time.
-    size = max(READS_PER_TASK, math.ceil(n_reads / 64))
+    size = PACK * math.ceil(n_reads / (64 * PACK))
     starts = range(0, n_reads, size)
     futures = [
         executor.submit(
@@ -184,7 +184,7 @@ def anneal(
     levels = _temperatures(problem, temperatures, schedule, 1e6 if lengthen else n_sweeps or SWEEPS)
     seed = draw_seed(generator(random_state))
     cooling = Cooling(
-        problem, levels, schedule is not None, rule, seed, target_energy, n_threads, n_reads > 4
+        problem, levels, schedule is not None, rule, seed, target_energy, n_threads, n_reads
     )
     sweeps = n_sweeps or (SWEEPS if schedule is None else len(levels))
 
@@ -197,7 +197,8 @@ def anneal(
         energies = np.r_[energies, problem.energy(found)]
         best = np.argsort(energies, kind="stable")[:n_reads]
         states, energies = np.vstack([states, found])[best], energies[best]
-        first, longest, now = first + n_reads, max(longest, done), time.monotonic()
+        first += PACK * math.ceil(n_reads / PACK)
+        longest, now = max(longest, done), time.monotonic()
         if target_energy is not None and energies[0] <= target_energy:
             reason = "target_energy"
         elif not repeat:

@@ -15,10 +15,10 @@ from .._core.portable import Portable
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix, Seed
-from .._kernels.spins import Chains, random_states
+from .._kernels.spins import random_states
 from .._kernels.team import WORK_PER_SLICE
 from .annealing import AnnealResult, anneal
-from .couplings import is_symmetric, per_unit, square_matrix
+from .couplings import FOR_SAMPLES, is_symmetric, per_unit, square_matrix
 from .quadratic import QUBO
 
 RULES = {
@@ -144,19 +144,12 @@ class BoltzmannMachine(Portable):
         if problem is None:
             return samples
         landscape, n_chains = problem._landscape, min(n, n_chains)
-        couplings = problem._couplings(landscape.dtype_at(temperature))
+        make, n_free = landscape.chains(n_chains, temperature, FOR_SAMPLES), problem.n_variables
         rounds, level = math.ceil(n / n_chains), temperature / landscape.unit
         with team_for(
-            self.n_threads, couplings.work * n_chains * (burn_in + rounds * thin)
+            self.n_threads, landscape.work * n_chains * (burn_in + rounds * thin)
         ) as team:
-            chains = Chains(
-                couplings,
-                random_states(n_chains, len(couplings), seed),
-                team,
-                seed,
-                0,
-                n_chains > 4,
-            )
+            chains = make(random_states(n_chains, n_free, seed), team, seed)
             longest = 1 + int(WORK_PER_SLICE / (chains.work + 10_000))
 
             def skip(sweeps: int) -> None:
@@ -170,7 +163,7 @@ class BoltzmannMachine(Portable):
                 spins = chains.advance(
                     np.full(min(step, rounds - done) * stride, level), "gibbs", stride
                 )
-                drawn = spins.reshape(-1, len(couplings))[: n - done * n_chains] > 0
+                drawn = spins.reshape(-1, n_free)[: n - done * n_chains] > 0
                 samples[done * n_chains : done * n_chains + len(drawn), free] = drawn
         return samples
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from .._core.threads import ALONE, single_threaded_blas, team_for
 from .._core.types import Array
-from .._kernels.spins import Chains, random_states
+from .._kernels.spins import BaseChains, Chains, random_states
 from .._kernels.team import WORK_PER_SLICE, Team
+from .couplings import FOR_MINIMA
 from .quadratic import Quadratic
 
 SWEEPS_PER_CHECK = 500  # for the target energy, whose sums cost as much as some dozen sweeps
@@ -18,7 +19,7 @@ SWEEPS_PER_CHECK = 500  # for the target energy, whose sums cost as much as some
 
 def descend(problem: Quadratic, spins: Array, team: Team) -> Array:
     """Take each state down to a minimum, in place, in a dtype that can tell."""
-    couplings = problem._couplings(problem._landscape.dtype_at(0))
+    couplings = problem._landscape.couplings(problem._landscape.dtype_at(0))
     step = max(16, 2**22 // len(couplings))
     for start in range(0, len(spins), step):
         chains = Chains(couplings, spins[start : start + step], team)
@@ -53,7 +54,7 @@ class Cooling:
     seed: int
     target_energy: float | None
     n_threads: int | None
-    packed: bool
+    n_reads: int  # in a whole round, which may be shared among tasks
 
     def at(self, progress: Array) -> Array:
         given = self.temperatures / self.problem._landscape.unit
@@ -61,28 +62,27 @@ class Cooling:
             return np.asarray(given[np.minimum(progress * len(given), len(given) - 1).astype(int)])
         return np.asarray(given[0] ** (1 - progress) * given[1] ** progress)
 
-    @property
-    def dtype(self) -> Any:
-        warm = self.temperatures[self.temperatures > 0]
-        return self.problem._landscape.dtype_at(warm.min(initial=np.inf))
+    def chains(self, spins: Array, team: Team, first_read: int = 0) -> BaseChains:
+        coldest = self.temperatures[self.temperatures > 0].min(initial=np.inf)
+        make = self.problem._landscape.chains(self.n_reads, coldest, FOR_MINIMA)
+        return make(spins, team, self.seed, first_read)
 
     def __call__(
         self, first_read: int, n_reads: int, spins: Array | None, n_sweeps: float, seconds: float
     ) -> tuple[Array, int]:
         """The reads' final spins, and their sweeps: fewer, over the same fall, if time is short."""
         deadline, problem = time.monotonic() + seconds, self.problem
-        couplings = problem._couplings(self.dtype)
         if spins is None:
             spins = random_states(n_reads, problem.n_variables, self.seed, first_read)
-        work = couplings.work * max(n_reads, 8) * min(n_sweeps, 1e9)
+        work = problem._landscape.work * max(n_reads, 8) * min(n_sweeps, 1e9)
         with team_for(self.n_threads, work if n_reads > 1 else 0) as team:
-            chains = Chains(couplings, spins, team, self.seed, first_read, self.packed)
+            chains = self.chains(spins, team, first_read)
             done = self._cool(chains, n_sweeps, deadline)
             spins = chains.states()
             del chains
             return descend(problem, spins, team), done
 
-    def _cool(self, chains: Chains, n_sweeps: float, deadline: float) -> int:
+    def _cool(self, chains: BaseChains, n_sweeps: float, deadline: float) -> int:
         problem, goal = self.problem, self.target_energy
         longest = int(np.clip(4 * WORK_PER_SLICE / (chains.work + 2000), 1, 1e5))
         done, progress, pace = 0, 0.0, math.inf

@@ -1,6 +1,8 @@
 """From weights as users hold them to couplings that the kernels can sweep."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,12 @@ from scipy import sparse
 
 from .._core.inputs import as_matrix, as_numbers, refuse_non_finite
 from .._core.types import Array, Data, Matrix
-from .._kernels.spins import Couplings
+from .._kernels.packed import PackedChains, PackedCouplings
+from .._kernels.spins import BaseChains, Chains, Couplings
+
+FEW_NEIGHBOURS = 64  # per unit, on average
+# How many times the rounding of a packed field must go into the temperature.
+FOR_MINIMA, FOR_SAMPLES = 2, 100
 
 
 def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Matrix:
@@ -64,6 +71,7 @@ class Landscape:
         self.reach = abs(weights).sum(axis=0) + np.abs(biases)  # the largest that a field can be
         largest = float(self.reach.max())
         self.weights, self.biases = weights, biases
+        self._couplings: dict[Any, Couplings] = {}
         self.unit = 1.0 if 1e-9 < largest < 1e9 else 2.0 ** max(math.frexp(largest)[1], -1000)
         # Sums of small multiples of a power of two are never rounded.
         grain = 2.0 ** max(math.frexp(largest)[1] - 22, -1000)
@@ -78,6 +86,11 @@ class Landscape:
 
     def couplings(self, dtype: Any) -> Couplings:
         """float32 is exact if `exact` is; otherwise only float64 tells a tie from a gain."""
+        if dtype not in self._couplings:
+            self._couplings[dtype] = self._lay_out(dtype)
+        return self._couplings[dtype]
+
+    def _lay_out(self, dtype: Any) -> Couplings:
         slack = 0 if self.exact else 8 * np.finfo(dtype).eps * self.reach / self.unit
         weights = self.weights if self.unit == 1 else self.weights / self.unit
         order = None
@@ -86,3 +99,24 @@ class Landscape:
             # within windows keeps whatever locality the graph has.
             order = np.lexsort((np.diff(weights.indptr), np.arange(len(self.biases)) // 4096))
         return Couplings(weights, self.biases / self.unit, slack, dtype, order)
+
+    @property
+    def work(self) -> float:
+        """The multiply-adds in a sweep of one chain."""
+        return float(self.weights.size + 20 * len(self.biases))
+
+    @cached_property
+    def _packed(self) -> PackedCouplings:
+        return PackedCouplings(self.couplings(self.dtype_at(0)))
+
+    def chains(self, n_chains: int, coldest: float, margin: float) -> Callable[..., BaseChains]:
+        """What makes the fastest chains that are right down to this temperature, from the
+        arguments that `Chains` takes after its couplings."""
+        few = sparse.issparse(self.weights) and self.weights.nnz <= FEW_NEIGHBOURS * len(
+            self.biases
+        )
+        if few and n_chains > 2:
+            rounding = max(self._packed.error, self._packed.grain) * self.unit
+            if coldest >= margin * rounding:
+                return partial(PackedChains, self._packed)
+        return partial(Chains, self.couplings(self.dtype_at(coldest)))

@@ -11,7 +11,6 @@ from .._core.inputs import as_numbers
 from .._core.portable import Portable
 from .._core.threads import single_threaded_blas
 from .._core.types import Array, Data, Matrix
-from .._kernels.spins import Couplings
 from .couplings import Landscape, per_unit, square_matrix, without_diagonal
 
 
@@ -84,15 +83,6 @@ class Quadratic(Portable):
         if not sparse.issparse(weights) and np.count_nonzero(weights) < weights.size / 4:
             weights = sparse.csr_array(weights)
         return Landscape(weights, ising.h)
-
-    @cached_property
-    def _kernel_forms(self) -> dict[Any, Couplings]:
-        return {}
-
-    def _couplings(self, dtype: Any) -> Couplings:
-        if dtype not in self._kernel_forms:
-            self._kernel_forms[dtype] = self._landscape.couplings(dtype)
-        return self._kernel_forms[dtype]
 
 
 def _row_and_column_sums(matrix: Matrix) -> Array:

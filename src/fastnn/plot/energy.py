@@ -12,7 +12,7 @@ from .._core.memory import require_memory
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.types import Array, Data, Seed
-from .._kernels.spins import Chains, random_states
+from .._kernels.spins import random_states
 from ..energy.annealing import RULES, SWEEPS, _temperatures
 from ..energy.cooling import Cooling
 from ..energy.hopfield import Hopfield
@@ -69,10 +69,10 @@ def _record(cooling: Cooling, n_reads: int, n_sweeps: int) -> tuple[Array, Array
     problem = cooling.problem
     levels = cooling.at(np.linspace(0, 1, n_sweeps))
     stops = np.linspace(1, n_sweeps, min(n_sweeps, MAX_POINTS)).round().astype(int)
-    couplings, energies = problem._couplings(cooling.dtype), []
+    energies = []
     spins = random_states(n_reads, problem.n_variables, cooling.seed)
-    with team_for(cooling.n_threads, couplings.work * n_reads * n_sweeps) as team:
-        chains = Chains(couplings, spins, team, cooling.seed, 0, cooling.packed)
+    with team_for(cooling.n_threads, problem._landscape.work * n_reads * n_sweeps) as team:
+        chains = cooling.chains(spins, team)
         for stretch in np.split(levels, stops[:-1]):
             chains.advance(stretch, cooling.rule)
             energies.append(problem.energy(problem._from_spins(chains.states())))
@@ -108,7 +108,7 @@ def energy_against_temperature(
     require_memory(size, "This picture", "Use fewer n_reads or n_sweeps.")
     ends = _temperatures(problem, temperatures, None, n_sweeps)
     seed = draw_seed(generator(random_state))
-    cooling = Cooling(problem, ends, False, rule, seed, None, n_threads, n_reads > 4)
+    cooling = Cooling(problem, ends, False, rule, seed, None, n_threads, n_reads)
     levels, energies = _record(cooling, n_reads, n_sweeps)
     ax = canvas.axes(ax)
     (mean,) = ax.plot(levels, energies.mean(axis=1), color="C0")

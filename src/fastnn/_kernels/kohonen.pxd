@@ -30,6 +30,7 @@ cdef struct Pass:
 cdef class OnlineMap(Learner):
     cdef Pass sweep
     cdef Schedule radius
+    cdef double haste
     cdef Team team
     cdef object places, limits
     cdef readonly object winners

@@ -25,6 +25,7 @@ class OnlineMap(Learner):
         missing: bool,
         team: Team,
         record: bool,
+        haste: float = ...,
     ) -> Self: ...
     @property
     def winners(self) -> Array: ...

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, sqrt
 import numpy as np
 
 from .codebook cimport USABLE
-from .online cimport load_position, schedule_of, value_at
+from .online cimport hastened, load_position, schedule_of, value_at
 from .rows cimport Rows, Table, row_at, weight_of
 from .simd cimport (
     FNN_BUBBLE,
@@ -68,19 +68,21 @@ cdef void part_task(void* context, size part, int member) noexcept nogil:
 
 
 cdef class OnlineMap(Learner):
-    """OnlineMap(..., radius, grid, neighborhood, missing, team, record)
+    """OnlineMap(..., radius, grid, neighborhood, missing, team, record, haste=0)
 
     With `record`, `winners` gets each position's winner, or -1 if its row was blank.
+    Both schedules are `hastened` by `haste`.
     """
 
     def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, radius, grid, str neighborhood,
-                  bint missing, Team team not None, bint record):
+                  bint missing, Team team not None, bint record, double haste=0):
         cdef Pass* sweep = &self.sweep
         cdef Book* book = self.book
         cdef int axis, n_axes = len(grid.shape)
         if n_axes > FNN_MAX_AXES or grid.places.shape != (book.n_units, n_axes):
             raise ValueError("The grid does not go with the prototypes.")
         self.radius, self.team, self.finite = schedule_of(radius), team, not missing
+        self.haste = haste
         self.winners = np.empty(self.rows.table.n, np.intp) if record else None
         self.places = aligned(n_axes * book.width, self.memory.dtype)
         self.places.reshape(n_axes, -1)[:, :book.n_units] = grid.places.T
@@ -143,7 +145,7 @@ cdef class OnlineMap(Learner):
         for position in range(start, stop):
             query, winner = &self.queries[turn], -1
             if load_position(self.book, table, position, self.finite, self.staged, query) == USABLE:
-                progress = (step + position - start) * self.per_step
+                progress = hastened((step + position - start) * self.per_step, self.haste)
                 rate = value_at(&self.rate, progress) * self.per_weight
                 rate = min(1, rate * weight_of(table, row_at(table, position)))
                 winner, turn = self.advance(query), 1 - turn

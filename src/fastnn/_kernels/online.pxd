@@ -44,6 +44,11 @@ cdef inline double value_at(const Schedule* schedule, double progress) noexcept 
     return schedule.start / (1 + schedule.slope * progress)
 
 
+cdef inline double hastened(double progress, double haste) noexcept nogil:
+    """Still from 0 to 1, but fast at first and then ever slower: a linear fall becomes like 1/t."""
+    return progress * (1 + haste) / (1 + haste * progress) if haste and progress < 1 else progress
+
+
 cdef inline RowState load_position(
     const Book* book, const Table* table, size position, bint finite, char* staged, Query* query
 ) noexcept nogil:

@@ -1,5 +1,6 @@
 """Training a Kohonen layer, for `SOM` and for counter-propagation."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -29,6 +30,7 @@ from .layer import (
 )
 
 STEPS_PER_UNIT = 500  # Kohonen's rule of thumb
+STREAM_HASTE = 200.0  # a stream of unknown length is 90% through its schedules at 20 rows a unit
 MAX_FOLDS = 0.04  # the topographic error at which an automatic radius stops falling
 
 PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
@@ -51,6 +53,8 @@ PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         The Gaussian's sigma or the bubble's reach, in grid steps. A float is the start. "auto"
         falls from a quarter of the longest side to 0.5 (for a bubble, from half of it to 1). The
         batch Gaussian goes from 0.7 towards 0.35 while the topographic error is at most 0.04.
+        It starts at the whole side (a bubble, at 0.7 of the diagonal) in a stream with no
+        `n_steps`, and for the batch rule after a "sample" or "random" start.
     learning_rate : "auto", float or (start, end), default="auto"
         Of the online rule. A float is the start, and it ends at a hundredth of that; "auto" is 0.5.
     radius_decay, rate_decay : {"linear", "exponential", "inverse"}
@@ -59,7 +63,8 @@ PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         Epochs, over which the schedules run. "auto" is from 120 batch epochs on small data to 15
         on large, or enough online ones for 500 rows per unit.
     n_steps : int, optional
-        The online schedules' length in rows, in place of whole epochs.
+        The online schedules' length in rows, in place of whole epochs. Without it, a stream's
+        schedules fall fast and then ever more slowly, so that it can stop at any time.
     shuffle, random_state, max_time, callback, verbose, n_threads
         As in `MLPClassifier`."""
 
@@ -145,11 +150,16 @@ class KohonenLayer(PrototypeEstimator):
         sample = starts.draw_sample(data, model.course.seed)[0]
         return Map(model.prototypes, model.grid, replace(model.course)), sample
 
-    def _radius_schedule(self, grid: Grid) -> tuple[float, float, str]:
+    def _radius_schedule(self, grid: Grid, wide: bool) -> tuple[float, float, str]:
+        """A `wide` start undoes twists that the batch rule or a hasty stream would keep."""
         last = self._last_radius[self.neighborhood]
         if isinstance(self.radius, str):
             first = max(grid.shape) / (2 if self.neighborhood == "bubble" else 4)
             last = min(last, 0.25 * first + 0.15)  # or a tiny map would shrink to its centre
+            if wide and self.neighborhood == "bubble":  # one over all units would merge them
+                first = 0.7 * math.hypot(*(n // 2 if grid.toroidal else n - 1 for n in grid.shape))
+            elif wide:
+                first = max(grid.shape)
             return max(first, last), last, self.radius_decay
         first, last = self.radius if np.ndim(self.radius) else (self.radius, min(self.radius, last))
         return float(first), float(last), self.radius_decay
@@ -176,7 +186,8 @@ class KohonenLayer(PrototypeEstimator):
         self, data: Blocks, missing: bool, model: Map, sample: Array, show: Callable[[Map], None]
     ) -> None:
         prototypes, grid, course = model.prototypes, model.grid, model.course
-        radius, epochs = self._radius_schedule(grid), self.max_iter
+        disordered = isinstance(self.init, str) and self.init != "pca"
+        radius, epochs = self._radius_schedule(grid, disordered), self.max_iter
         if isinstance(epochs, str):
             epochs = int(np.clip(2000 * grid.n_units / len(data), 15, 120))
         # A narrow neighbourhood fits the rows better but folds the map; how much depends on them.
@@ -217,6 +228,7 @@ class KohonenLayer(PrototypeEstimator):
         prototypes, grid, course = model.prototypes, model.grid, model.course
         rows = data.rows(data.weighty())
         course.weigh(rows)
+        hasty = partial and self.n_steps is None
         # A pass over the weights is bound by the cache, so it counts for many multiply-adds.
         work = 32.0 * prototypes.weights.size
         with team_for(
@@ -228,12 +240,13 @@ class KohonenLayer(PrototypeEstimator):
                 rate_schedule(self, 0.5),
                 course.n_steps,
                 course.mean_weight,
-                self._radius_schedule(grid),
+                self._radius_schedule(grid, hasty),
                 grid,
                 self.neighborhood,
                 missing,
                 team,
                 teach is not None,
+                STREAM_HASTE if hasty else 0,
             )
             course.run(
                 self,

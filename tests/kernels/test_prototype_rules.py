@@ -37,17 +37,21 @@ def test_schedules(decay, end):
 @pytest.mark.parametrize("n_units", [1, 7, 70])
 @pytest.mark.parametrize("length", [1e-9, 20])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_winner_take_all(dtype, close, n_units, length, layout):
+@pytest.mark.parametrize("reach", [0, 3])
+def test_winner_take_all(dtype, close, n_units, length, layout, reach):
     X, W, weights = draw(dtype, n_units)
     rate, conscience = (0.9, 0.1, "inverse"), (length, 0, "linear")
     book, shares = Codebook(W, others=X), np.full(n_units, 1 / n_units, dtype)
     rows = Rows(layout(X), weights=weights)
-    learner = WinnerTakeAll(book, rows, rate, N, 2, conscience, shares, 10)
-    learner.run(0, 13, 0)
-    learner.run(13, N, 13)
+    shares[3::3] /= 20  # starved
+    first_shares = shares.copy()
+    learner = WinnerTakeAll(book, rows, rate, N, 2, conscience, shares, 10, reach)
+    learner.run(0, 5, 0)
+    learner.run(5, N, 5)
     rates = reference.schedule(*rate, PROGRESS) * weights / 2
     lengths = reference.schedule(*conscience, 2 * PROGRESS)
-    expected = reference.winner_take_all(X, W, rates, lengths, weights / 20)
+    fadings = weights / 2 / (10 + np.arange(N) if reach else 10)
+    expected = reference.winner_take_all(X, W, first_shares, rates, lengths, fadings, reach)
     close(book.learnt_weights(), expected[0])
     close(shares, expected[1])
 

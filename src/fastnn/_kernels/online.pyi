@@ -28,4 +28,6 @@ class WinnerTakeAll(Learner):
         conscience: _Schedule,
         shares: Array,
         memory: float,
+        reach: float,
+        haste: float = ...,
     ) -> Self: ...

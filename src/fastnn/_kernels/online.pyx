@@ -1,7 +1,7 @@
 """Prototypes that learn row by row: what all rules share, and winner-take-all."""
 
 cimport numpy as cnp
-from libc.math cimport log
+from libc.math cimport fmod, log
 from libc.stdint cimport uint64_t
 
 from .codebook cimport QUERY_ROWS
@@ -20,6 +20,7 @@ from .simd cimport (
 
 cnp.import_array()
 
+cdef double STARVED = 0.125  # of a fair share of the wins
 cdef dict DECAYS = {"linear": LINEAR, "exponential": EXPONENTIAL, "inverse": INVERSE}
 
 
@@ -71,19 +72,28 @@ cdef class Learner:
 
 
 cdef class WinnerTakeAll(Learner):
-    """WinnerTakeAll(..., conscience, shares, memory)
+    """WinnerTakeAll(..., conscience, shares, memory, reach, haste=0)
 
     The winner has the least d^2 + c^2 * share, where the length c follows `conscience`. Each
-    unit's share of the wins is a running mean over about `memory` rows.
+    unit's share of the wins is a running mean over about `memory` rows. No such handicap
+    reaches every unit, so in the first quarter of the schedule each row also visits one unit in
+    turn, and if that is starved, it moves onto the row and gets a fair share.
+
+    A `reach` above zero is for a stream, which may bring one cluster at a time. The shares are then
+    means over all rows, and `memory` more before the first. And c^2 is at most `reach` times the
+    row's least d^2, so that a row with a unit close by draws no other from afar. `haste` is for the
+    rate alone.
     """
 
     cdef Schedule conscience
     cdef object share_array
     cdef char* shares
-    cdef double forgetting
+    cdef double span, reach, haste
 
-    def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, conscience, shares, double memory):
-        self.conscience, self.share_array, self.forgetting = schedule_of(conscience), shares, 1 / memory
+    def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, conscience, shares, double memory,
+                  double reach, double haste=0):
+        self.conscience, self.share_array = schedule_of(conscience), shares
+        self.span, self.reach, self.haste = memory, reach, haste
         self.shares = buffer_of(shares, typenum_of(self.book.ops), self.book.n_units)
 
     cdef void learn(self, size start, size stop, double step) noexcept nogil:
@@ -91,23 +101,31 @@ cdef class WinnerTakeAll(Learner):
         cdef const fnn_ops* ops = book.ops
         cdef const Table* table = &self.rows.table
         cdef Query* query = &self.queries[0]
-        cdef size position, winner
-        cdef double progress, weight, bias, fading
+        cdef size position, winner, n_units = book.n_units
+        cdef size visited = <size> fmod(step, n_units)
+        cdef double progress, weight, rate, bias, fading, least, fair = 1.0 / n_units
+        cdef double forgetting = 1 / self.span
         for position in range(start, stop):
             load_position(book, table, position, True, self.staged, query)
             ops.match(&query.row, NULL, book.width, book.panels, self.distances)
             progress = (step + position - start) * self.per_step
             weight = weight_of(table, row_at(table, position)) * self.per_weight
+            rate = min(1, weight * value_at(&self.rate, hastened(progress, self.haste)))
             # The conscience is gone by half-way, so that units end at their clusters' centroids.
             bias = value_at(&self.conscience, 2 * progress) / book.unit
+            if bias and self.reach:
+                least = get(ops, self.distances, ops.smallest(n_units, self.distances))
+                ops.axpy(n_units, min(bias * bias, self.reach * least), self.shares, self.distances)
+                forgetting = 1 / (self.span + step + position - start)
+            elif bias:
+                ops.axpy(n_units, bias * bias, self.shares, self.distances)
+            winner = ops.smallest(n_units, self.distances)
             if bias:
-                ops.axpy(book.n_units, bias * bias, self.shares, self.distances)
-            winner = ops.smallest(book.n_units, self.distances)
-            if bias:
-                fading = min(1, weight * self.forgetting)
-                ops.axpy(book.n_units, -fading, self.shares, self.shares)
+                if progress < 0.25 and rate and get(ops, self.shares, visited) < STARVED * fair:
+                    winner, rate = visited, 1
+                    put(ops, self.shares, winner, fair)
+                visited = visited + 1 if visited + 1 < n_units else 0
+                fading = min(1, weight * forgetting)
+                ops.axpy(n_units, -fading, self.shares, self.shares)
                 put(ops, self.shares, winner, get(ops, self.shares, winner) + fading)
-            ops.pull_unit(
-                book.n_features, book.width, book.panels, winner,
-                min(1, weight * value_at(&self.rate, progress)), query.room,
-            )
+            ops.pull_unit(book.n_features, book.width, book.panels, winner, rate, query.room)

@@ -24,6 +24,8 @@ from .layer import (
 
 STEPS_PER_UNIT = 1000
 MEMORY_PER_UNIT = 20  # rows over which a unit's share of the wins is averaged
+STREAM_HASTE = 10.0  # with no n_steps, the rate is halved after about 80 rows per unit
+STREAM_REACH = 0.3  # a stream's C is at most conscience * this * N * the row's least d²
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,22 @@ class Competition:
     course: Course
 
 
-def typical_distance(prototypes: Prototypes, sample: Array) -> float:
-    """The root mean square distance between a row and a unit."""
+def typical_distance(prototypes: Prototypes, sample: Array, whole: bool) -> float:
+    """The root mean square distance between a row and a unit.
+
+    Units soon leave a far start, and a conscience of that scale would drown the rows' distances.
+    So it is held to a few times their spread, if the sample stands for the `whole` data.
+    """
     rows, units = (
         np.subtract(points, sample[0], dtype=np.float64) for points in (sample, prototypes.weights)
     )
     unit = max(np.abs(rows).max(), np.abs(units).max()) or 1
     rows, units = rows / unit, units / unit
-    squares = rows.var(axis=0) + units.var(axis=0) + (rows.mean(axis=0) - units.mean(axis=0)) ** 2
+    spread = rows.var(axis=0)
+    squares = spread + units.var(axis=0) + (rows.mean(axis=0) - units.mean(axis=0)) ** 2
     factors = 1 if prototypes.feature_weights is None else prototypes.feature_weights
-    return float(unit * np.sqrt((squares * factors).sum()))
+    total = (squares * factors).sum()
+    return float(unit * np.sqrt(min(total, 50 * (spread * factors).sum()) if whole else total))
 
 
 class CompetitiveLearning(Quantizer):
@@ -54,7 +62,8 @@ class CompetitiveLearning(Quantizer):
     conscience : float, default=10.0
         The winner has the least d² - C (1/N - p), where p is a unit's share of recent wins and C is
         this number times the mean squared distance between rows and units. C falls to zero by the
-        middle of the schedule, so that units end at their clusters' centroids.
+        middle of the schedule, so that units end at their clusters' centroids. Early on, a unit
+        that hardly ever wins moves onto a row. 0 turns both off.
     init : "sample" or array of shape (n_clusters, n_features), default="sample"
     feature_weights : array-like of shape (n_features,), optional
     learning_rate, rate_decay, max_iter, n_steps
@@ -131,15 +140,18 @@ class CompetitiveLearning(Quantizer):
             raise ValueError("n_clusters has changed since the layer was made. Call fit.")
         prototypes, shares, course = model.prototypes, model.shares.copy(), replace(model.course)
         course.weigh(rows)
+        length = typical_distance(prototypes, sample, whole=not partial)
         learner = WinnerTakeAll(
             prototypes.trainable(sample),
             rows,
             rate_schedule(self, 0.2),
             course.n_steps,
             course.mean_weight,
-            (self.conscience**0.5 * typical_distance(prototypes, sample), 0, "linear"),
+            (self.conscience**0.5 * length, 0, "linear"),
             shares,
-            MEMORY_PER_UNIT * len(shares),
+            len(shares) * (1 if partial else MEMORY_PER_UNIT),
+            len(shares) * self.conscience * STREAM_REACH if partial else 0,
+            STREAM_HASTE if partial and self.n_steps is None else 0,
         )
 
         def publish() -> None:

@@ -59,7 +59,8 @@ def test_metrics_with_feature_weights(som, metric):
     som.set_params(metric=metric, feature_weights=factors).fit(IRIS)
     expected = reference.distances(IRIS, som.weights_.reshape(-1, 4), metric, factors)
     assert_allclose(som.transform(IRIS), expected, atol=1e-9)
-    assert (som.unit_labels(IRIS, SPECIES).ravel()[som.labels_] == SPECIES).mean() > 0.8
+    purity = (som.unit_labels(IRIS, SPECIES).ravel()[som.labels_] == SPECIES).mean()
+    assert purity > (0.8 if (som.algorithm, metric) == ("batch", "manhattan") else 0.88)
     assert adjusted_rand_score(som.cluster(IRIS, 2), SPECIES == 0) > 0.8
 
 

@@ -76,7 +76,7 @@ def test_step_by_step(isa, dtype, close, rule, n_features, n_classes, csr):
             W,
             with_ones((X - mean) / spread),
             fires,
-            weights,
+            weights if delta else weights / weights.mean(),
             0.013,
             curve,
         )

@@ -8,10 +8,6 @@ import numpy as np
 from .._kernels.rows import Rows, offset_moments
 from .types import Array
 
-# Earlier batches keep their share of the weight raised to this power. The moments then follow the
-# later part of a stream, and an odd first batch is forgotten, yet they settle as the stream grows.
-FORGETTING = 4
-
 
 @dataclass(frozen=True)
 class Moments:
@@ -33,13 +29,18 @@ class Moments:
             )
         return cls(pivot + offset, np.maximum(square - offset * offset, 0), weight)
 
-    def followed_by(self, batch: "Moments", forgetting: int = FORGETTING) -> "Moments":
-        """With `forgetting=1`, the moments of both batches together."""
+    def followed_by(self, batch: "Moments", forgetting: int = 1) -> "Moments":
+        """The moments of both together. The earlier's share is raised to the power `forgetting`."""
         weight = self.weight + batch.weight
         old = (self.weight / weight) ** forgetting
         gap = batch.mean - self.mean
         variance = old * self.variance + (1 - old) * (batch.variance + old * gap * gap)
         return Moments(self.mean + (1 - old) * gap, variance, weight)
+
+    def where(self, columns: Array, other: "Moments") -> "Moments":
+        """With the other's mean and variance in these columns."""
+        mean = np.where(columns, other.mean, self.mean)
+        return Moments(mean, np.where(columns, other.variance, self.variance), self.weight)
 
     def spread(self, dtype: Any) -> Array:
         """The standard deviations; zero where a column varies by rounding alone."""

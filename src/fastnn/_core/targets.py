@@ -1,6 +1,8 @@
 """Class labels and regression targets."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,21 @@ from sklearn.exceptions import DataConversionWarning
 
 from .inputs import as_numbers, check_weights, gathered, refuse_non_finite, require_same_length
 from .types import Array, Data
+
+
+class NoWeightError(ValueError):
+    """Every row has zero weight. `fit` refuses that, and `partial_fit` skips the batch."""
+
+
+def row_weights(sample_weight: Data, n_rows: int, name: str = "sample_weight") -> Array | None:
+    """`check_weights`, with a `NoWeightError` for weights that are valid but all zero."""
+    try:
+        return check_weights(sample_weight, n_rows, name)
+    except ValueError as error:
+        weights = as_numbers(gathered(sample_weight), name)
+        if weights.shape in ((), (n_rows,)) and not weights.any():
+            raise NoWeightError(*error.args) from None
+        raise
 
 
 def _given(y: Data) -> Data:
@@ -118,6 +135,7 @@ def stream_classes(estimator: Any, classes: Data) -> Array:
         raise ValueError("partial_fit cannot balance classes; give class_weight as a dict.")
     given = None if classes is None else find_classes(as_labels(classes, "classes").ravel())
     if not estimator.__sklearn_is_fitted__():
+        given = vars(estimator).get("classes_") if given is None else given  # see `streaming`
         if given is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         return given
@@ -127,6 +145,15 @@ def stream_classes(estimator: Any, classes: Data) -> Array:
             f"{estimator.classes_!r}"
         )
     return np.asarray(estimator.classes_)
+
+
+@contextmanager
+def streaming(estimator: Any, classes: Data) -> Iterator[None]:
+    """Around a classifier's `_fitting`: a batch of no weight teaches nothing but the classes."""
+    try:
+        yield
+    except NoWeightError:
+        estimator.classes_ = stream_classes(estimator, classes)
 
 
 def classify(
@@ -141,7 +168,7 @@ def classify(
         estimator.classes_ = stream
     elif not resumed:
         estimator.classes_ = find_classes(labels)
-    codes, weights = encode(labels, estimator.classes_), check_weights(sample_weight, n_rows)
+    codes, weights = encode(labels, estimator.classes_), row_weights(sample_weight, n_rows)
     return codes, with_class_weights(weights, class_weight, codes, estimator.classes_)
 
 
@@ -159,7 +186,7 @@ def with_class_weights(
     if weights is not None:
         combined *= weights
     if not combined.any():
-        raise ValueError("class_weight leaves every row with zero weight.")
+        raise NoWeightError("class_weight leaves every row with zero weight.")
     return combined
 
 

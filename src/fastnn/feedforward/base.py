@@ -11,11 +11,12 @@ from scipy import sparse
 from .._core import params
 from .._core.distributed import DaskBlocks, training_rows
 from .._core.estimator import Estimator
-from .._core.inputs import check_weights, is_dask
+from .._core.inputs import is_dask
 from .._core.memory import require_memory
 from .._core.params import BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
 from .._core.scaling import Moments
 from .._core.seeding import draw_seed, generator
+from .._core.targets import row_weights
 from .._core.threads import team_for
 from .._core.training import Loop, warn_unless_converged
 from .._core.types import Array, Data, Matrix
@@ -126,7 +127,7 @@ class BaseMLP(Estimator):
         obstacle: str | None = "X_val, prune or grow",
     ) -> Examples:
         X = training_rows(self, X, obstacle, reset)
-        weights = check_weights(weights, X.shape[0], "sample_weight" + suffix)
+        weights = row_weights(weights, X.shape[0], "sample_weight" + suffix)
         return self._encode(X, y, weights, "y" + suffix, reset)
 
     def _architecture(self, examples: Examples) -> tuple[Any, ...]:
@@ -182,17 +183,17 @@ class BaseMLP(Estimator):
         return model
 
     def _standardize(self, model: Model, examples: Examples, selection: Array | None) -> None:
-        X, weights = examples.X, examples.weights
+        X, weights, n_rows = examples.X, examples.weights, examples.X.shape[0]
         if is_dask(X):
-            model.scale_inputs(DaskBlocks(X, weights=weights).moments())
+            model.scale_inputs(DaskBlocks(X, weights=weights).moments(), n_rows)
         else:
-            model.scale_inputs(Moments.of(Rows(X, None, None, weights, selection)))
+            model.scale_inputs(Moments.of(Rows(X, None, None, weights, selection)), n_rows)
         if self._threshold(model.network) is None and model.network.activations[-1] in (
             "identity",
             "exp",
         ):
             rows = Rows(examples.targets, None, None, weights, selection)
-            model.scale_targets(Moments.of(rows, "y"))
+            model.scale_targets(Moments.of(rows, "y"), n_rows)
 
     def fit(
         self,
@@ -276,6 +277,8 @@ class BaseMLP(Estimator):
             raise ValueError("Every row left for training has zero weight.")
         if rescale:
             self._standardize(model, examples, kept)
+        if not partial:
+            model.end_stream()
         validation = None
         if given is not None or held is not None:
             rows = (given or examples).rows(model, held)

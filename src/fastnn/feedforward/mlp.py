@@ -1,6 +1,7 @@
 """Multilayer networks trained by back-propagation."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -117,7 +118,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         -------
         self
         """
-        with self._fitting():
+        with targets.streaming(self, classes), self._fitting():
             self.classes_ = targets.stream_classes(self, classes)
             self._fit((X, y, sample_weight), partial=True)
         return self
@@ -315,7 +316,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
         -------
         self
         """
-        with self._fitting():
+        with suppress(targets.NoWeightError), self._fitting():
             self._fit((X, y, sample_weight), partial=True)
         return self
 

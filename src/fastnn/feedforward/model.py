@@ -14,6 +14,9 @@ from .._core.training import Plateau
 from .._core.types import Array
 from .._kernels.network import Network
 from .._kernels.rows import all_finite
+from .stream import LEARNT_ROWS, comparable, follow
+
+WEIGHT_MEMORY = 400  # the most calls that count towards the mean sample weight
 
 
 def layer_matrices(network: Network, weights: Array) -> list[Array]:
@@ -31,6 +34,16 @@ def is_weight(network: Network) -> Array:
     for matrix in layer_matrices(network, flags):
         matrix[-1] = False
     return flags
+
+
+def _inverse(values: Array) -> Array:
+    """Zero stays zero."""
+    return np.asarray(1 / np.where(values > 0, values, np.inf))
+
+
+def _slight(mean: Array) -> Array:
+    """With no spread to go by, the network's share of a constant target must be slight."""
+    return np.asarray(1e-6 * np.where(mean != 0, np.abs(mean), 1))
 
 
 @dataclass
@@ -59,14 +72,14 @@ class Model:
 
     network: Network
     seed: int
-    input_moments: Moments | None = None
+    input_moments: Moments | None = None  # only while the scaling follows a stream
     target_moments: Moments | None = None
     target_shift: Array | None = None
     target_scale: Array | None = None
 
     epochs: int = 0
     rows_trained: int = 0
-    rows_weighed: int = 0  # the rows of every call, once each, and their mean weight
+    rows_weighed: int = 0  # the rows of the calls since `fit`, and their recent mean weight
     mean_weight: float = 1.0
     solver: str = ""
     vectors: dict[str, Array] = field(default_factory=dict)  # the solver's, laid out as `params`
@@ -95,41 +108,103 @@ class Model:
             validation_plateau=Plateau(**vars(self.validation_plateau)),
         )
 
-    def count_weight(self, n_rows: int, total: float) -> None:
-        """The mean is over all calls, so that weights count even in a stream of single rows."""
+    def count_weight(self, n_rows: int, total: float) -> float:
+        """Return what to divide this call's steps by: the mean weight, or more for outliers.
+
+        The mean is over many calls, so that weights count even in a stream of single rows. It
+        favours the later ones, so that a heavy batch does not stall those that follow.
+        """
+        earlier = min(self.rows_weighed, WEIGHT_MEMORY * n_rows)
+        old = (earlier / (earlier + n_rows)) ** 4
+        if (mean := total / n_rows) != self.mean_weight:
+            self.mean_weight = old * self.mean_weight + (1 - old) * mean
         self.rows_weighed += n_rows
-        self.mean_weight += (total / n_rows - self.mean_weight) * n_rows / self.rows_weighed
+        return self.mean_weight * float(self.scalars.pop("excess", 1))
 
-    def scale_inputs(self, moments: Moments) -> None:
-        """Take in one more batch. The weights stay, so they keep fitting standardised data."""
-        network = self.network
-        # A column that has never varied can teach nothing, so it starts switched off.
-        unchanged = network.scale if self.input_moments else 0
-        self.input_moments = (
-            self.input_moments.followed_by(moments) if self.input_moments else moments
+    def end_stream(self) -> None:
+        """The scaling stays as it is from now on."""
+        self.input_moments = self.target_moments = None
+        self.rows_weighed = 0
+
+    def scale_inputs(self, moments: Moments, n_rows: int) -> None:
+        """Take in the first batch, or one more of a stream."""
+        network, batch = self.network, Moments(moments.mean, moments.variance, float(n_rows))
+        if self.input_moments is None:
+            self.input_moments = batch
+            # A column that has never varied can teach nothing, so it starts switched off.
+            network.set_scaling(batch.mean, _inverse(batch.spread(network.dtype)))
+            return
+        shift, old = network.shift.astype(np.float64), network.scale.astype(np.float64)
+        self.input_moments, wanted = self._follow(
+            "inputs", self.input_moments, batch, shift, _inverse(old), network.dtype
         )
-        spread = self.input_moments.spread(network.dtype)
-        scale = np.where(spread > 0, 1 / np.where(spread > 0, spread, 1), unchanged)
-        network.set_scaling(self.input_moments.mean, scale)
+        if wanted is None:
+            return
+        scale = _inverse(wanted.spread(network.dtype))
+        scale = np.where(scale > 0, scale, old).astype(network.dtype)
+        mean = wanted.mean.astype(network.dtype)
+        if self.rows_weighed >= LEARNT_ROWS:
+            kept = comparable(old, scale) | ((old == 0) & (scale > 0))
+            with self._layers() as layers:
+                first = layers[0]
+                first[-1] += np.einsum("i,ij", kept * (mean - shift) * old, first[:-1])
+                first[:-1] *= np.where(kept, old * _inverse(scale), 1)[:, None]
+        network.set_scaling(mean, scale)
 
-    def scale_targets(self, moments: Moments) -> None:
-        moments = self.target_moments.followed_by(moments) if self.target_moments else moments
-        self.target_moments = moments
-        if self.network.activations[-1] == "exp":  # a shift would break the log link
-            self.target_shift = np.zeros_like(moments.mean)
-            self.target_scale = np.where(moments.mean > 0, moments.mean, 1)
+    def scale_targets(self, moments: Moments, n_rows: int) -> None:
+        batch = Moments(moments.mean, moments.variance, float(n_rows))
+        exponential = self.network.activations[-1] == "exp"
+        old_shift, old = self.target_shift, self.target_scale
+        wanted: Moments | None = batch
+        if self.target_moments is None or old_shift is None or old is None:
+            self.target_moments, old = batch, None
         else:
-            spread = moments.spread(np.float64)
-            # With no spread to go by, the network's share of a constant target must be slight.
-            slight = 1e-6 * np.where(moments.mean != 0, np.abs(moments.mean), 1)
-            self.target_shift, self.target_scale = (
-                moments.mean,
-                np.where(spread > 0, spread, slight),
+            varied = exponential or old != _slight(old_shift)
+            centre = old if exponential else old_shift
+            self.target_moments, wanted = self._follow(
+                "targets", self.target_moments, batch, centre, old * varied, np.float64
             )
+        if wanted is None:
+            return
+        if exponential:  # a shift would break the log link
+            shift, scale = np.zeros_like(wanted.mean), np.where(wanted.mean > 0, wanted.mean, 1)
+        else:
+            spread = wanted.spread(np.float64)
+            shift, scale = wanted.mean, np.where(spread > 0, spread, _slight(wanted.mean))
+        if old is not None and self.rows_weighed >= LEARNT_ROWS:
+            kept = comparable(old, scale)
+            with self._layers() as layers:
+                if exponential:
+                    layers[-1][-1] += kept * np.log(old / scale)
+                else:
+                    layers[-1] *= np.where(kept, old / scale, 1)
+                    layers[-1][-1] += kept * (old_shift - shift) / scale
+        self.target_shift, self.target_scale = shift, scale
+
+    def _follow(
+        self, side: str, seen: Moments, batch: Moments, shift: Array, spread: Array, dtype: Any
+    ) -> tuple[Moments, Moments | None]:
+        used, key = Moments(shift, spread * spread, self.rows_weighed), "outlying_" + side
+        seen, outliers, excess, wanted = follow(
+            seen, batch, used, self.epochs, self.scalars.get(key, 0.0), dtype
+        )
+        if outliers:
+            self.scalars[key] = outliers
+        if excess > 1:
+            self.scalars["excess"] = max(excess, self.scalars.get("excess", 1))
+        return seen, wanted
+
+    @contextmanager
+    def _layers(self) -> Iterator[list[Array]]:
+        """The `layer_matrices`, to edit."""
+        network = self.network
+        weights = network.compact(network.params)
+        yield layer_matrices(network, weights)
+        network.params[:] = network.expand(weights)
+        network.refresh()
 
     def take_scaling(self, other: "Model") -> None:
         self.network.set_scaling(other.network.shift, other.network.scale)
-        self.input_moments, self.target_moments = other.input_moments, other.target_moments
         self.target_shift, self.target_scale = other.target_shift, other.target_scale
 
     @property
@@ -188,4 +263,5 @@ class Model:
         if network.mask is not None:  # a pruned weight that is given a value is free again
             network.keep_only(network.compact(network.mask + abs(network.params)) > 0)
         network.set_scaling(network.shift, scale)
+        self.input_moments = self.target_moments = None  # assigned weights fix the scaling
         self.vectors.pop("latest", None)  # a perceptron would go on from these

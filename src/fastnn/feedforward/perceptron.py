@@ -61,7 +61,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
-            Multiplies each row's update.
+            Multiplies each row's update. Only the ratios count, unless `Adaline` is given a rate.
 
         Returns
         -------
@@ -89,7 +89,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
         -------
         self
         """
-        with self._fitting():
+        with targets.streaming(self, classes), self._fitting():
             self._fit(X, y, sample_weight, targets.stream_classes(self, classes))
         return self
 
@@ -108,7 +108,9 @@ class NeuronLayer(ClassifierMixin, Estimator):
             network = Network((X.shape[1], n_units), ("identity",), 1, "squared_error", X.dtype)
             model = Model(network, draw_seed(rng))
         if (self._scales and not resumed) or (partial and model.input_moments):
-            model.scale_inputs(Moments.of(Rows(X, None, None, weights)))
+            model.scale_inputs(Moments.of(Rows(X, None, None, weights)), X.shape[0])
+        if not partial:
+            model.end_stream()
         if rng is not None:
             network.params[:] = network.expand(self._first_weights(model, examples, rng).ravel())
             network.refresh()
@@ -273,7 +275,8 @@ class Perceptron(NeuronLayer):
             network.params[:], pocket = model.vectors.pop("latest"), network.params.copy()
         else:
             pocket = None
-        learner = Learner(network, rows, self.rule, self.learning_rate, False)
+        rate = self.learning_rate / model.count_weight(len(rows), weight)
+        learner = Learner(network, rows, self.rule, rate, False)
         in_order = Rows(rows.X, rows.labels, rows.targets, rows.weights)
         patience = self.n_iter_no_change
         patience = max(5, 50_000 // len(rows)) if patience == "auto" else patience
@@ -393,18 +396,19 @@ class Adaline(NeuronLayer):
     def _first_weights(self, model: Model, examples: Examples, rng: np.random.RandomState) -> Array:
         return np.zeros(model.network.n_weights)
 
-    def _auto_rate(self, model: Model, rows: Rows) -> float:
-        if model.input_moments:
-            mean_square = float(np.count_nonzero(model.network.scale))
+    def _auto_rate(self, model: Model, rows: Rows, mean_weight: float) -> float:
+        network = model.network
+        if model.input_moments or network.shift.any() or (network.scale != 1).any():
+            mean_square = float(np.count_nonzero(network.scale))
         else:
             moments = Moments.of(rows)
             mean_square = float((moments.variance + moments.mean**2).sum())
-        model.count_weight(len(rows), total_weight(rows))
-        return 0.1 * self._GAINS[self.activation] / ((1 + mean_square) * model.mean_weight)
+        return 0.1 * self._GAINS[self.activation] / ((1 + mean_square) * mean_weight)
 
     def _train(self, model: Model, rows: Rows, partial: bool) -> None:
         auto, weight = isinstance(self.learning_rate, str), total_weight(rows)
-        rate = self._auto_rate(model, rows) if auto else self.learning_rate
+        mean_weight = model.count_weight(len(rows), weight)
+        rate = self._auto_rate(model, rows, mean_weight) if auto else self.learning_rate
         learner = Learner(model.network, rows, "delta", rate, auto, self.activation)
         plateau = Plateau()
 

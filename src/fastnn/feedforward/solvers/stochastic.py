@@ -31,7 +31,7 @@ class Stochastic(Solver):
         batch = batch_rows(self.settings, len(rows))
         descent = Descent(self.network, rows, objective.team, batch, *self.state())
         work_per_row = step_work(self.network, rows, batch)[0] / batch
-        model.count_weight(len(rows), objective.weight)
+        mean_weight = model.count_weight(len(rows), objective.weight)
 
         while loop.running:
             if self.settings.shuffle:
@@ -40,7 +40,7 @@ class Stochastic(Solver):
             loss = penalty = 0.0
             for start, stop in loop.slices(len(rows), work_per_row, batch):
                 sums = descent.run(
-                    start, stop, alpha=objective.alpha, mean_weight=model.mean_weight, **constants
+                    start, stop, alpha=objective.alpha, mean_weight=mean_weight, **constants
                 )
                 loss, penalty = loss + sums[0], penalty + sums[1]
                 model.rows_trained += stop - start

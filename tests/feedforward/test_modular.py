@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_diabetes, make_blobs, make_friedman1
+from sklearn.model_selection import KFold, cross_val_score
 
 from fastnn import MLPClassifier, MLPRegressor, ModularClassifier, ModularRegressor
 
@@ -56,3 +57,20 @@ def test_rows_of_no_weight_are_ignored():
     weights = np.arange(600) % 2
     model = ModularRegressor(random_state=0).fit(X, np.where(weights, X[:, 0], 1e6), weights)
     assert model.score(X, X[:, 0]) > 0.99
+
+
+def test_the_default_expert_suits_noisy_and_clean_data():
+    line, folds = np.linspace(0, 12, 80)[:, None], KFold(5, shuffle=True, random_state=0)
+    for data, least in (
+        (load_diabetes(return_X_y=True), 0.42),
+        (make_friedman1(500, noise=1, random_state=0), 0.88),
+        ((line, np.sin(line[:, 0])), 0.97),
+    ):
+        assert cross_val_score(ModularRegressor(random_state=0), *data, cv=folds).mean() > least
+
+
+@pytest.mark.parametrize("unit", [2.0**-20, 2.0**20])
+def test_the_unit_of_the_weights_does_not_matter(unit):
+    weights, model = 1 + np.arange(600) % 3, ModularRegressor(max_iter=20, random_state=0)
+    expected = model.fit(X, WAVES, weights).predict(X)
+    assert_allclose(model.fit(X, WAVES, unit * weights).predict(X), expected)

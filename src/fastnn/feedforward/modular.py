@@ -21,13 +21,13 @@ from ..prototypes.competitive import CompetitiveLearning
 from ..prototypes.layer import PrototypeEstimator, Prototypes, Weights
 from .mlp import MLPClassifier, MLPRegressor
 
-EXPERT = {"hidden_layer_sizes": 12, "activation": "tanh", "solver": "rprop", "alpha": 0.1}
+EXPERT = {"hidden_layer_sizes": 12, "activation": "tanh", "solver": "rprop"}
 
 PARAMETERS = """n_experts : int, default=4
         The most regions. One that gets no rows is dropped.
     expert : $kind, optional
         The pattern for the experts. By default each has 12 tanh units, and learns by Rprop with
-        ``alpha=0.1``.
+        an `alpha` of 0.4 per feature, up to 3.
     overlap : float, default=0.25
         An expert also learns the rows that are at most this share farther from it than from their
         winner, so that it knows both sides of its border.
@@ -90,9 +90,12 @@ class Modular(PrototypeEstimator):
         with self._fitting():
             X = check_rows(self, X, reset=True, accept_sparse=True)
             y, weights = self._targets(y, sample_weight, X.shape[0])
+            if weights is not None:  # their unit must not change the strength of the penalty
+                weights = weights / weights[weights > 0].mean()
             rng = generator(self.random_state)
             prototypes, regions = self._regions(X, weights, rng)
-            pattern = clone(self.expert or self._kind(**EXPERT))
+            # A region has few rows, and each feature gives its expert more ways to fit their noise.
+            pattern = clone(self.expert or self._kind(**EXPERT, alpha=min(0.4 * X.shape[1], 3.0)))
             pattern.set_params(warm_start=True, n_threads=self.n_threads)
             experts = [clone(pattern).set_params(random_state=rng.randint(2**31)) for _ in regions]
 

@@ -213,3 +213,14 @@ def test_lm_stops_on_validation():
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         MLPRegressor(**settings).fit(X, Y)
+
+
+def test_bayesian_regularisation_does_not_pass_through_noisy_rows():
+    X = np.random.default_rng(0).normal(size=(1100, 20))
+    y = X[:, 0] + np.random.default_rng(9).normal(size=1100)
+    model = MLPRegressor("squared_error", 10, "tanh", solver="lm", alpha="auto", random_state=2)
+    assert model.fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.2
+    assert model.effective_parameters_ < 75
+    x = np.random.default_rng(0).uniform(-2, 2, (200, 1))
+    wave = np.sin(4 * x[:, 0])
+    assert model.fit(x[:20], wave[:20]).score(x, wave) > 0.98

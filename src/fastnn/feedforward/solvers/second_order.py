@@ -139,6 +139,9 @@ class BayesianLM(LevenbergMarquardt):
     # shrinks the network to a constant, so the penalty starts low and rises slowly.
     FIRST_ALPHA = 1e-4
     MAX_GROWTH = 1.2
+    # A network that passes through its targets shows no noise, so the rule would drop the penalty
+    # for good. The penalty rises while the effective parameters exceed this share of the targets.
+    MAX_SHARE = 0.7
 
     def prepare(self) -> None:
         super().prepare()
@@ -182,6 +185,7 @@ class BayesianLM(LevenbergMarquardt):
             return
         inverse = lapack.dtrtri(cholesky, lower=True, overwrite_c=True)[0]
         gamma = max(len(inverse) - alpha * np.einsum("ij,ij", inverse, inverse), 1e-3)
+        least = 0.0
         if self.network.loss != "squared_error":
             noise = 1.0  # the loss is a log-likelihood already
         elif hasattr(self.settings, "classes_"):
@@ -189,7 +193,8 @@ class BayesianLM(LevenbergMarquardt):
         else:
             n_errors = len(objective.rows) * self.network.sizes[-1]
             noise = 2 * objective.loss * objective.weight / max(n_errors - gamma, 1)
+            least = alpha * (gamma / (self.MAX_SHARE * n_errors)) ** 4
         self.scalars["gamma"] = float(gamma)
-        estimate = gamma * noise / max(self.squares, 1e-30)
+        estimate = max(gamma * noise / max(self.squares, 1e-30), least)
         self.scalars["alpha"] = float(np.clip(estimate, 1e-12, min(self.MAX_GROWTH * alpha, 1e12)))
         self.decays[:] = self.scalars["alpha"]

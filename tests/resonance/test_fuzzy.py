@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_iris
 
 from fastnn import ARTMAP, FuzzyART, find_vigilance
 from tests.reference import resonance as reference
@@ -128,3 +129,32 @@ def test_a_stream_at_full_vigilance_knows_its_rows_after_rescaling(dtype, width)
         model.partial_fit(batch)
     assert_array_equal(model.predict(X), np.arange(100))
     assert model.partial_fit(X).n_categories_ == 100
+
+
+@pytest.mark.parametrize("kind", [FuzzyART, ARTMAP])
+@pytest.mark.parametrize("batches", [1, 30])
+def test_constant_columns_have_no_say(dtype, kind, batches):
+    X, y = load_iris(return_X_y=True)
+    tidy, padded = X.astype(dtype), np.insert(X, [0, 2, 2, 4], 7, axis=1).astype(dtype)
+    extra, models = {"classes": [0, 1, 2]} if kind is ARTMAP else {}, (kind(), kind())
+    for model, rows in zip(models, (tidy, padded), strict=True):
+        for batch in np.split(np.arange(150), batches):
+            model.partial_fit(rows[batch], y[batch], **extra)
+    assert_array_equal(models[0].labels_, models[1].labels_)
+    assert_array_equal(models[0].matches_, models[1].matches_)
+    assert_array_equal(models[0].predict(tidy), models[1].predict(padded))
+    assert (models[1].boxes_[..., 0] == 7).all()
+
+
+def test_a_column_counts_once_it_varies():
+    model = FuzzyART(0.8).partial_fit([[0, 5], [1, 5], [10, 5]])
+    assert_allclose(model.matches_, [1, 0.9, 1])
+    assert model.partial_fit([[0, 6], [1, 5]]).labels_.tolist() == [2, 0]
+    assert FuzzyART().fit(np.ones((3, 2))).labels_.tolist() == [0, 0, 0]
+
+
+def test_a_stream_that_widens_with_every_row_knows_them_all(dtype):
+    X, model = np.cumsum(np.random.default_rng(0).random((1500, 3)), 0).astype(dtype), FuzzyART(1)
+    for row in X:
+        model.partial_fit([row])
+    assert_array_equal(model.predict(X), np.arange(1500))

@@ -181,12 +181,12 @@ def require_room(size capacity, double bytes_each):
     )
 
 
-cdef double complement(size n, real* x) noexcept nogil:
+cdef double complement(size n, const real* counts, real* x) noexcept nogil:
     """Append 1 - x, and return the sum, added as the overlaps are so that they can equal it."""
     cdef size k
     cdef real total = 0
     for k in range(n):
-        x[n + k] = 1 - x[k]
+        x[n + k] = counts[k] - x[k]
     for k in range(2 * n):
         total += x[k]
     return total
@@ -211,6 +211,7 @@ cdef class FuzzyCategories(Categories):
     """FuzzyCategories(templates, vigilance, limit, classes, shift, scale, choice, rate)
 
     A row is coded as a = (x - shift) * scale followed by 1 - a. Templates lie across the lanes.
+    A feature of scale 0 is coded as two zeros, so that it has no say, unless all are like that.
     """
 
     cdef size n_features
@@ -218,14 +219,20 @@ cdef class FuzzyCategories(Categories):
     cdef char* panels
     cdef const char* shift
     cdef const char* scale
+    cdef const char* counts  # per feature, 1 or 0
     cdef object panel_array, scaling
 
     def __cinit__(self, templates, vigilance, limit, classes, shift, scale, double choice, double rate):
         cdef size n = len(shift)
-        self.ops, self.n_features, self.scaling = ops_for(templates.dtype), n, (shift, scale)
+        counts = (scale != 0).astype(templates.dtype)
+        cdef size n_counted = np.count_nonzero(counts)
+        if not n_counted:
+            counts[:], n_counted = 1, n
+        self.ops, self.n_features, self.scaling = ops_for(templates.dtype), n, (shift, scale, counts)
+        self.counts = buffer_of(counts, templates.dtype.num, n)
         self.shift = buffer_of(shift, templates.dtype.num, n)
         self.scale = buffer_of(scale, templates.dtype.num, n)
-        self.choice, self.unused_size, self.rate = choice, choice + 2 * n, rate
+        self.choice, self.unused_size, self.rate = choice, choice + 2 * n_counted, rate
         self.row_bytes = 3 * n * self.ops.itemsize
         self.reserve(round_up(self.count + 1, 64))
         padded = np.zeros((self.capacity, 2 * n), templates.dtype)
@@ -254,9 +261,9 @@ cdef class FuzzyCategories(Categories):
         cdef const char* raw = row_in(self.ops, <Table*> rows, position, at(self.ops, search.row, 2 * n))
         self.ops.standardize(n, raw, self.ops.itemsize, self.shift, self.scale, search.row)
         if self.ops.itemsize == 4:
-            search.length = complement(n, <float*> search.row)
+            search.length = complement[float](n, <float*> self.counts, <float*> search.row)
         else:
-            search.length = complement(n, <double*> search.row)
+            search.length = complement[double](n, <double*> self.counts, <double*> search.row)
 
     cdef void find_candidates(self, Search* search, double least) noexcept nogil:
         search.n_candidates = self.ops.fuzzy_overlaps(

@@ -1,5 +1,6 @@
 """Fuzzy ART, for real rows, and ARTMAP, the classifier built on it."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -20,7 +21,7 @@ from .._kernels.templates import FuzzyCategories
 from .base import ATTRIBUTES, PARAMETERS, Resonance, ResonantClusterer
 
 # In machine epsilons. Rescaling rounds the boxes of a stream, whose rows must still match them.
-RESCALING_ERROR = 16
+FIRST_SLACK, RESCALING_ERROR = 16, 2
 
 FUZZY_PARAMETERS = f"""choice : float, default=0.001
         The alpha in a category's choice value, |t ∧ x| / (alpha + |t|).
@@ -32,7 +33,8 @@ FUZZY_PARAMETERS = f"""choice : float, default=0.001
     {PARAMETERS}"""
 
 FUZZY_ATTRIBUTES = f"""templates_ : ndarray of shape (n_categories, 2 * n_features)
-        Scaled and complement-coded: a box's lower corner, then 1 minus its upper one.
+        Scaled and complement-coded: a box's lower corner, then 1 minus its upper one. Both
+        are 0 for a feature that has never varied.
     boxes_ : ndarray of shape (n_categories, 2, n_features)
         Those corners in raw units.
     {ATTRIBUTES}"""
@@ -53,7 +55,7 @@ class Boxes:
 
     @property
     def scale(self) -> Array:
-        """A feature that has never varied always matches."""
+        """Zero for a feature that has never varied, which the layer then leaves out."""
         span = np.subtract(self.high, self.low, dtype=np.float64)
         return np.asarray(1 / np.where(span > np.finfo(self.low.dtype).tiny, span, np.inf))
 
@@ -61,6 +63,19 @@ class Boxes:
         lower, upper = np.hsplit(self.templates, 2)
         span = np.subtract(self.high, self.low, dtype=np.float64)
         return np.asarray(self.low + np.stack([lower, 1 - upper], axis=1) * span)
+
+    def slack(self, rescaled: bool) -> float:
+        """How far short of 1 rounding may leave a row's match with its own box, from now on.
+
+        It is carried in `vigilance`, wherever that is near enough to 1 for it to matter.
+        """
+        eps = float(np.finfo(self.low.dtype).eps)
+        slack, most = max(1 - self.vigilance, FIRST_SLACK * eps), math.sqrt(eps)
+        if slack > 2 * most:
+            return FIRST_SLACK * eps
+        if rescaled:  # the errors add up as a random walk, and a step must show in a float
+            slack = max(math.hypot(slack, RESCALING_ERROR * eps), slack + math.ulp(1))
+        return min(slack, most)
 
     def new_layer(self, limit: int, vigilance: float | None = None) -> FuzzyCategories:
         return FuzzyCategories(
@@ -115,15 +130,17 @@ class Fuzzy(Resonance):
                 raise ValueError(f"The range of X is too large for this {dtype} model.")
         templates = earlier.templates if earlier else np.zeros((0, 2 * len(low)), dtype)
         vigilance = float(self.vigilance)
+        rescaled = earlier is not None and not (
+            np.array_equal(low, earlier.low) and np.array_equal(high, earlier.high)
+        )
         if earlier and self.feature_range is None:
-            vigilance = min(vigilance, 1 - RESCALING_ERROR * float(np.finfo(dtype).eps))
+            vigilance = min(vigilance, 1 - earlier.slack(rescaled))
         constants = vigilance, float(self.choice), float(self.learning_rate)
         model = Boxes(templates, low, high, *constants, earlier.classes if earlier else None)
-        if earlier and not (
-            np.array_equal(low, earlier.low) and np.array_equal(high, earlier.high)
-        ):
-            corners = (earlier.corners() - low) * model.scale
-            templates = np.hstack([corners[:, 0], 1 - corners[:, 1]]).astype(dtype)
+        if earlier and rescaled:
+            scale = model.scale
+            corners = (earlier.corners() - low) * scale
+            templates = np.hstack([corners[:, 0], (scale > 0) - corners[:, 1]]).astype(dtype)
         return Boxes(templates, low, high, *constants, model.classes)
 
     @property

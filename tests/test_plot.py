@@ -54,7 +54,7 @@ def test_cells_are_regular_and_neighbours_share_a_side(shape, topology):
     )
     meet = cdist(*[corners.reshape(-1, 2)] * 2) < 1e-9
     shared = meet.reshape(n, sides, n, sides).sum(axis=(1, 3))
-    np.testing.assert_array_equal(np.nonzero(shared == 2), som._model.grid.edges())
+    np.testing.assert_array_equal(np.nonzero(shared == 2), som._model.grid.edges)
     assert all(ax.viewLim.fully_contains(*corner) for corner in corners.reshape(-1, 2))
 
 
@@ -76,7 +76,7 @@ def test_maps_hold_the_models_numbers(shape, toroidal):
     ax = plot.map_over_data(som, X, features=(3, 1))
     np.testing.assert_array_equal(ax.lines[0].get_xydata(), weights[:, [3, 1]])
     np.testing.assert_array_equal(ax.collections[0].get_offsets(), X[:, [3, 1]])
-    assert 2 * len(ax.collections[1].get_segments()) == len(som._model.grid.edges()[0])
+    assert 2 * len(ax.collections[1].get_segments()) == len(som._model.grid.edges[0])
 
 
 @pytest.mark.parametrize(

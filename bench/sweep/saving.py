@@ -1,5 +1,6 @@
 """Files and pickles."""
 
+import os
 import pickle
 from functools import cache, partial
 from pathlib import Path
@@ -30,6 +31,16 @@ def twins(kind, name):
     return make(kind, max_iter=1).fit(*table(name)), None
 
 
+def dump_safely(model, path):
+    """As `fastnn.save` does, so that a crash cannot leave half a file."""
+    draft = path.with_suffix(".part")
+    with open(draft, "wb") as file:
+        joblib.dump(model, file)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
 @rows("MLPClassifier.save", "joblib", "tiny wide")
 @rows("MLPClassifier.load", "joblib", "tiny wide")
 @rows("SOM.save", "joblib", "usual")
@@ -42,7 +53,7 @@ def files(kind, method, name):
     """The same model on both sides."""
     model = twins(kind, name)[0]
     ours, peer = (Path(folder().name, f"{kind}-{name}.{end}") for end in ("fastnn", "joblib"))
-    saves = Sides(partial(fastnn.save, model, ours), partial(joblib.dump, model, peer), None)
+    saves = Sides(partial(fastnn.save, model, ours), partial(dump_safely, model, peer), None)
     if method == "save":
         return saves
     saves.ours(), saves.peer()

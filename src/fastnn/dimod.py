@@ -11,14 +11,15 @@ from ._core import params
 from ._core.inputs import as_numbers
 from ._core.memory import require_memory
 from ._core.params import BOOLEAN, COUNT, NONE, one_of
-from ._core.seeding import draw_seed, generator
+from ._core.seeding import draw_seed
 from ._core.threads import team_for
 from ._core.types import Array, Data
+from ._kernels.spins import random_states
 from ._kernels.team import WORK_PER_SLICE
 from .energy.annealing import SWEEPS
 from .energy.cooling import descend, temperature_range
 from .energy.couplings import FOR_MINIMA, FOR_SAMPLES
-from .energy.quadratic import Ising
+from .energy.quadratic import FEW_VARIABLES, Ising
 
 try:
     import dimod
@@ -130,19 +131,23 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         require_memory(
             (num_reads or 1) * (20.0 * bqm.num_variables + 200), "Annealing", "Lower num_reads."
         )
-        starts = self.parse_initial_states(
-            bqm, initial_states, initial_states_generator, num_reads, seed
-        ).initial_states
-        labels, states = list(starts.variables), starts.record.sample
-        if not np.isin(states, list(bqm.vartype.value)).all():
-            raise ValueError("initial_states must hold only -1 and 1, or only 0 and 1.")
-        spins = np.ascontiguousarray(np.where(states > 0, np.int8(1), np.int8(-1)))
+        rule, stream = proposal_acceptance_criteria.lower(), draw_seed(seed)
+        if initial_states is None and initial_states_generator == "random":
+            labels = list(bqm.variables)
+            spins = random_states(num_reads or 1, len(labels), stream)
+        else:
+            starts = self.parse_initial_states(
+                bqm, initial_states, initial_states_generator, num_reads, seed
+            ).initial_states
+            labels, states = list(starts.variables), starts.record.sample
+            if not np.isin(states, list(bqm.vartype.value)).all():
+                raise ValueError("initial_states must hold only -1 and 1, or only 0 and 1.")
+            spins = np.ascontiguousarray(np.where(states > 0, np.int8(1), np.int8(-1)))
         problem = _as_ising(bqm, labels) if labels else None
         betas, ends = _betas(
             problem, beta_schedule_type, beta_range, beta_schedule, num_sweeps, num_sweeps_per_beta
         )
         finish = beta_range is None and beta_schedule is None
-        rule, stream = proposal_acceptance_criteria.lower(), draw_seed(generator(seed))
 
         prepared, step = perf_counter_ns(), len(spins) if interrupt_function is None else 1
         for first in range(0, len(spins), step):
@@ -166,9 +171,14 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
 
 
 def _as_ising(bqm: Any, labels: list[Any]) -> Ising:
-    model = dimod.BQM(bqm, dtype=np.float64).change_vartype(dimod.SPIN, inplace=True)
-    h, (rows, columns, values), _ = model.to_numpy_vectors(labels)
-    return Ising(h, sparse.csr_array((values, (rows, columns)), shape=(len(h), len(h))))
+    if bqm.vartype is not dimod.SPIN or bqm.dtype != np.float64:
+        bqm = dimod.BQM(bqm, dtype=np.float64).change_vartype(dimod.SPIN, inplace=True)
+    h, (rows, columns, values), _ = bqm.to_numpy_vectors(labels)
+    if len(h) > FEW_VARIABLES and 8 * len(values) < len(h) ** 2:
+        return Ising(h, sparse.csr_array((values, (rows, columns)), shape=(len(h), len(h))))
+    J = np.zeros((len(h), len(h)))
+    J[rows, columns] = values
+    return Ising(h, J)
 
 
 def _betas(
@@ -199,8 +209,12 @@ def _betas(
     ends = [float(end) for end in ends]
     if kind == "geometric" and 0 in ends:
         raise ValueError("A geometric beta_range must be positive. A linear one may hold 0.")
-    spaced: Any = np.geomspace if kind == "geometric" else np.linspace
-    return np.repeat(ends[1] if n_sweeps == each else spaced(*ends, n_sweeps // each), each), ends
+    if n_sweeps <= each:
+        return np.full(n_sweeps, ends[1]), ends
+    progress = np.arange(n_sweeps) // each / (n_sweeps // each - 1)
+    if kind == "geometric":
+        return ends[0] ** (1 - progress) * ends[1] ** progress, ends
+    return ends[0] * (1 - progress) + ends[1] * progress, ends
 
 
 def _sweep(
@@ -215,7 +229,7 @@ def _sweep(
 ) -> Array:
     """Unlike `anneal`, keep the reads' order, and descend only to `finish`."""
     landscape = problem._landscape
-    reach = landscape.reach.max() / landscape.unit or 1
+    reach = landscape.largest / landscape.unit or 1
     levels = 1 / np.maximum(betas * landscape.unit, 1e-9 / reach)  # finite, even at beta = 0
     coldest = levels.min() * landscape.unit
     make = landscape.chains(len(spins), coldest, FOR_MINIMA if finish else FOR_SAMPLES)
@@ -224,4 +238,4 @@ def _sweep(
         step = 1 + int(4 * WORK_PER_SLICE / (chains.work + 2000))
         for start in range(0, len(levels), step):
             chains.advance(levels[start : start + step], rule)
-        return descend(problem, chains.states(), team) if finish else np.asarray(chains.states())
+        return descend(landscape, chains.states(), team) if finish else np.asarray(chains.states())

@@ -82,9 +82,9 @@ def test_fit_fork_fit(case):
 def test_a_fork_inherits_no_lock_and_no_busy_cores():
     def job():
         assert not threads._at_work
-        assert not threads._BlasLimit.lock.locked()
+        assert not threads._blas_limit.lock.locked()
 
-    with threads.team_for(2, 1e12), threads._BlasLimit.lock:
+    with threads.team_for(2, 1e12), threads._blas_limit.lock:
         assert exit_code_in_a_fork(job) == 0
 
 

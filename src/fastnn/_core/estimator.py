@@ -1,9 +1,10 @@
 """The base class of every model that learns from data."""
 
 import inspect
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cache
+from itertools import repeat
+from operator import is_
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
@@ -12,6 +13,11 @@ from sklearn.exceptions import NotFittedError
 from . import params
 from .portable import Portable
 from .types import Array
+
+_IMMUTABLE = {type(None), bool, int, float, str}
+_UNSEEN = object()
+_NOTHING = repeat(_UNSEEN)
+_passed: dict[type, list[Any]] = {}  # per class, the parameter values that were last accepted
 
 
 def read_only(array: Array) -> Array:
@@ -33,9 +39,14 @@ class Estimator(Portable, BaseEstimator):
 
     @classmethod
     @cache
+    def _parameter_names(cls) -> tuple[str, ...]:
+        return tuple(inspect.signature(cls).parameters)
+
+    @classmethod
+    @cache
     def _all_rules(cls) -> dict[str, params.Rule]:
         known = {**params.SHARED, **cls._rules}
-        return {name: known[name] for name in inspect.signature(cls).parameters if name in known}
+        return {name: known[name] for name in cls._parameter_names() if name in known}
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as the parameters."""
@@ -53,15 +64,29 @@ class Estimator(Portable, BaseEstimator):
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             ) from None
 
-    @contextmanager
-    def _fitting(self) -> Iterator[None]:
+    def _check_parameters(self) -> None:
+        """Streams come here for every row, so values that passed last time are not tested again."""
+        kind, rules = type(self), self._all_rules()
+        values = [*map(vars(self).__getitem__, rules)]
+        if not all(map(is_, values, _passed.get(kind, _NOTHING))):
+            known = zip(rules, values, _passed.get(kind, _NOTHING), strict=False)
+            changed = {name: rules[name] for name, value, old in known if value is not old}
+            params.check(kind.__name__, vars(self), changed)
+            _passed[kind] = [value if type(value) in _IMMUTABLE else _UNSEEN for value in values]
+
+    def _fitting(self) -> "_Fitting":
         """A fit that fails leaves the estimator as it was. Ctrl-C keeps a published model."""
-        params.check(type(self).__name__, vars(self), self._all_rules())
-        before = vars(self).copy()
-        try:
-            self.__dict__.pop("stop_reason_", None)
-            yield
-        except BaseException:
-            if vars(self).get("stop_reason_") != "interrupted":
-                self.__dict__ = before
-            raise
+        self._check_parameters()
+        return _Fitting(self)
+
+
+class _Fitting:
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator, self.before = estimator, vars(estimator).copy()
+
+    def __enter__(self) -> None:
+        vars(self.estimator).pop("stop_reason_", None)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind and vars(self.estimator).get("stop_reason_") != "interrupted":
+            self.estimator.__dict__ = self.before

@@ -123,6 +123,9 @@ def as_numbers(values: Data, name: str) -> Array:
         return _frame_as_numbers(values, name)
     array = np.asarray(values)
     _refuse_non_numbers(array, name)
+    if array.dtype.kind == "O":  # pandas' NA does not convert itself
+        absent = np.fromiter((type(each).__name__ == "NAType" for each in array.flat), bool)
+        array = np.where(absent.reshape(array.shape), np.nan, array)
     single = array.dtype.kind == "f" and array.itemsize == 4
     array = array.astype(np.float32 if single else np.float64, copy=False)
     return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
@@ -147,8 +150,6 @@ def _refuse_non_numbers(array: Array, name: str) -> None:
     kind = array.dtype.kind
     if kind == "O":
         held = set(map(type, array.flat))
-        if any(each.__name__ == "NAType" for each in held):
-            raise ValueError(f"{name} contains missing values (NA or NaN).")
         if any(issubclass(each, (str, bytes)) for each in held):
             kind = "U"
         elif any(hasattr(each, "isoformat") or hasattr(each, "total_seconds") for each in held):

@@ -13,6 +13,8 @@ def generator(random_state: Seed) -> np.random.RandomState:
     return rng
 
 
-def draw_seed(rng: np.random.RandomState) -> int:
+def draw_seed(random_state: Seed) -> int:
     """A kernel's whole random state: it derives a stream for each epoch or read from this."""
-    return int(rng.randint(2**63 - 1, dtype=np.int64))
+    if isinstance(random_state, (int, np.integer)):  # seeding a generator outlasts a small job
+        return (int(random_state) + 1) * 0x9E3779B97F4A7C15 % 2**63
+    return int(generator(random_state).randint(2**63 - 1, dtype=np.int64))

@@ -3,8 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, Self
 
@@ -17,6 +16,7 @@ from .._kernels.team import Team
 WORK_PER_THREAD = 15e6
 # and this much between two meetings of the team.
 WORK_PER_MEETING = 0.7e6
+UNSPLIT_WORK = 2048
 
 ALONE = Team(1)
 _at_work: set["_Threads"] = set()
@@ -75,34 +75,38 @@ def _hand_over_blas() -> None:
 
 
 class _BlasLimit:
-    lock = threading.Lock()
-    holders = 0
-    limiter: Any = None
+    """The limit is process-wide, so the first caller sets it and the last one lifts it."""
 
+    def __init__(self) -> None:
+        self.lock, self.holders = threading.Lock(), 0
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """BLAS gives different bits on different thread counts. Its limit is process-wide, so the
-    first caller sets it and the last one lifts it."""
-    with _BlasLimit.lock:
-        if _BlasLimit.holders == 0:
-            _BlasLimit.limiter = _blas().limit(limits=1)
-            _hand_over_blas()
-        _BlasLimit.holders += 1
-    try:
-        yield
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.holders -= 1
-            if _BlasLimit.holders == 0:
-                _BlasLimit.limiter.restore_original_limits()
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.holders == 0:
+                self.limiter = _blas().limit(limits=1)
                 _hand_over_blas()
+            self.holders += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if self.holders == 0:
+                self.limiter.restore_original_limits()
+                _hand_over_blas()
+
+
+_blas_limit, _no_limit = _BlasLimit(), nullcontext()
+
+
+def single_threaded_blas(work: float = math.inf) -> AbstractContextManager[None]:
+    """BLAS gives different bits on different thread counts. It does not split a tiny product."""
+    return _blas_limit if work > UNSPLIT_WORK else _no_limit
 
 
 def _forget_other_threads() -> None:
     """A forked child has only the thread that forked."""
     _at_work.clear()
-    _BlasLimit.lock = threading.Lock()
+    _blas_limit.lock = threading.Lock()
 
 
 os.register_at_fork(after_in_child=_forget_other_threads)

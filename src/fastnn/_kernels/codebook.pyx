@@ -27,6 +27,9 @@ cnp.import_array()
 cdef dict METRICS = {"euclidean": FNN_EUCLIDEAN, "manhattan": FNN_MANHATTAN, "cosine": FNN_COSINE}
 MAX_UNITS = 1 << 24  # float32 lanes count this far
 
+cdef enum:
+    RUN = 144  # features transposed at a time
+
 
 cdef double power_of_two(const fnn_ops* ops, double near) noexcept nogil:
     cdef int exponent = 0, limit = 120 if ops.itemsize == 4 else 1000
@@ -76,22 +79,35 @@ cdef void choose_scales(Book* book, const double* feature_weights) noexcept nogi
         book.unit = 1
 
 
+cdef void convert_block(
+    const Book* book, size unit, size k, real* weights, real* block, bint to_panels
+) noexcept nogil:
+    """A vector's worth of units, and at most RUN features from k, by way of `block`."""
+    cdef const fnn_ops* ops = book.ops
+    cdef const real* origin = <real*> book.origin + k
+    cdef const real* scale = <real*> book.scale + k
+    cdef size i, j, n = book.n_features, run = min(RUN, n - k), first = unit & -ops.panel
+    cdef size count = min(ops.lanes, book.n_units - unit), stride = min(ops.panel, book.width - first)
+    cdef real* columns = <real*> book.panels + first * n + k * stride + unit - first
+    weights += unit * n + k
+    if to_panels:
+        for i in range(count):
+            ops.standardize(run, weights + i * n, sizeof(real), origin, scale, block + i * RUN)
+        ops.transpose(count, run, block, RUN, columns, stride)
+        return
+    ops.transpose(run, count, columns, stride, block, RUN)
+    for i in range(count):
+        for j in range(run):
+            weights[i * n + j] = block[i * RUN + j] / scale[j] + origin[j]
+
+
 cdef void convert(const Book* book, real* weights, bint to_panels) noexcept nogil:
-    cdef const real* origin = <real*> book.origin
-    cdef const real* scale = <real*> book.scale
-    cdef real* column
-    cdef size unit, k, first, stride, n = book.n_features
-    for unit in range(book.n_units):
-        first = unit & -book.ops.panel
-        column = <real*> book.panels + first * n + unit - first
-        stride = min(book.ops.panel, book.width - first)
-        if to_panels:
-            for k in range(n):
-                column[k * stride] = (weights[k] - origin[k]) * scale[k]
-        else:
-            for k in range(n):
-                weights[k] = column[k * stride] / scale[k] + origin[k]
-        weights += n
+    cdef real[16 * RUN] block
+    cdef size run, unit = 0
+    while unit < book.n_units:
+        for run in range(ceil_div(book.n_features, RUN)):
+            convert_block(book, unit, run * RUN, weights, block, to_panels)
+        unit += book.ops.lanes
 
 
 cdef void lay_out(
@@ -101,6 +117,7 @@ cdef void lay_out(
     cdef double square
     for k in range(n):
         (<real*> book.low)[k], (<real*> book.high)[k] = INFINITY, -INFINITY
+        (<real*> book.origin)[k] = 0
     widen_range(book.n_units, n, weights, <real*> book.low, <real*> book.high)
     widen_range(n_others, n, others, <real*> book.low, <real*> book.high)
     choose_scales(book, feature_weights)
@@ -115,30 +132,37 @@ cdef void lay_out(
 
 
 cdef void fill_screen(Book* book, const real* weights, real* centre) noexcept nogil:
-    cdef size unit, k, n = book.n_features
+    cdef size group, seat, unit, k, n = book.n_features
     cdef real* scale = centre + n
     cdef real* groups = scale + n
-    cdef real* column
-    cdef double value, square, gain = -2, shortest = INFINITY, second = INFINITY, longest = 0
+    cdef real* out
+    cdef (const real*)[FNN_SCREEN_GROUP] rows
+    cdef double[FNN_SCREEN_GROUP] gains
+    cdef double middle, factor, square, shortest = INFINITY, second = INFINITY, longest = 0
+    memset(centre, 0, n * sizeof(real))
     for k in range(n):
         scale[k] = <real> book.multiplier[k]
     if book.metric != FNN_COSINE:
         for unit in range(book.n_units):
             book.ops.axpy(n, 1.0 / book.n_units, weights + unit * n, centre)
-    for unit in range(ceil_div(book.n_units, FNN_SCREEN_GROUP) * FNN_SCREEN_GROUP):
-        column = groups + (unit - unit % FNN_SCREEN_GROUP) * (n + 1) + unit % FNN_SCREEN_GROUP
-        if unit >= book.n_units:
-            column[0] = INFINITY
-            continue
-        square = book.ops.distance(FNN_EUCLIDEAN, n, weights + unit * n, centre, book.multiplier)
-        if book.metric == FNN_COSINE:
-            gain, square = -2 / sqrt(square) if square else 0, 1
+    for group in range(ceil_div(book.n_units, FNN_SCREEN_GROUP)):
+        out = groups + group * FNN_SCREEN_GROUP * (n + 1)
+        for seat in range(FNN_SCREEN_GROUP):
+            unit = group * FNN_SCREEN_GROUP + seat
+            rows[seat], gains[seat], out[seat] = centre, -2, INFINITY
+            if unit >= book.n_units:
+                continue
+            rows[seat] = weights + unit * n
+            square = book.ops.distance(FNN_EUCLIDEAN, n, rows[seat], centre, book.multiplier)
+            if book.metric == FNN_COSINE:
+                gains[seat], square = -2 / sqrt(square) if square else 0, 1
+            out[seat], longest = <real> square, max(longest, square)
+            second, shortest = min(second, max(shortest, square)), min(shortest, square)
         for k in range(n):
-            value = (<double> weights[unit * n + k] - centre[k]) * book.multiplier[k]
-            column[(k + 1) * FNN_SCREEN_GROUP] = <real> (gain * value)
-        column[0] = <real> square
-        second, shortest = min(second, max(shortest, square)), min(shortest, square)
-        longest = max(longest, square)
+            out += FNN_SCREEN_GROUP
+            middle, factor = centre[k], book.multiplier[k]
+            for seat in range(FNN_SCREEN_GROUP):
+                out[seat] = <real> (gains[seat] * ((rows[seat][k] - middle) * factor))
     book.screen = fnn_screen(book.n_units, n, centre, scale, groups, sqrt(longest), sqrt(second))
 
 
@@ -146,7 +170,6 @@ cdef void adopt(Book* book, real* weights) noexcept nogil:
     convert(book, weights, False)
     convert(book, weights, True)  # the way back may have rounded
     if book.screen.groups != NULL:
-        memset(<void*> book.screen.centre, 0, book.n_features * sizeof(real))
         fill_screen(book, weights, <real*> book.screen.centre)
 
 
@@ -185,7 +208,7 @@ cdef class Codebook:
             n_others = len(others)
             other_rows = buffer_of(others, typenum_of(ops), n_others * n)
 
-        self.memory, self.multipliers = aligned((book.width + 6) * n, weights.dtype), np.empty(n)
+        self.memory, self.multipliers = aligned((book.width + 6) * n, weights.descr, False), np.empty(n)
         book.multiplier = <double*> cnp.PyArray_DATA(self.multipliers)
         book.panels = cnp.PyArray_BYTES(self.memory)
         book.origin = at(ops, book.panels, book.width * n)
@@ -241,7 +264,7 @@ cdef class Codebook:
         if book.screen.groups != NULL or book.metric == FNN_MANHATTAN or book.n_units == 1:
             return 0
         cdef cnp.ndarray memory = aligned(
-            (book.n_units + FNN_SCREEN_GROUP + 2) * (book.n_features + 1), self.weights.dtype
+            (book.n_units + FNN_SCREEN_GROUP + 2) * (book.n_features + 1), self.weights.dtype, False
         )
         if book.screen.groups != NULL:
             return 0

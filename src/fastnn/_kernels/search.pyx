@@ -240,7 +240,7 @@ def nearest(Codebook codebook not None, Rows rows not None, Team team not None, 
     cdef Search job
     cdef cnp.npy_intp n = rows.table.n
     _room = set_up(&job, codebook, rows, team, allow_nan)
-    if n >= 4 * MAX_PANEL:
+    if n >= 4 * MAX_PANEL and not reads_sparsely(job.book, job.table):
         codebook.prepare_screen()
     first, second, lengths = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, False), None, None
     job.matches = Matches(<size*> cnp.PyArray_DATA(first), NULL, NULL)
@@ -254,6 +254,21 @@ def nearest(Codebook codebook not None, Rows rows not None, Team team not None, 
     return first, second, lengths
 
 
+cdef void add_stored(
+    const Table* table, size start, size count, const size* winners, double* sums
+) noexcept nogil:
+    """As `add_to_units`, for sparse rows and an origin of zero."""
+    cdef size i, row, entry
+    cdef double weight
+    cdef double* own
+    for i in range(count):
+        row, own = row_at(table, start + i), sums + winners[i] * (table.n_features + 1)
+        weight = weight_of(table, row)
+        for entry in range(table.indptr[row], table.indptr[row + 1]):
+            own[table.indices[entry]] += weight * get(table.ops, table.values, entry)
+        own[table.n_features] += weight
+
+
 cdef void sums_task(void* context, size block, int member) noexcept nogil:
     cdef Search* job = <Search*> context
     cdef const Book* book = job.book
@@ -264,12 +279,16 @@ cdef void sums_task(void* context, size block, int member) noexcept nogil:
     cdef double[MAX_PANEL] weights
     cdef Matches out = Matches(&winners[0], NULL, NULL)
     cdef const char* x
+    cdef double* sums = <double*> job.out + block * book.n_units * job.columns
     while start < stop:
         count = min(book.ops.panel, stop - start)
-        x = panel_of(job, start, count, room, &stride)
-        if reads_sparsely(book, job.table):
+        if reads_sparsely(book, job.table) and not job.allow_nan:
             match_sparse(job, start, count, room, out)
-        elif not match_rows(book, count, x, stride, job.allow_nan, room, out):
+            add_stored(job.table, start, count, winners, sums)
+            start += count
+            continue
+        x = panel_of(job, start, count, room, &stride)
+        if not match_rows(book, count, x, stride, job.allow_nan, room, out):
             job.valid = False
             return
         if job.table.weights != NULL:
@@ -277,8 +296,7 @@ cdef void sums_task(void* context, size block, int member) noexcept nogil:
                 weights[i] = weight_of(job.table, row_at(job.table, start + i))
         book.ops.add_to_units(
             count, book.n_features, x, stride, winners,
-            NULL if job.table.weights == NULL else &weights[0], book.origin, job.allow_nan,
-            <double*> job.out + block * book.n_units * job.columns,
+            NULL if job.table.weights == NULL else &weights[0], book.origin, job.allow_nan, sums
         )
         start += count
 
@@ -292,7 +310,7 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
     cdef const Book* book = &codebook.book
     cdef size n = rows.table.n, panel = book.ops.panel
     _room = set_up(&job, codebook, rows, team, missing)
-    if n >= MAX_PANEL:
+    if n >= MAX_PANEL and not reads_sparsely(book, job.table):
         codebook.prepare_screen()
     job.columns = 2 * book.n_features if missing else book.n_features + 1
     cdef size n_blocks = min(
@@ -309,4 +327,7 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
         job.start = job.stop
     for block in range(1, n_blocks):
         partials[0] += partials[block]
+    if reads_sparsely(book, job.table) and not missing:
+        moved = np.flatnonzero(codebook.origin)
+        partials[0][:, moved] -= partials[0][:, book.n_features:] * codebook.origin[moved]
     return partials[0]

@@ -101,11 +101,16 @@ cdef char* buffer_of(cnp.ndarray array, int typenum, size count) except NULL:
 
 cpdef cnp.ndarray aligned(size count, dtype, bint zeroed=True):
     """A vector that starts on a cache line, so that no load straddles two."""
-    cdef cnp.ndarray room = np.empty(count + CACHE_LINE, dtype)
-    cdef size skip = (-<size> cnp.PyArray_DATA(room) & (CACHE_LINE - 1)) // room.itemsize
+    cdef cnp.dtype descr = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
+    cdef cnp.npy_intp wanted = count, padded = count + CACHE_LINE
+    cdef cnp.ndarray room = cnp.PyArray_EMPTY(1, &padded, descr.type_num, False)
     if zeroed:
         memset(cnp.PyArray_DATA(room), 0, cnp.PyArray_NBYTES(room))
-    return room[skip:skip + count]
+    cdef cnp.ndarray vector = cnp.PyArray_SimpleNewFromData(
+        1, &wanted, descr.type_num, <void*> round_up(<size> cnp.PyArray_DATA(room), CACHE_LINE)
+    )
+    cnp.set_array_base(vector, room)
+    return vector
 
 
 def activate(potentials, str activation, double steepness=1):

@@ -15,6 +15,7 @@ class Couplings:
         slack: Array | float,
         dtype: Any,
         order: Array | None = None,
+        factor: float = 1,
     ) -> Self: ...
     def __len__(self) -> int: ...
     @property

@@ -16,6 +16,7 @@ from .simd cimport (
     buffer_of,
     ceil_div,
     ops_for,
+    put,
     real,
     round_up,
 )
@@ -31,46 +32,68 @@ cdef enum:
 
 
 cdef class Couplings:
-    """Couplings(weights, biases, slack, dtype, order=None), with weights dense or canonical CSR.
+    """Couplings(weights, biases, slack, dtype, order=None, factor=1), from float64 weights, dense or CSR.
 
-    A sweep visits the variables in `order`, which must be a permutation.
+    They are multiplied by `factor`. A sweep visits sparse variables in `order`, a permutation.
     """
 
-    def __cinit__(self, weights, biases, slack, dtype, order=None):
+    def __cinit__(self, weights, biases, slack, dtype, order=None, double factor=1):
         cdef Graph* graph = &self.graph
         cdef size n = len(biases)
         self.dtype = np.dtype(dtype)
         if weights.shape != (n, n) or n < 1:
             raise ValueError(f"Weights of shape {weights.shape} do not go with {n} units.")
         graph.ops, graph.n, graph.stride = ops_for(self.dtype), n, round_up(n, 16)
-        graph.exact = not np.any(slack)
+        graph.exact = not np.count_nonzero(slack)
         variables = np.arange(n) if order is None else np.arange(n)[order]
         graph.variables = <size*> buffer_of(variables, cnp.NPY_INTP, n)
-        if order is not None:
-            weights, biases = weights[order][:, order], biases[order]
-            slack = np.broadcast_to(slack, n)[order]
         vectors = aligned(2 * graph.stride, dtype)
-        for row, values in zip(vectors.reshape(2, -1), (biases, slack)):
-            row[:n] = values
+        vectors[:n] = biases[variables]
+        vectors[graph.stride:graph.stride + n] = slack[variables] if np.ndim(slack) else slack
         graph.biases = cnp.PyArray_BYTES(vectors)
         graph.slack = at(graph.ops, graph.biases, graph.stride)
-        indptr = indices = None
         if isinstance(weights, cnp.ndarray):
-            values = aligned(n * graph.stride, dtype)
-            values.reshape(n, -1)[:, :n] = weights
-            self.work = values.size
-            if graph.exact and self.dtype == np.float32 and values.nbytes > 1 << 18:
-                indices = values.clip(-127, 127).astype(np.int8)
-                if (indices == values).all():
-                    graph.small_weights = <int8_t*> cnp.PyArray_DATA(indices)
+            self.owned = variables, vectors, self._dense(weights, factor)
         else:
-            values = np.array(weights.data, dtype)
-            indptr, indices = np.array(weights.indptr, np.int64), np.array(weights.indices, np.int32)
-            graph.indptr = <int64_t*> buffer_of(indptr, cnp.NPY_INT64, n + 1)
-            graph.indices = <int32_t*> buffer_of(indices, cnp.NPY_INT32, values.size)
-            self.work = values.size + 20.0 * n
-        graph.weights = cnp.PyArray_BYTES(values)
-        self.owned = variables, vectors, values, indptr, indices
+            self.owned = variables, vectors, self._sparse(weights, factor, variables)
+
+    def _dense(self, weights, double factor):
+        cdef Graph* graph = &self.graph
+        cdef size i, count = graph.n * graph.stride
+        cdef bint fits = graph.exact and graph.ops.itemsize == 4 and count > 1 << 16
+        cdef cnp.ndarray values = aligned(count, self.dtype, False), small = np.empty(count * fits, np.int8)
+        rows = values.reshape(graph.n, graph.stride)
+        np.multiply(weights, factor, out=rows[:, :graph.n], casting="same_kind")
+        rows[:, graph.n:] = 0
+        graph.weights, self.work = cnp.PyArray_BYTES(values), count
+        cdef const float* singles = <const float*> graph.weights
+        cdef int8_t* bytes = <int8_t*> cnp.PyArray_DATA(small)
+        for i in range(count * fits):
+            bytes[i] = <int8_t> <int32_t> max(<float> -127, min(<float> 127, singles[i]))
+            fits &= bytes[i] == singles[i]
+        graph.small_weights = bytes if fits else NULL
+        return values, small if fits else None
+
+    def _sparse(self, weights, double factor, variables):
+        cdef Graph* graph = &self.graph
+        cdef size unit, p, n = graph.n, count = 0
+        cdef const double[::1] data = np.ascontiguousarray(weights.data)
+        cdef const int64_t[::1] starts = np.ascontiguousarray(weights.indptr, np.int64)
+        cdef const int32_t[::1] columns = np.ascontiguousarray(weights.indices, np.int32)
+        cdef int32_t[::1] place = np.empty(n, np.int32), indices = np.empty(len(data) + 1, np.int32)
+        cdef int64_t[::1] indptr = np.zeros(n + 1, np.int64)
+        cdef cnp.ndarray values = np.empty(len(data), self.dtype)
+        graph.weights, graph.indptr, graph.indices = cnp.PyArray_BYTES(values), &indptr[0], &indices[0]
+        for unit in range(n):
+            place[graph.variables[unit]] = unit
+        for unit in range(n):
+            for p in range(starts[graph.variables[unit]], starts[graph.variables[unit] + 1]):
+                put(graph.ops, <char*> graph.weights, count, factor * data[p])
+                indices[count] = place[columns[p]]
+                count += 1
+            indptr[unit + 1] = count
+        self.work = count + 20.0 * n
+        return values, indptr, indices
 
     def __len__(self):
         return self.graph.n

@@ -12,7 +12,7 @@ from .._core import params
 from .._core.inputs import as_numbers
 from .._core.memory import require_memory
 from .._core.params import COUNT, NONE, one_of
-from .._core.seeding import draw_seed, generator
+from .._core.seeding import draw_seed
 from .._core.types import Array, Data, Seed
 from .._kernels.packed import PACK
 from .cooling import Cooling, temperature_range
@@ -73,9 +73,9 @@ def _temperatures(problem: Quadratic, ends: Data, schedule: Data, n_sweeps: floa
         if values.ndim != 1 or not values.size or not ((values >= 0) & (values < np.inf)).all():
             raise ValueError("schedule must list temperatures that are finite and not negative.")
         return values
-    values = as_numbers(
-        temperature_range(problem, n_sweeps) if ends is None else ends, "temperatures"
-    )
+    if ends is None:
+        return np.array(temperature_range(problem, n_sweeps))
+    values = as_numbers(ends, "temperatures")
     if values.shape != (2,) or not ((values > 0) & (values < np.inf)).all():
         raise ValueError("temperatures must be (first, last), both positive and finite.")
     return values.astype(np.float64)
@@ -182,7 +182,7 @@ def anneal(
         spins = np.where(np.broadcast_to(spins, (n_reads, problem.n_variables)) > 0, 1, -1)
         spins = np.ascontiguousarray(spins, np.int8)
     levels = _temperatures(problem, temperatures, schedule, 1e6 if lengthen else n_sweeps or SWEEPS)
-    seed = draw_seed(generator(random_state))
+    seed = draw_seed(random_state)
     cooling = Cooling(
         problem, levels, schedule is not None, rule, seed, target_energy, n_threads, n_reads
     )
@@ -194,9 +194,9 @@ def anneal(
         started = time.monotonic()
         found, done = _round(cooling, executor, first, n_reads, spins, sweeps, deadline - started)
         found = problem._from_spins(found)
-        energies = np.r_[energies, problem.energy(found)]
-        best = np.argsort(energies, kind="stable")[:n_reads]
-        states, energies = np.vstack([states, found])[best], energies[best]
+        energies = np.concatenate([energies, problem._energies(found)])
+        best = energies.argsort(kind="stable")[:n_reads]
+        states, energies = np.concatenate([states, found])[best], energies[best]
         first += PACK * math.ceil(n_reads / PACK)
         longest, now = max(longest, done), time.monotonic()
         if target_energy is not None and energies[0] <= target_energy:

@@ -12,7 +12,7 @@ from .._core import params
 from .._core.memory import require_memory
 from .._core.params import COUNT, NON_NEGATIVE, NONE
 from .._core.portable import Portable
-from .._core.seeding import draw_seed, generator
+from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix, Seed
 from .._kernels.spins import random_states
@@ -67,7 +67,7 @@ class BoltzmannMachine(Portable):
             raise ValueError(
                 "A Boltzmann machine's weights must be symmetric, with a zero diagonal."
             )
-        self.n_threads, self._seed, self._calls = n_threads, draw_seed(generator(random_state)), 0
+        self.n_threads, self._seed, self._calls = n_threads, draw_seed(random_state), 0
         self._whole = self._problem({})[0]
 
     @property

@@ -3,7 +3,6 @@
 import math
 import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,15 +10,15 @@ from .._core.threads import ALONE, single_threaded_blas, team_for
 from .._core.types import Array
 from .._kernels.spins import BaseChains, Chains, random_states
 from .._kernels.team import WORK_PER_SLICE, Team
-from .couplings import FOR_MINIMA
+from .couplings import FOR_MINIMA, Landscape
 from .quadratic import Quadratic
 
 SWEEPS_PER_CHECK = 500  # for the target energy, whose sums cost as much as some dozen sweeps
 
 
-def descend(problem: Quadratic, spins: Array, team: Team) -> Array:
+def descend(landscape: Landscape, spins: Array, team: Team) -> Array:
     """Take each state down to a minimum, in place, in a dtype that can tell."""
-    couplings = problem._landscape.couplings(problem._landscape.dtype_at(0))
+    couplings = landscape.couplings(landscape.dtype_at(0))
     step = max(16, 2**22 // len(couplings))
     for start in range(0, len(spins), step):
         chains = Chains(couplings, spins[start : start + step], team)
@@ -28,18 +27,26 @@ def descend(problem: Quadratic, spins: Array, team: Team) -> Array:
     return spins
 
 
+def _barriers(landscape: Landscape) -> tuple[float, float]:
+    """The first temperature, and a low barrier."""
+    if landscape.barriers is None:
+        n = len(landscape.biases)
+        spins = descend(landscape, random_states(min(16, 1 + 1000 // n), n, 0), ALONE).T
+        with single_threaded_blas(0 if landscape.is_sparse else n * spins.size):
+            rises = -2 * spins * (landscape.weights @ spins + landscape.biases[:, None])
+        rises = np.sort(rises[rises > 1e-12 * landscape.reach[:, None]])
+        if not len(rises):
+            rises = np.array([landscape.largest or 1])
+        low, high = rises[int(0.03 * len(rises))], rises[int(0.9 * len(rises))]
+        landscape.barriers = float(max(high / 5.5, rises[-1] / 40)), float(low)
+    return landscape.barriers
+
+
 def temperature_range(problem: Quadratic, n_sweeps: float) -> tuple[float, float]:
     """From the barriers around some local minima: hot enough to cross nearly all of them, and cold
     enough that one is seldom crossed in that many sweeps."""
-    landscape, n = problem._landscape, problem.n_variables
-    spins = descend(problem, random_states(min(16, 1 + 1000 // n), n, 0), ALONE).T
-    with single_threaded_blas():
-        barriers = -2 * spins * (landscape.weights @ spins + landscape.biases[:, None])
-    barriers = np.sort(barriers[barriers > 1e-12 * landscape.reach[:, None]])
-    if not len(barriers):
-        barriers = np.array([landscape.reach.max() or 1])
-    low, high = barriers[int(0.03 * len(barriers))], barriers[int(0.9 * len(barriers))]
-    return max(high / 5.5, barriers[-1] / 40), low / max(math.log(n_sweeps) - 1, 4)
+    hot, low = _barriers(problem._landscape)
+    return hot, low / max(math.log(n_sweeps) - 1, 4)
 
 
 @dataclass(frozen=True)
@@ -80,11 +87,11 @@ class Cooling:
             done = self._cool(chains, n_sweeps, deadline)
             spins = chains.states()
             del chains
-            return descend(problem, spins, team), done
+            return descend(problem._landscape, spins, team), done
 
     def _cool(self, chains: BaseChains, n_sweeps: float, deadline: float) -> int:
         problem, goal = self.problem, self.target_energy
-        longest = int(np.clip(4 * WORK_PER_SLICE / (chains.work + 2000), 1, 1e5))
+        longest = 1 + int(min(4 * WORK_PER_SLICE / (chains.work + 2000), 1e5))
         done, progress, pace = 0, 0.0, math.inf
         step = 1 / max(n_sweeps - 1, 1)
         while done < n_sweeps and progress <= 1 + step / 2:
@@ -106,7 +113,7 @@ class Cooling:
             done, progress = done + count, places[-1] + step
             pace = count / max(time.monotonic() - started, 1e-9)
             if goal is not None and done % SWEEPS_PER_CHECK == 0:
-                lowest = problem.energy(problem._from_spins(chains.states())).min()
+                lowest = problem._energies(problem._from_spins(chains.states())).min()
                 if lowest <= goal:
                     break
         return done

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._core.estimator import read_only
 from .._core.inputs import as_matrix, as_numbers, refuse_non_finite
 from .._core.types import Array, Data, Matrix
 from .._kernels.packed import PackedChains, PackedCouplings
@@ -34,16 +35,19 @@ def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Mat
 
 
 def _seal(entries: Array, name: str) -> None:
-    if not np.isfinite(entries).all():
-        refuse_non_finite(entries, name)
-    if entries.size and np.abs(entries).max() > 1e300 / entries.size:
+    limit = 1e300 / max(entries.size, 1)
+    if not -limit <= entries.min(initial=0) <= entries.max(initial=0) <= limit:
+        if not np.isfinite(entries).all():
+            refuse_non_finite(entries, name)
         raise ValueError(f"{name} is so large that energies would overflow. Rescale it.")
     entries.flags.writeable = False
 
 
 def per_unit(values: Data, n_units: int, name: str) -> Array:
     """A read-only value for each unit, from one for all or None for zero."""
-    vector = as_numbers(0 if values is None else values, name)
+    if values is None:
+        return read_only(np.zeros(n_units))
+    vector = as_numbers(values, name)
     if vector.shape not in ((), (n_units,)):
         raise ValueError(f"{name} must have {n_units} values, but it has shape {vector.shape}.")
     vector = np.full(n_units, vector, np.float64)
@@ -57,32 +61,45 @@ def is_symmetric(matrix: Matrix) -> bool:
 
 def without_diagonal(matrix: Matrix) -> Matrix:
     if sparse.issparse(matrix):
-        return sparse.csr_array(matrix - sparse.diags(matrix.diagonal()))
-    return matrix - np.diag(matrix.diagonal())
+        diagonal = matrix.diagonal()
+        return sparse.csr_array(matrix - sparse.diags(diagonal) if diagonal.any() else matrix)
+    matrix = matrix.copy()
+    matrix.flat[:: len(matrix) + 1] = 0
+    return matrix
 
 
 class Landscape:
     """Weights and biases, in a `unit` that is a power of two and keeps float32 in its range.
 
-    Row i of the weights holds what spin i adds to each field.
+    Row i of `sign` times the weights holds what spin i adds to each field.
     """
 
-    def __init__(self, weights: Matrix, biases: Array) -> None:
-        self.reach = abs(weights).sum(axis=0) + np.abs(biases)  # the largest that a field can be
-        largest = float(self.reach.max())
-        self.weights, self.biases = weights, biases
+    def __init__(self, weights: Matrix, biases: Array, sign: int = 1) -> None:
+        self.weights, self.biases, self.sign = weights, biases, sign
+        self.is_sparse = not isinstance(weights, np.ndarray)
         self._couplings: dict[Any, Couplings] = {}
-        self.unit = 1.0 if 1e-9 < largest < 1e9 else 2.0 ** max(math.frexp(largest)[1], -1000)
+        self.barriers: tuple[float, float] | None = None  # once annealing has measured them
+        # Dense weights are read in blocks, so that NumPy's temporaries stay in the cache.
+        step = 1 + 2**15 // len(biases)
+        if self.is_sparse:
+            blocks = [weights.data]
+            sums = np.bincount(weights.indices, np.abs(weights.data), len(biases))
+        else:
+            blocks = [weights[top : top + step] for top in range(0, len(biases), step)]
+            sums = sum(np.abs(block).sum(axis=0) for block in blocks)
+        self.reach = sums + np.abs(biases)  # the largest that each field can be
+        self.largest = float(self.reach.max())
+        exponent = math.frexp(self.largest)[1]
+        self.unit = 1.0 if 1e-9 < self.largest < 1e9 else 2.0 ** max(exponent, -1000)
         # Sums of small multiples of a power of two are never rounded.
-        grain = 2.0 ** max(math.frexp(largest)[1] - 22, -1000)
-        entries = weights.data if sparse.issparse(weights) else weights
+        per_grain = 2.0 ** -max(exponent - 22, -1000)
         self.exact = all(
-            (np.rint(each / grain) * grain == each).all() for each in (biases, entries)
+            (np.rint(each * per_grain) / per_grain == each).all() for each in (*blocks, biases)
         )
 
     def dtype_at(self, temperature: float) -> Any:
         """float32, unless its rounding of the fields would be felt at this temperature."""
-        return np.float32 if self.exact or temperature > 1e-4 * self.reach.max() else np.float64
+        return np.float32 if self.exact or temperature > 1e-4 * self.largest else np.float64
 
     def couplings(self, dtype: Any) -> Couplings:
         """float32 is exact if `exact` is; otherwise only float64 tells a tie from a gain."""
@@ -92,13 +109,13 @@ class Landscape:
 
     def _lay_out(self, dtype: Any) -> Couplings:
         slack = 0 if self.exact else 8 * np.finfo(dtype).eps * self.reach / self.unit
-        weights = self.weights if self.unit == 1 else self.weights / self.unit
         order = None
-        if sparse.issparse(weights):
+        if self.is_sparse:
             # Loops over neighbours are predictable when like degrees come together. Sorting only
             # within windows keeps whatever locality the graph has.
-            order = np.lexsort((np.diff(weights.indptr), np.arange(len(self.biases)) // 4096))
-        return Couplings(weights, self.biases / self.unit, slack, dtype, order)
+            order = np.lexsort((np.diff(self.weights.indptr), np.arange(len(self.biases)) // 4096))
+        biases, factor = self.biases / self.unit, self.sign / self.unit
+        return Couplings(self.weights, biases, slack, dtype, order, factor)
 
     @property
     def work(self) -> float:
@@ -112,9 +129,7 @@ class Landscape:
     def chains(self, n_chains: int, coldest: float, margin: float) -> Callable[..., BaseChains]:
         """What makes the fastest chains that are right down to this temperature, from the
         arguments that `Chains` takes after its couplings."""
-        few = sparse.issparse(self.weights) and self.weights.nnz <= FEW_NEIGHBOURS * len(
-            self.biases
-        )
+        few = self.is_sparse and self.weights.nnz <= FEW_NEIGHBOURS * len(self.biases)
         if few and n_chains > 2:
             rounding = max(self._packed.error, self._packed.grain) * self.unit
             if coldest >= margin * rounding:

@@ -1,7 +1,7 @@
 """Hopfield's associative memory."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,17 +10,18 @@ import numpy as np
 from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core import params
 from .._core.estimator import Estimator
 from .._core.memory import require_memory
 from .._core.params import ARRAY, NONE, number, one_of
-from .._core.seeding import draw_seed, generator
+from .._core.seeding import draw_seed
 from .._core.threads import single_threaded_blas, team_for
 from .._core.types import Array, Data, Seed
 from .._kernels import recall as kernel
 from .._kernels.spins import Couplings
 from .coding import Coded, read_patterns
 from .couplings import Landscape, per_unit, square_matrix
+
+BLOCK = 1024  # states converted to floats at a time
 
 
 class CycleWarning(ConvergenceWarning):
@@ -75,24 +76,49 @@ class Memory:
 
     @cached_property
     def dynamics(self) -> tuple[Couplings, kernel.Factors | None]:
-        landscape = Landscape(-self.weights.T, self.thresholds)
-        exact, (count, n) = landscape.exact and landscape.unit == 1, self.patterns.shape
+        landscape = Landscape(
+            self.weights.T if self.rule == "given" else self.weights, self.thresholds, -1
+        )
+        exact = landscape.exact and landscape.unit == 1
         couplings = landscape.couplings(np.float32 if exact else np.float64)
-        factored = self.rule == "hebb" and exact and 2 * count < n and count * n < 2**23
+        factored = exact and self.factors is not None
         return couplings, kernel.Factors(self.patterns, couplings.dtype) if factored else None
 
-    def inputs(self, spins: Array) -> Iterator[tuple[Array, Array]]:
-        """Blocks of the states in float64, each with its units' weighted inputs."""
+    @cached_property
+    def factors(self) -> Array | None:
+        """Hebb's weights are P'P less its diagonal. This is P, if it is few rows and float32 can
+        hold its sums."""
         count, n = self.patterns.shape
-        for start in range(0, len(spins), 1024):
-            block = spins[start : start + 1024].astype(np.float64)
-            with single_threaded_blas():
-                if self.rule == "hebb" and 2 * count < n:  # as `Factors` does
-                    patterns = self.patterns.astype(np.float64)
-                    inputs = block @ patterns.T @ patterns - count * block
-                else:
-                    inputs = block @ self.weights.T
-            yield block, inputs
+        few = self.rule == "hebb" and 2 * count < n and count * n < 2**23
+        return self.patterns.astype(np.float32) if few else None
+
+    def per_state(self, function: Callable[[Array], Array], spins: Array) -> Array:
+        """Apply `energies` or `margins` to a block of states at a time."""
+        dtype, matrix = (float, self.weights) if self.factors is None else ("f", self.factors)
+        with single_threaded_blas(len(spins) * matrix.size):
+            starts = range(0, len(spins), BLOCK)
+            values = [function(spins[start : start + BLOCK].astype(dtype)) for start in starts]
+        return values[0] if len(values) == 1 else np.concatenate(values)
+
+    def energies(self, spins: Array) -> Array:
+        if self.factors is None:
+            pairs = np.einsum("ij,ij->i", spins @ self.weights, spins)
+        else:
+            overlaps = (spins @ self.factors.T).astype(float)
+            pairs = np.einsum("ij,ij->i", overlaps, overlaps) - self.factors.size
+        return np.asarray((spins @ self.thresholds if self.has_thresholds else 0) - pairs / 2)
+
+    def margins(self, spins: Array) -> Array:
+        """The least that any unit's field agrees with its state."""
+        if self.factors is None:
+            inputs = spins @ self.weights.T
+        else:
+            inputs = spins @ self.factors.T @ self.factors - len(self.factors) * spins
+        return np.asarray((spins * (inputs - self.thresholds)).min(axis=1))
+
+    @cached_property
+    def has_thresholds(self) -> bool:
+        return np.count_nonzero(self.thresholds) > 0
 
     @cached_property
     def numbers(self) -> dict[bytes, int]:
@@ -102,7 +128,7 @@ class Memory:
 
 def stored_weights(rule: str, earlier: Memory | None, new: Array, every: Array) -> Array:
     n, weights = new.shape[1], None if earlier is None else earlier.weights
-    blocks = (new[start : start + 1024].astype(np.float64) for start in range(0, len(new), 1024))
+    blocks = (new[start : start + BLOCK] for start in range(0, len(new), BLOCK))
     if rule == "projection":
         with single_threaded_blas():
             basis = linalg.orth(every.T.astype(np.float64))
@@ -111,14 +137,19 @@ def stored_weights(rule: str, earlier: Memory | None, new: Array, every: Array) 
     elif rule == "storkey":
         weights = np.zeros((n, n)) if weights is None else weights.copy()
         for block in blocks:
-            kernel.store_storkey(weights, block)
+            kernel.store_storkey(weights, block.astype(np.float64))
     else:
-        for block in blocks:
-            with single_threaded_blas():
-                outer = block.T.copy() @ block  # NumPy's symmetric product is slower
-            weights = outer if weights is None else np.add(outer, weights, out=outer)
-    assert weights is not None
-    np.fill_diagonal(weights, 0)
+        earlier_weights, weights, step = weights, np.empty((n, n)), 16 + 2**16 // n
+        with single_threaded_blas(len(new) * n * n):
+            for block in blocks:
+                spins = block.astype(np.float32)  # exact, and twice as fast
+                for top in range(0, n, step):  # a band of rows stays in the cache
+                    band = slice(top, top + step)
+                    outer = np.dot(spins[:, band].T.copy(), spins)
+                    before = np.float64(0) if earlier_weights is None else earlier_weights[band]
+                    np.add(outer, before, out=weights[band])
+                earlier_weights = weights
+    weights.flat[:: n + 1] = 0
     return weights
 
 
@@ -199,7 +230,7 @@ class Hopfield(Estimator):
         network = cls(thresholds=thresholds, **parameters)
         with network._fitting():
             matrix = square_matrix(weights, "weights", accept_sparse=False)
-            n, seed = len(matrix), draw_seed(generator(network.random_state))
+            n, seed = len(matrix), draw_seed(network.random_state)
             read_patterns(network, np.ones((1, n)), reset=True)
             limits = per_unit(thresholds, n, "thresholds")
             network._model = Memory(matrix, limits, np.empty((0, n), np.int8), "given", -1, seed)
@@ -232,14 +263,14 @@ class Hopfield(Estimator):
             require_memory(
                 48.0 * n * n, f"A Hopfield network of {n:,} units", "Use fewer features."
             )
-            every = np.vstack([earlier.patterns, coded.spins]) if earlier else coded.spins
+            every = np.concatenate([earlier.patterns, coded.spins]) if earlier else coded.spins
             self._model = Memory(
                 stored_weights(self.rule, earlier, coded.spins, every),
                 per_unit(self.thresholds, n, "thresholds"),
                 every,
                 self.rule,
                 coded.low if coded.low is not None else earlier.low if earlier else -1,
-                earlier.seed if earlier else draw_seed(generator(self.random_state)),
+                earlier.seed if earlier else draw_seed(self.random_state),
             )
             unstable = np.count_nonzero(~self.stable_)
         if unstable:
@@ -267,15 +298,11 @@ class Hopfield(Estimator):
         memory = self._fitted()
         if memory.rule != "hebb":  # only recall knows which fields are ties but for rounding
             return np.asarray(self._run(memory.patterns.copy(), None, 0)[1] == 1)
-        margins = (s * (inputs - memory.thresholds) for s, inputs in memory.inputs(memory.patterns))
-        return np.concatenate([each.min(axis=1) >= 0 for each in margins])
+        return np.asarray(memory.per_state(memory.margins, memory.patterns) >= 0)
 
     def _read(self, X: Data) -> Coded:
         self._fitted()
-        rules = self._all_rules()
-        params.check(
-            "Hopfield", vars(self), {k: rules[k] for k in ("update", "max_iter", "binarize")}
-        )
+        self._check_parameters()
         return read_patterns(self, X)
 
     def _run(self, spins: Array, fixed: Data, sweeps: int, trace: Array | None = None) -> Any:
@@ -356,8 +383,7 @@ class Hopfield(Estimator):
     def energy(self, states: Data) -> Any:
         """Return -½ sᵀWs + θ·s, with s in -1 and 1, for one state or for each row."""
         coded, memory = self._read(states), self._model
-        halves = ((s, memory.thresholds - inputs / 2) for s, inputs in memory.inputs(coded.spins))
-        energies = np.concatenate([np.einsum("ij,ij->i", *pair) for pair in halves])
+        energies = memory.per_state(memory.energies, coded.spins)
         return float(energies[0]) if coded.single else energies
 
     def identify(self, states: Data) -> Any:

@@ -13,6 +13,8 @@ from .._core.threads import single_threaded_blas
 from .._core.types import Array, Data, Matrix
 from .couplings import Landscape, per_unit, square_matrix, without_diagonal
 
+FEW_VARIABLES = 32  # these are swept sooner than SciPy can build a sparse matrix of them
+
 
 class Quadratic(Portable):
     """linear . v + v' quadratic v + offset, where each variable is `_low` or 1."""
@@ -42,7 +44,7 @@ class Quadratic(Portable):
             raise ValueError(
                 f"{name} must have {self.n_variables} values per state, not shape {values.shape}."
             )
-        if not ((values == 1) | (values == self._low)).all():
+        if np.count_nonzero(values == 1) + np.count_nonzero(values == self._low) < values.size:
             raise ValueError(
                 f"{name} must hold only {self._low} and 1 for a {type(self).__name__}."
             )
@@ -60,14 +62,19 @@ class Quadratic(Portable):
         float or ndarray of shape (n_states,)
         """
         values = self._checked(states)
-        rows, step = np.atleast_2d(values), max(4, 2**20 // self.n_variables)
-        energies = np.empty(len(rows))
-        with single_threaded_blas():
-            for start in range(0, len(rows), step):
-                block = np.array(rows[start : start + step].T, np.float64, order="C")
-                fields = self._quadratic @ block + self._linear[:, None]
-                energies[start : start + step] = np.einsum("ij,ij->j", fields, block) + self._offset
+        energies = self._energies(values.reshape(-1, self.n_variables))
         return energies if values.ndim == 2 else float(energies[0])
+
+    def _energies(self, states: Array) -> Array:
+        energies, step = np.empty(len(states)), max(16, 2**16 // self.n_variables)
+        dense = isinstance(self._quadratic, np.ndarray)
+        with single_threaded_blas(dense * len(states) * self._quadratic.size):
+            for start in range(0, len(states), step):
+                block = states[start : start + step].T.astype(np.float64, order="C")
+                fields = self._quadratic @ block
+                fields += self._linear[:, None]
+                energies[start : start + step] = np.einsum("ij,ij->j", fields, block)
+        return energies + self._offset
 
     def to_ising(self) -> "Ising":
         """Return the Ising problem that has the same energies, with s = 2x - 1."""
@@ -80,7 +87,8 @@ class Quadratic(Portable):
     def _landscape(self) -> Landscape:
         ising = self.to_ising()
         weights = without_diagonal(ising.J + ising.J.T)
-        if not sparse.issparse(weights) and np.count_nonzero(weights) < weights.size / 4:
+        dense = isinstance(weights, np.ndarray) and len(weights) > FEW_VARIABLES
+        if dense and np.count_nonzero(weights) < weights.size / 4:
             weights = sparse.csr_array(weights)
         return Landscape(weights, ising.h)
 

@@ -1,7 +1,6 @@
 """`save` and `load`. A file is an uncompressed ZIP of a JSON manifest and `.npy` arrays."""
 
 import copy
-import inspect
 import json
 import math
 import os
@@ -9,7 +8,8 @@ import secrets
 import shutil
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from .state import FORMAT, LoadError, check_format, public_classes, restore, sta
 MANIFEST = "fastnn.json"
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 STORED_KINDS = "biufUSMm"
+CHUNK = 1 << 16  # bytes read at a time, so that they are checked and copied in the cache
 
 
 def _encode(value: Any, arrays: list[Array]) -> Any:
@@ -73,15 +74,27 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
 def _read_array(archive: zipfile.ZipFile, number: int, code: str, shape: list[int]) -> Array:
     member = archive.NameToInfo.pop(f"{number}.npy")  # once only, so the file's size bounds memory
     with archive.open(member) as stream:
-        npy.read_magic(stream)
-        found, fortran, dtype = npy.read_array_header_1_0(stream)
-        size = math.prod(found) * dtype.itemsize
-        if (found, dtype.str) != (tuple(shape), code) or size != member.file_size - stream.tell():
+        dtype, start = np.dtype(code), stream.read(10)
+        header = stream.read(int.from_bytes(start[8:], "little")).decode("latin1").rstrip()
+        # Comparing the header with what it should be is far quicker than parsing it.
+        fortran = "True" in header
+        wanted = f"{{'descr': {dtype.str!r}, 'fortran_order': {fortran}, 'shape': {(*shape,)}, }}"
+        size = math.prod(shape) * dtype.itemsize
+        if (start[:8], header, size) != (npy.magic(1, 0), wanted, member.file_size - stream.tell()):
             raise ValueError(f"array {number} is not what the manifest says")
         if dtype.kind not in STORED_KINDS:
             raise ValueError(f"array {number} is not of numbers or text")
-        array = np.frombuffer(stream.read(), dtype).reshape(found, order="F" if fortran else "C")
-    return array.astype(dtype.newbyteorder("="))
+        array = np.empty(shape, dtype, "F" if fortran else "C")
+        raw = array.ravel("A").view(np.uint8).data if size else memoryview(b"")
+        for done in range(0, size, CHUNK):
+            raw[done : done + CHUNK] = stream.read(CHUNK)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _write_array(archive: zipfile.ZipFile, number: int, array: Array) -> None:
+    with archive.open(f"{number}.npy", "w", force_zip64=True) as stream:
+        npy.write_array_header_1_0(stream, npy.header_data_from_array_1_0(array))
+        stream.write(array.ravel("A").view(np.uint8).data if array.nbytes else b"")
 
 
 def _random(state: dict[str, Any], kind: str) -> Any:
@@ -100,16 +113,16 @@ def _random(state: dict[str, Any], kind: str) -> Any:
     return generator
 
 
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(value: Any, fetch: Callable[..., Array]) -> Any:
     if isinstance(value, list):
-        return [_decode(each, archive) for each in value]
+        return [_decode(each, fetch) for each in value]
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
-    content = _decode(content, archive)
+    content = _decode(content, fetch)
     match kind:
         case "array":
-            return _read_array(archive, *content)
+            return fetch(*content)
         case "float":
             return float(content)
         case "bytes":
@@ -131,9 +144,7 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         case "model":
             model: Any = object.__new__(public_classes()[content[0]])
             restore(model, content[1])
-            wanted = (
-                inspect.signature(type(model)).parameters if isinstance(model, Estimator) else ()
-            )
+            wanted = model._parameter_names() if isinstance(model, Estimator) else ()
             if lacking := [name for name in wanted if name not in vars(model)]:
                 raise ValueError(f"the parameters {lacking} are missing")
             return model
@@ -144,7 +155,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model to one file, with all that it needs to go on training.
 
     The file appears whole or not at all, so a failure never harms an older one at that path.
-    It is read back first: a model that `load` would refuse raises ValueError here.
+    A model that `load` would refuse raises ValueError here.
 
     Parameters
     ----------
@@ -169,6 +180,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     arrays: list[Array] = []
     manifest = {"format": FORMAT, "fastnn": __version__, "content": _encode(model, arrays)}
+    try:
+        _decode(manifest["content"], lambda number, *_: arrays[number].view())
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"This {type(model).__name__} was not saved, since it could not be loaded again: "
+            f"{error.__cause__ or error}"
+        ) from error
     target = Path(path).resolve()
     draft = target.with_name(f".fastnn-{secrets.token_hex(8)}.part")
     try:
@@ -178,17 +196,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             with zipfile.ZipFile(file, "w") as archive:
                 archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest))
                 for number, array in enumerate(arrays):
-                    with archive.open(f"{number}.npy", "w", force_zip64=True) as stream:
-                        npy.write_array(stream, array, (1, 0), allow_pickle=False)
+                    _write_array(archive, number, array)
             file.flush()
             os.fsync(file.fileno())
-        try:
-            load(draft)
-        except LoadError as error:
-            raise ValueError(
-                f"This {type(model).__name__} was not saved, since it could not be loaded again: "
-                f"{error.__cause__ or error}"
-            ) from error
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -223,7 +233,9 @@ def load(path: str | os.PathLike[str]) -> Any:
                     raise ValueError("its members claim more than it can hold")
                 manifest = json.loads(archive.read(MANIFEST))
                 check_format(manifest["format"])
-                return _decode({"model": manifest["content"]["model"]}, archive)
+                return _decode(
+                    {"model": manifest["content"]["model"]}, partial(_read_array, archive)
+                )
         except (LoadError, MemoryError):
             raise
         except Exception as error:  # the ZIP, JSON and NumPy readers each have errors of their own

@@ -38,7 +38,7 @@ GIVEN = {
 }
 COUNTERS = {"BoltzmannMachine": {"_seed": WHOLE, "_calls": WHOLE}}
 # What those models work out from their arguments. It is neither stored nor taken from a state.
-DERIVED = {"_linear", "_quadratic", "_offset", "_landscape", "_kernel_forms"}
+DERIVED = {"_linear", "_quadratic", "_offset", "_landscape"}
 DERIVED |= {"_weights", "_thresholds", "_whole"}
 
 
@@ -58,10 +58,14 @@ def public_classes() -> dict[str, type]:
     }
 
 
+@cache
+def _lineage(kind: type) -> list[str]:
+    return [each.__name__ for each in kind.__mro__ if each.__module__.startswith("fastnn.")]
+
+
 def _ancestor(model: Any, names: Any) -> str | None:
     """The nearest of these public classes that the model derives from."""
-    kinds = (kind for kind in type(model).__mro__ if kind.__module__.startswith("fastnn."))
-    return next((kind.__name__ for kind in kinds if kind.__name__ in names), None)
+    return next(filter(names.__contains__, _lineage(type(model))), None)
 
 
 def _plain(value: Any) -> Any:

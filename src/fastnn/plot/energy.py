@@ -9,7 +9,7 @@ from matplotlib.ticker import LogFormatter
 from .._core import params
 from .._core.docs import fill_in
 from .._core.memory import require_memory
-from .._core.seeding import draw_seed, generator
+from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Seed
 from .._kernels.spins import random_states
@@ -107,7 +107,7 @@ def energy_against_temperature(
     size = n_reads * (20.0 * problem.n_variables + 16 * MAX_POINTS) + 32.0 * n_sweeps
     require_memory(size, "This picture", "Use fewer n_reads or n_sweeps.")
     ends = _temperatures(problem, temperatures, None, n_sweeps)
-    seed = draw_seed(generator(random_state))
+    seed = draw_seed(random_state)
     cooling = Cooling(problem, ends, False, rule, seed, None, n_threads, n_reads)
     levels, energies = _record(cooling, n_reads, n_sweeps)
     ax = canvas.axes(ax)

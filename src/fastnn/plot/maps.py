@@ -213,7 +213,7 @@ def map_over_data(
     rows, units = canvas.table(som, X, len(names)), weights[:, columns]
     ax = canvas.axes(ax)
     entries = canvas.scatter(ax, rows[:, columns], y)
-    pairs = np.column_stack(grid.edges())
+    pairs = np.column_stack(grid.edges)
     lines = list(units[pairs[pairs[:, 0] < pairs[:, 1]]])
     ax.add_collection(LineCollection(lines, colors="0.15", linewidths=0.7))
     (dots,) = ax.plot(*units.T, "o", color="black", markersize=3)

@@ -36,7 +36,7 @@ class Grid:
     def __getstate__(self) -> dict[str, Any]:
         return {"shape": self.shape, "hexagonal": self.hexagonal, "toroidal": self.toroidal}
 
-    @property
+    @cached_property
     def n_units(self) -> int:
         return math.prod(self.shape)
 
@@ -44,18 +44,18 @@ class Grid:
     def staggered(self) -> bool:
         return self.hexagonal and len(self.shape) > 1 and self.shape[-2] > 1
 
-    @property
+    @cached_property
     def lattice(self) -> tuple[int, ...]:
         return (*self.shape[:-1], self.shape[-1] * (1 + self.staggered))
 
-    @property
+    @cached_property
     def squared_pitch(self) -> Array:
         pitch = np.ones(len(self.shape))
         if self.staggered:
             pitch[-2:] = 0.75, 0.25
         return pitch
 
-    @property
+    @cached_property
     def lobe(self) -> float:
         """The Mexican hat's depth: its negative lobe then weighs half as much as the whole bell."""
         return 1 / max(1, sum(length > 1 for length in self.shape))
@@ -89,6 +89,7 @@ class Grid:
         in_sheet = 3 * gaps[..., -2] ** 2 + gaps[..., -1] ** 2 <= 4
         return np.asarray(in_sheet & (gaps[..., :-2].max(axis=-1, initial=0) <= 1))
 
+    @cached_property
     def edges(self) -> tuple[Array, Array]:
         """Each pair of units that are 1 apart, once each way round."""
         number = np.full(self.lattice, -1)

@@ -228,8 +228,8 @@ class Quantizer(
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Learn these rows once by the online rule, going on with its schedules.
 
-        A stream's schedules are `n_steps` rows long, by default as many as the units need, and then
-        stay at their ends. Parameters are as in `fit`.
+        A stream's schedules are `n_steps` rows long. Without it they fall fast and then slowly, so
+        that it can stop at any time. Parameters are as in `fit`.
         """
         return self._fit(X, sample_weight, partial=True)
 

@@ -138,7 +138,7 @@ class SOM(Quantizer, KohonenLayer):
         ndarray of shape `shape_`
         """
         model = self._fitted()
-        units, others = model.grid.edges()
+        units, others = model.grid.edges
         lengths = tables.unit_distances(model.prototypes.codebook, units, others)
         sums, counts = (np.bincount(units, each, model.grid.n_units) for each in (lengths, None))
         return self._on_grid(sums / np.maximum(counts, 1))
@@ -235,7 +235,7 @@ class SOM(Quantizer, KohonenLayer):
             points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-300)
         ward = AgglomerativeClustering(n_clusters)
         if n_units > MAX_FREE_UNITS:
-            edges = model.grid.edges()
+            edges = model.grid.edges
             ward.connectivity = sparse.coo_matrix((np.ones(len(edges[0])), edges))
         return self._on_grid(ward.fit_predict(points))
 

@@ -84,7 +84,7 @@ enum { FNN_SCREEN_GROUP = 6 };
  * group holds a row of |v|^2 and then a row of -2v per feature. Padding has an infinite |v|^2. */
 typedef struct {
     fnn_size n_units, n_features;
-    const fnn_real *centre, *scale, *groups;
+    const float *groups;
     double longest, short_pair; /* the largest |v|, and the second smallest */
 } fnn_screen;
 
@@ -141,6 +141,9 @@ typedef struct {
     int (*all_finite)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride);
     void (*standardize)(fnn_size n, const void *x, fnn_size x_itemsize, const fnn_real *shift,
                         const fnn_real *scale, fnn_real *out);
+    int (*standardize_tile)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
+                            const fnn_size *order, const fnn_real *shift, const fnn_real *scale,
+                            fnn_real *out, fnn_size out_stride);
     void (*add_moments)(fnn_size n, const fnn_real *x, double weight, const double *pivot,
                         double *sum, double *squares);
     void (*argmax_rows)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
@@ -178,9 +181,11 @@ typedef struct {
                          fnn_size first, fnn_size stop, fnn_real *out);
     void (*scaled_root)(fnn_size n, double factor, fnn_real *x);
 
-    /* screen.h */
-    void (*screen)(const fnn_screen *screen, int want_pairs, fnn_size rows, const fnn_real *x,
-                   fnn_size stride, fnn_real *work, fnn_verdict *out);
+    /* screen.h. Both take a panel of the float32 table, which alone has `screen`. */
+    void (*screen_rows)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
+                        const fnn_real *centre, const fnn_real *scale, float *z);
+    void (*screen)(const fnn_screen *screen, int want_pairs, fnn_size rows, const float *z,
+                   fnn_verdict *out);
 
     /* precise.h */
     double (*distance)(fnn_metric metric, fnn_size n, const fnn_real *x, const fnn_real *w,

@@ -27,6 +27,7 @@ typedef lane_uint bits __attribute__((vector_size(FNN_VECTOR_BYTES)));
 typedef real loose_vec __attribute__((vector_size(FNN_VECTOR_BYTES), aligned(1), may_alias));
 
 #define LANES (FNN_VECTOR_BYTES / FNN_ITEMSIZE)
+typedef float singles __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 #define TINY BY_DTYPE(FLT_MIN, DBL_MIN)
 
 /* A register tile is 6 rows of this many vectors, which fills 16 or 32 registers. */
@@ -135,6 +136,20 @@ INLINE unsigned lanes_above(vec a, vec b) {
     unsigned all = 0;
     UNROLL for (int i = 0; i < LANES; i++) all |= (unsigned)bit[i];
     return all;
+#endif
+}
+
+/* At most n elements, and zeros after them. Nothing past them is read. */
+INLINE vec load_first(const real *p, fnn_size n) {
+    if (n >= LANES) return load(p);
+#if defined(X86) && FNN_VECTOR_BYTES == 64
+    return X86(maskz_loadu)((1u << n) - 1, p);
+#elif defined(X86) && FNN_VECTOR_BYTES == 32
+    return X86(maskload)(p, (__m256i)first_lanes(n));
+#else
+    vec v = {0};
+    UNROLL for (int i = 0; i < LANES - 1; i++) if (i < n) v[i] = p[i];
+    return v;
 #endif
 }
 

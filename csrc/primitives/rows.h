@@ -34,7 +34,9 @@ static double dot(fnn_size n, const real *x, const real *y) {
 static void copy_rows(fnn_size rows, fnn_size n, const real *from, fnn_size ld_from, real *to,
                       fnn_size ld_to) {
     for (; rows > 0; rows--, from += ld_from, to += ld_to)
-        if (n >= LANES)
+        if (n == 1)
+            *to = *from;
+        else if (n >= LANES)
             COVER(n, store(to + i, load(from + i)));
         else
             UNROLL for (int i = 0; i < LANES - 1; i++) if (i < n) to[i] = from[i];
@@ -64,6 +66,28 @@ static void standardize(fnn_size n, const void *row, fnn_size x_itemsize, const 
         COVER(n, store(out + i, (load(x + i) - load(shift + i)) * load(scale + i)));
     else
         UNROLL for (int i = 0; i < LANES - 1; i++) if (i < n) out[i] = (x[i] - shift[i]) * scale[i];
+}
+
+/* The same for several rows, or for those that `order` lists. Each gets a 1 after it, and needs
+ * room to a whole vector. Returns whether all the results are finite. */
+static int standardize_tile(fnn_size rows, fnn_size n, const real *x, fnn_size stride,
+                            const fnn_size *order, const real *shift, const real *scale,
+                            real *restrict out, fnn_size out_stride) {
+    const fnn_size last = n & -(fnn_size)LANES, rest = n - last;
+    const vec last_shift = load_first(shift + last, rest), last_scale = load_first(scale + last, rest);
+    const vec one = keep(lane_index() == (lane_int)rest, splat(1));
+    bits seen = {0};
+    for (fnn_size r = 0; r < rows; r++, out += out_stride) {
+        const real *row = x + (order ? order[r] : r) * stride;
+        vec value;
+        for (fnn_size i = 0; i < last; i += LANES) {
+            store(out + i, value = (load(row + i) - load(shift + i)) * load(scale + i));
+            seen |= (bits)(value - value);
+        }
+        store(out + last, value = (load_first(row + last, rest) - last_shift) * last_scale + one);
+        seen |= (bits)(value - value);
+    }
+    return across(SUM, (vec)seen)[0] == 0;
 }
 
 /* Adds a row to the weighted sums of x - pivot and of its square. The compiler vectorises this. */

@@ -1,9 +1,31 @@
 /* A panel of rows, across the lanes, against all units, by the fast form |w|^2 - 2 x.w.
  *
  * That form cancels, so each answer comes with a proof from the bound on its rounding error.
+ * It runs in float32 whatever the dtype, since the few rows that this leaves unproved cost little.
  */
 #include "../vector.h"
 
+#define SCREEN_ROWS (PANEL_VECTORS * FNN_VECTOR_BYTES / 4)
+
+/* z (n x SCREEN_ROWS) = at most that many rows, transposed, centred and scaled. */
+static void screen_rows(fnn_size rows, fnn_size n, const real *x, fnn_size stride, const real *centre,
+                        const real *scale, float *restrict z) {
+    for (fnn_size top = 0; top < SCREEN_ROWS; top += LANES, z += LANES) {
+        const real *row[LANES];
+        UNROLL for (int i = 0; i < LANES; i++) row[i] = x + smaller(top + i, rows - 1) * stride;
+        for (fnn_size next = 0; next < n; next += LANES) {
+            const fnn_size k = n < LANES ? 0 : smaller(next, n - LANES);
+            vec square[LANES];
+            UNROLL for (int i = 0; i < LANES; i++) square[i] = load_first(row[i] + k, n);
+            transpose_square(square);
+            UNROLL for (int i = 0; i < LANES; i++) if (i < n)
+                *(singles *)(z + (k + i) * SCREEN_ROWS) =
+                    __builtin_convertvector((square[i] - centre[k + i]) * scale[k + i], singles);
+        }
+    }
+}
+
+#if FNN_ITEMSIZE == 4
 /* The lowest scores so far, in order, and the units that have the first two. */
 typedef struct {
     vec first, second, third;
@@ -27,35 +49,6 @@ INLINE void enter(const int deep, podium *p, vec score, fnn_size number) {
     p->first = vmin(p->first, score);
 }
 
-/* z (n x PANEL) = the rows, transposed, centred and scaled. Gives their lengths. */
-INLINE void screen_rows(const fnn_screen *screen, fnn_size rows, const real *x, fnn_size stride,
-                        real *z, vec *length) {
-    const fnn_size n = screen->n_features;
-    for (fnn_size top = 0; top < PANEL; top += LANES) {
-        const real *row[LANES];
-        UNROLL for (int i = 0; i < LANES; i++) row[i] = x + smaller(top + i, rows - 1) * stride;
-        if (n < LANES)
-            for (fnn_size k = 0; k < n; k++)
-                UNROLL for (int i = 0; i < LANES; i++) z[k * PANEL + top + i] = row[i][k];
-        else
-            for (fnn_size next = 0; next < n; next += LANES) {
-                const fnn_size k = smaller(next, n - LANES);
-                vec square[LANES];
-                UNROLL for (int i = 0; i < LANES; i++) square[i] = load(row[i] + k);
-                transpose_square(square);
-                UNROLL for (int i = 0; i < LANES; i++) store(z + (k + i) * PANEL + top, square[i]);
-            }
-    }
-    vec sum[PANEL_VECTORS] = {0};
-    for (fnn_size k = 0; k < n; k++)
-        UNROLL for (int j = 0; j < PANEL_VECTORS; j++, z += LANES) {
-            vec value = (load(z) - screen->centre[k]) * screen->scale[k];
-            store(z, value);
-            sum[j] += value * value;
-        }
-    UNROLL for (int j = 0; j < PANEL_VECTORS; j++) length[j] = vsqrt(sum[j]);
-}
-
 INLINE void add_products(fnn_size n, const real *z, const real *a,
                          vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS]) {
     do {
@@ -66,6 +59,9 @@ INLINE void add_products(fnn_size n, const real *z, const real *a,
         z += PANEL, a += FNN_SCREEN_GROUP;
     } while (--n);
 }
+
+/* Keeps two arrays out of the registers, all of which the sums need. */
+#define IN_MEMORY(a, b) __asm__ volatile("" : : "r"(a), "r"(b) : "memory")
 
 /* Long sums are taken this many terms at a time, which tightens their error bound. */
 #define SCREEN_RUN 128
@@ -86,13 +82,14 @@ INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *scr
         add_products(deep ? smaller(n, SCREEN_RUN) : n, z, a, sum);
         for (fnn_size k = SCREEN_RUN; deep && k < n; k += SCREEN_RUN) {
             EACH_SUM earlier[i][j] = sum[i][j], sum[i][j] = splat(0);
-            __asm__ volatile("" : : "r"(earlier) : "memory"); /* or the loop's sums get spilt */
+            IN_MEMORY(earlier, seats);
             add_products(smaller(n - k, SCREEN_RUN), z + k * PANEL, a + k * FNN_SCREEN_GROUP, sum);
             EACH_SUM sum[i][j] += earlier[i][j];
         }
 #undef EACH_SUM
         a += n * FNN_SCREEN_GROUP;
 
+        IN_MEMORY(best, seats);
         UNROLL for (int j = 0; j < PANEL_VECTORS; j++) {
             podium p = best[j];
             vec least = sum[0][j];
@@ -105,7 +102,7 @@ INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *scr
             if (!deep) enter(0, &p, least, done);
             best[j] = p;
         }
-        __asm__ volatile("" : : "r"(best), "r"(seats) : "memory"); /* the sums need every register */
+        IN_MEMORY(best, seats);
     }
     for (int j = 0; !deep && j < PANEL_VECTORS; j++) {
         podium seat = no_entries();
@@ -115,28 +112,30 @@ INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *scr
     }
 }
 
-/* Gives a verdict on each of at most PANEL rows. `work` has room for n_features x PANEL. */
-static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, const real *x,
-                   fnn_size stride, real *work, fnn_verdict *out) {
+/* Gives a verdict on each of the rows that `screen_rows` put in z. */
+static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, const float *z,
+                   fnn_verdict *out) {
     /* On wide rows near ties are common, and keeping the runner-up costs little. */
     const fnn_size n = screen->n_features;
     const int deep = want_pairs || n > SCREEN_RUN;
     const real roundings = (real)(smaller(n, SCREEN_RUN) + n / SCREEN_RUN + 8);
-    vec length[PANEL_VECTORS];
+    vec square[PANEL_VECTORS] = {0};
     podium best[PANEL_VECTORS];
-    screen_rows(screen, rows, x, stride, work, length);
+    for (fnn_size k = 0; k < n; k++)
+        UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+            square[j] += load(z + k * PANEL + j * LANES) * load(z + k * PANEL + j * LANES);
     UNROLL for (int j = 0; j < PANEL_VECTORS; j++) best[j] = no_entries();
     /* On the plane and in colour space, the loop over features would cost more than its body. */
-    if (deep) screen_units(1, n, screen, work, best);
-    else if (n == 2) screen_units(0, 2, screen, work, best);
-    else if (n == 3) screen_units(0, 3, screen, work, best);
-    else screen_units(0, n, screen, work, best);
+    if (deep) screen_units(1, n, screen, z, best);
+    else if (n == 2) screen_units(0, 2, screen, z, best);
+    else if (n == 3) screen_units(0, 3, screen, z, best);
+    else screen_units(0, n, screen, z, best);
 
     for (int j = 0; j * LANES < rows; j++, out += LANES) {
+        const vec length = vsqrt(square[j]);
         /* No contender is longer than this, so one stray unit does not spoil every proof. */
-        vec reach = vmin(splat((real)screen->longest), 1.1f * (2 * length[j] + (real)screen->short_pair));
-        vec margin = roundings * BY_DTYPE(FLT_EPSILON, DBL_EPSILON) * reach * (reach + 2 * length[j]) +
-                     (real)n * TINY;
+        vec reach = vmin(splat((real)screen->longest), 1.1f * (2 * length + (real)screen->short_pair));
+        vec margin = roundings * FLT_EPSILON * reach * (reach + 2 * length) + (real)n * TINY;
         /* A NaN or an overflow fails both tests. */
         mask alone = (mask)(best[j].second - best[j].first > margin);
         mask paired = (mask)(best[j].third - best[j].second > margin) & -(lane_int)deep;
@@ -145,3 +144,4 @@ static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, cons
                                    (int32_t)alone[i], (int32_t)paired[i]};
     }
 }
+#endif

@@ -5,7 +5,6 @@
 /* Noise is made in 32 bits whatever the dtype. */
 typedef uint32_t words __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 typedef int32_t integers __attribute__((vector_size(4 * LANES)));
-typedef float singles __attribute__((vector_size(4 * LANES)));
 
 /* scale * (log x - shift), to within 1e-4 * scale. A float's bits, read as an integer, are nearly
  * its logarithm; a polynomial in its mantissa gives the rest. */

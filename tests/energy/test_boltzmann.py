@@ -101,14 +101,23 @@ def test_partial_fit_takes_any_batch_and_either_dtype():
         assert 0 < np.abs(rbm.partial_fit(batch).components_ - before).max() <= 0.1
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("held", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
-def test_the_rbm_warns_of_values_that_are_not_probabilities(held, method):
-    fit = getattr(RBM(4, n_iter=1), method)
-    for scale in 0, 0.5, 1 + 1e-7:
-        fit(held(BARS * scale))
-    for scale in 255, -1:
-        with pytest.warns(UserWarning, match=f"contains {scale},") as caught:
-            fit(held(BARS * scale))
-        assert caught[0].filename == __file__
+@pytest.mark.parametrize(("low", "high"), [(0, 255), (-1, 1), (1000, 1004)])
+def test_the_rbm_learns_the_same_in_any_coding(held, method, low, high):
+    raw = held(low + (high - low) * BARS)
+    tidy, rbm = (getattr(RBM(4, random_state=0), method)(X) for X in (BARS * 1.0, raw))
+    assert tidy.feature_range_ is None
+    assert ([low, high] == rbm.feature_range_.T).all()
+    assert_allclose(rbm.transform(raw), tidy.transform(BARS), atol=1e-12)
+    assert_allclose(rbm.reconstruct(raw), low + (high - low) * tidy.reconstruct(BARS))
+    assert_allclose(rbm.score_samples(raw), tidy.score_samples(BARS))
+    assert (rbm.gibbs(rbm.gibbs(raw)) == tidy.gibbs(tidy.gibbs(BARS))).all()
+
+
+@pytest.mark.parametrize("n_rows", [1, 3000])
+def test_a_gibbs_step_draws_at_the_right_odds(n_rows):
+    rbm = RBM(2, n_iter=0, random_state=0).fit(np.zeros((1, 3)))
+    rbm.components_, rbm.intercept_visible_ = np.zeros((2, 3)), [-2, 0, 1]
+    draws = np.vstack([rbm.gibbs(np.zeros((n_rows, 3))) for _ in range(3000 // n_rows)])
+    assert_allclose(draws.mean(axis=0), 1 / (1 + np.exp([2, 0, -1])), atol=0.03)

@@ -232,3 +232,12 @@ def test_the_last_of_more_than_2_31_elements_is_read(case, tmp_path):
     rows = np.lib.stride_tricks.sliding_window_view(mapped, width)
     assert rows.size > 2**31
     assert_allclose(answer(model, rows)[-2:], answer(model, rows[-2:].copy()), 1e-4, 1e-6)
+
+
+@every_model(where=lambda case: case.has("allow_nan"))
+def test_pandas_missing_values_in_an_object_array_are_nan(case):
+    X, y = case.data()
+    X[::7, 1] = np.nan
+    objects = pd.DataFrame(X).astype("Float64").to_numpy()
+    assert objects[0, 1] is pd.NA
+    assert_same(*(answer(case.make().fit(rows, y), rows) for rows in (X, objects)))

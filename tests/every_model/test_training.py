@@ -1,5 +1,6 @@
 """How a fit starts, stops, fails and goes on."""
 
+import inspect
 import pickle
 import time
 
@@ -153,3 +154,24 @@ def test_a_second_fit_forgets_the_first(case):
     X, y = case.data()
     other, truth = case.data(40, 9, seed=1)
     assert_same(case.make().fit(other, truth % 2).fit(X, y), case.make().fit(X, y), X)
+
+
+def weighs_streams(case):
+    learn = getattr(case.estimator, "partial_fit", None)
+    return case.has("partial_fit") and "sample_weight" in inspect.signature(learn).parameters
+
+
+@every_model(where=weighs_streams)
+def test_a_batch_of_no_weight_is_skipped(case):
+    X, y = case.data()
+    plain, skipping = (case.partial_fit(case.make(), X, y) for _ in range(2))
+    skipping.partial_fit(X[:9] + 5, y[:9], sample_weight=np.zeros(9))
+    assert_same(*(answer(case.partial_fit(each, X, y), X) for each in (plain, skipping)))
+
+
+@every_model(where=lambda case: case.has("max_iter"))
+def test_parameters_are_checked_again_once_they_change(case):
+    model, X, y = case.fitted()
+    for _ in range(2):
+        with pytest.raises(ValueError, match="max_iter"):
+            model.set_params(max_iter=-1).fit(X, y)

@@ -182,3 +182,7 @@ def test_very_sparse_rows_equal_dense_ones(isa, dtype, close, weighted):
         close(tables.distances(book, thin, ALONE), tables.distances(book, dense, ALONE))
         found = [search.nearest(book, each, ALONE, False, True, True) for each in (dense, thin)]
         np.testing.assert_array_equal(*found)
+        winners, weights = search.nearest(book, dense, ALONE)[0], rng.random(90)
+        sums = search.winner_sums(book, Rows(thin.X, weights=weights), ALONE, False)
+        expected = reference.winner_sums(rows, winners, 67, book.origin, weights, False)
+        np.testing.assert_allclose(sums, expected, atol=1e-10)

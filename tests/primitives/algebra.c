@@ -109,12 +109,27 @@ static void argmax_rows(fnn_size m, fnn_size n) {
     }
 }
 
+static void standardize_tile(fnn_size m, fnn_size n, int listed) {
+    const fnn_size stride = padded(n + 1);
+    real *x = values(m * n), *shift = values(n), *scale = values(n), *out = values(m * stride);
+    fnn_size *order = listed ? ZEROS(fnn_size, m) : NULL;
+    if (listed) FOR(i, m) order[i] = m - 1 - i;
+    EQUAL(OP(standardize_tile)(m, n, x, n, order, shift, scale, out, stride), 1);
+    FOR(i, m) {
+        FOR(k, n) CLOSE(out[i * stride + k], (x[(listed ? order[i] : i) * n + k] - shift[k]) * scale[k]);
+        EQUAL(out[i * stride + n], 1);
+    }
+    x[below(m * n)] = listed ? NAN : INFINITY;
+    EQUAL(OP(standardize_tile)(m, n, x, n, order, shift, scale, out, stride), 0);
+}
+
 void check_algebra(fnn_size m, fnn_size n) {
     FOR(flag, 2) {
         product(m, n, 0, flag);
         product(m, n, 1, flag);
         row_dots(m, flag);
         outer(m, n, flag);
+        standardize_tile(m, n, flag);
         strided_rows(m, n, n + 3 * flag);
     }
     dots(m, padded(n));

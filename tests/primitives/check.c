@@ -14,7 +14,7 @@
 
 enum { ENTRIES = sizeof(fnn_ops) / sizeof(void *), MAX_ARRAYS = 4096, MAX_REPORTS = 20 };
 
-const fnn_ops *ops;
+const fnn_ops *ops, *singles;
 static char called[ENTRIES], context[64];
 static long comparisons, failures;
 static void *arrays[MAX_ARRAYS];
@@ -56,7 +56,7 @@ int32_t *indices(fnn_size n, fnn_size limit) {
 
 static void check_table(const fnn_isa *isa) {
     static const fnn_size ms[] = {1, 2, 3, 7, 9, 17, 67}, ns[] = {1, 2, 3, 5, 15, 16, 33, 131, 331};
-    ops = sizeof(real) == 4 ? isa->f32 : isa->f64;
+    ops = sizeof(real) == 4 ? isa->f32 : isa->f64, singles = isa->f32;
     memset(called, 0, sizeof called);
     for (size_t i = 0; i < sizeof ms / sizeof *ms; i++)
         for (size_t j = 0; j < sizeof ns / sizeof *ns; j++) {

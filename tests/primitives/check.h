@@ -14,7 +14,7 @@ typedef fnn_real real;
 #define FOR(i, n) for (fnn_size i = 0; i < (n); i++)
 
 /* The table under test. Every call goes through OP, which records that the entry was run. */
-extern const fnn_ops *ops;
+extern const fnn_ops *ops, *singles; /* the second is its float32 twin */
 void record_call(size_t offset);
 #define OP(name) (record_call(offsetof(fnn_ops, name)), ops->name)
 

@@ -92,12 +92,13 @@ static void neighborhood(fnn_neighborhood kind, int n_axes, fnn_size n) {
 /* A verdict must be right where it claims a proof, and must claim one where the gap is wide. */
 static void screen(fnn_size n_units, fnn_size n, int want_pairs) {
     enum { GROUP = FNN_SCREEN_GROUP };
-    const fnn_size rows = 1 + below(ops->panel), seats = round_up(n_units, GROUP);
+    const fnn_size panel = singles->panel, rows = 1 + below(panel), seats = round_up(n_units, GROUP);
     real *x = values(rows * (n + 1)), *units = values(n_units * n), *z = values(n);
-    real *groups = ZEROS(real, seats * (n + 1)), *ones = between(n, 1, 1);
+    real *centre = values(n), *scale = values(n), *ones = between(n, 1, 1);
+    float *groups = ZEROS(float, seats * (n + 1)), *work = ZEROS(float, n * panel);
     double longest = 0, shortest = INFINITY, short_pair = INFINITY;
     FOR(unit, seats) {
-        real *column = groups + unit / GROUP * GROUP * (n + 1) + unit % GROUP;
+        float *column = groups + unit / GROUP * GROUP * (n + 1) + unit % GROUP;
         double square = unit < n_units ? 0 : INFINITY;
         if (unit < n_units) {
             FOR(k, n) column[(k + 1) * GROUP] = -2 * units[unit * n + k];
@@ -108,12 +109,14 @@ static void screen(fnn_size n_units, fnn_size n, int want_pairs) {
         short_pair = fmin(short_pair, fmax(shortest, sqrt(square)));
         shortest = fmin(shortest, sqrt(square));
     }
-    const fnn_screen packed = {n_units, n, values(n), values(n), groups, longest, short_pair};
+    const fnn_screen packed = {n_units, n, groups, longest, short_pair};
     fnn_verdict *out = ZEROS(fnn_verdict, rows);
-    OP(screen)(&packed, want_pairs, rows, x, n + 1, values(n * ops->panel), out);
+    OP(screen_rows)(rows, n, x, n + 1, centre, scale, work);
+    record_call(offsetof(fnn_ops, screen));
+    singles->screen(&packed, want_pairs, rows, work, out);
     double *gaps = ZEROS(double, n_units);
     FOR(i, rows) {
-        FOR(k, n) z[k] = (x[i * (n + 1) + k] - packed.centre[k]) * packed.scale[k];
+        FOR(k, n) z[k] = (x[i * (n + 1) + k] - centre[k]) * scale[k];
         double low[3] = {INFINITY, INFINITY, INFINITY};
         FOR(unit, n_units) {
             const double gap = gaps[unit] = distance(FNN_EUCLIDEAN, n, z, units + unit * n, ones);

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._kernels.rows import Rows
 from .scaling import Moments
@@ -38,7 +37,7 @@ class Blocks:
     def take(self, indices: Array) -> Array:
         """A dense copy of a few rows."""
         rows = self.X[indices]
-        return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows)
+        return np.ascontiguousarray(rows if isinstance(rows, np.ndarray) else rows.toarray())
 
     def total(self, function: Callable[..., Any], *state: Any, team: Any = ALONE) -> Any:
         """The sum over all rows that `function(rows, team, *state)` gives for some of them."""

@@ -258,4 +258,4 @@ def _moments(rows: Rows, team: Any) -> Moments | None:
 
 
 def _pool(first: Moments | None, second: Moments | None) -> Moments | None:
-    return first.followed_by(second, forgetting=1) if first and second else first or second
+    return first.followed_by(second) if first and second else first or second

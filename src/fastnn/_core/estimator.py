@@ -20,6 +20,10 @@ _NOTHING = repeat(_UNSEEN)
 _passed: dict[type, list[Any]] = {}  # per class, the parameter values that were last accepted
 
 
+def _is_immutable(value: Any) -> bool:
+    return all(map(_is_immutable, value)) if type(value) is tuple else type(value) in _IMMUTABLE
+
+
 def read_only(array: Array) -> Array:
     """A view for a fitted attribute, so that an edit fails instead of being missed."""
     view = array.view()
@@ -72,7 +76,8 @@ class Estimator(Portable, BaseEstimator):
             known = zip(rules, values, _passed.get(kind, _NOTHING), strict=False)
             changed = {name: rules[name] for name, value, old in known if value is not old}
             params.check(kind.__name__, vars(self), changed)
-            _passed[kind] = [value if type(value) in _IMMUTABLE else _UNSEEN for value in values]
+            if any(_is_immutable(getattr(self, name)) for name in changed):
+                _passed[kind] = [value if _is_immutable(value) else _UNSEEN for value in values]
 
     def _fitting(self) -> "_Fitting":
         """A fit that fails leaves the estimator as it was. Ctrl-C keeps a published model."""
@@ -85,7 +90,7 @@ class _Fitting:
         self.estimator, self.before = estimator, vars(estimator).copy()
 
     def __enter__(self) -> None:
-        vars(self.estimator).pop("stop_reason_", None)
+        self.estimator.__dict__.pop("stop_reason_", None)
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind and vars(self.estimator).get("stop_reason_") != "interrupted":

@@ -11,6 +11,12 @@ from sklearn.utils.validation import validate_data
 from .._kernels.rows import all_finite, is_row_major
 from .types import Array, Data, Matrix
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
+
+class NoWeightError(ValueError):
+    """Every row has zero weight. `fit` refuses that, and `partial_fit` skips the batch."""
+
 
 def check_rows(
     estimator: Any,
@@ -117,6 +123,8 @@ def as_matrix(
 
 def as_numbers(values: Data, name: str) -> Array:
     """Convert to floats, with NaN for missing values. Text is refused, even "1.5"."""
+    if type(values) is np.ndarray and values.dtype in _FLOATS:
+        return values
     if is_dask(values):
         refuse_dask(values, f"The argument {name}")
     if hasattr(values, "columns") and hasattr(values, "iloc"):
@@ -197,6 +205,13 @@ def _as_csr(X: Any, name: str, convert: bool) -> Matrix:
     return X
 
 
+def column_range(X: Matrix) -> tuple[Array, Array]:
+    """Each column's least and greatest value."""
+    if isinstance(X, np.ndarray):
+        return X.min(0), X.max(0)
+    return X.min(0).toarray().ravel(), X.max(0).toarray().ravel()
+
+
 def has_missing(X: Matrix) -> bool:
     """Whether checked rows hold NaN. Infinity is refused."""
     if not isinstance(X, np.ndarray) or all_finite(X):
@@ -274,5 +289,5 @@ def check_weights(sample_weight: Data, n_rows: int, name: str = "sample_weight")
     if weights.min() < 0:
         raise ValueError(f"Negative values in {name} are not allowed.")
     if not weights.any():
-        raise ValueError(f"All of {name} is zero: at least one weight must be positive.")
+        raise NoWeightError(f"All of {name} is zero: at least one weight must be positive.")
     return weights

@@ -78,9 +78,10 @@ def instance_of(kind: type | tuple[type, ...], wording: str) -> Rule:
 
 def _is_array(value: Any) -> bool:
     try:
-        return np.ndim(value) > 0 and np.size(value) > 0 and np.asarray(value).dtype.kind in "biuf"
+        array = np.asarray(value)
     except ValueError:  # ragged
         return False
+    return array.ndim > 0 and array.size > 0 and array.dtype.kind in "biuf"
 
 
 ARRAY = Rule(_is_array, "an array of numbers")

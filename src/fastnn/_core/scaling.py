@@ -8,6 +8,8 @@ import numpy as np
 from .._kernels.rows import Rows, offset_moments
 from .types import Array
 
+WEIGHT_MEMORY = 400  # the most calls that count towards the mean sample weight
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -29,10 +31,10 @@ class Moments:
             )
         return cls(pivot + offset, np.maximum(square - offset * offset, 0), weight)
 
-    def followed_by(self, batch: "Moments", forgetting: int = 1) -> "Moments":
-        """The moments of both together. The earlier's share is raised to the power `forgetting`."""
+    def followed_by(self, batch: "Moments") -> "Moments":
+        """The moments of both together."""
         weight = self.weight + batch.weight
-        old = (self.weight / weight) ** forgetting
+        old = self.weight / weight
         gap = batch.mean - self.mean
         variance = old * self.variance + (1 - old) * (batch.variance + old * gap * gap)
         return Moments(self.mean + (1 - old) * gap, variance, weight)
@@ -47,3 +49,14 @@ class Moments:
         deviation, precision = np.sqrt(self.variance), np.finfo(dtype)
         noise = np.maximum(0.5 * precision.eps * np.abs(self.mean), precision.tiny)
         return np.where(deviation > noise, deviation, 0)
+
+
+def recent_mean_weight(mean: float, rows_before: int, n_rows: int, total: float) -> float:
+    """The mean sample weight of a stream, after a batch of this `total` weight.
+
+    It is over many calls, so that weights count even in a stream of single rows. It favours the
+    later ones, so that a heavy batch does not stall those that follow.
+    """
+    earlier = min(rows_before, WEIGHT_MEMORY * n_rows)
+    old = (earlier / (earlier + n_rows)) ** 4
+    return mean if total / n_rows == mean else old * mean + (1 - old) * total / n_rows

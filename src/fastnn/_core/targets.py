@@ -9,23 +9,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from .inputs import as_numbers, check_weights, gathered, refuse_non_finite, require_same_length
+from .inputs import (
+    NoWeightError,
+    as_numbers,
+    check_weights,
+    gathered,
+    refuse_non_finite,
+    require_same_length,
+)
 from .types import Array, Data
-
-
-class NoWeightError(ValueError):
-    """Every row has zero weight. `fit` refuses that, and `partial_fit` skips the batch."""
-
-
-def row_weights(sample_weight: Data, n_rows: int, name: str = "sample_weight") -> Array | None:
-    """`check_weights`, with a `NoWeightError` for weights that are valid but all zero."""
-    try:
-        return check_weights(sample_weight, n_rows, name)
-    except ValueError as error:
-        weights = as_numbers(gathered(sample_weight), name)
-        if weights.shape in ((), (n_rows,)) and not weights.any():
-            raise NoWeightError(*error.args) from None
-        raise
 
 
 def _given(y: Data) -> Data:
@@ -168,7 +160,7 @@ def classify(
         estimator.classes_ = stream
     elif not resumed:
         estimator.classes_ = find_classes(labels)
-    codes, weights = encode(labels, estimator.classes_), row_weights(sample_weight, n_rows)
+    codes, weights = encode(labels, estimator.classes_), check_weights(sample_weight, n_rows)
     return codes, with_class_weights(weights, class_weight, codes, estimator.classes_)
 
 

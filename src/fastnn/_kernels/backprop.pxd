@@ -12,7 +12,7 @@ cdef size tile_rows(const Net* net) noexcept nogil
 cdef double row_work(const Net* net, Rows rows) noexcept
 cdef int check_rows(const Net* net, Rows rows, bint supervised) except -1
 
-cdef void load_inputs(
+cdef bint load_inputs(
     const Net* net, const Table* table, size start, size count, size first, size stop,
     const Tape* tape
 ) noexcept nogil
@@ -20,7 +20,7 @@ cdef void potentials(
     const Net* net, const Layer* layer, size count, size first, size stop, const Tape* tape, char* z
 ) noexcept nogil
 cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) noexcept nogil
-cdef void forward(
+cdef bint forward(
     const Net* net, const Table* table, size start, size count, const Tape* tape
 ) noexcept nogil
 cdef void forward_densely(

@@ -49,24 +49,37 @@ cdef int check_rows(const Net* net, Rows rows, bint supervised) except -1:
     return 0
 
 
-cdef void load_inputs(
+cdef bint load_inputs(
     const Net* net, const Table* table, size start, size count, size first, size stop,
     const Tape* tape
 ) noexcept nogil:
-    """Standardise inputs [first, stop) of dense rows onto the tape. Input n_in is the bias's 1."""
+    """Standardise inputs [first, stop) of dense rows onto the tape. Input n_in is the bias's 1.
+
+    Returns whether they are finite. Rows that come with targets have been checked already.
+    """
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* layer = net.layers
-    cdef char* x = inputs(net, tape, layer)
-    cdef size position, n = min(stop, layer.n_in) - first
-    for position in range(start, start + count):
-        prefetch_ahead(table, position, first, n)
+    cdef char* x = at(ops, inputs(net, tape, layer), first)
+    cdef const char* shift = at(ops, net.shift, first)
+    cdef const char* scale = at(ops, net.scale, first)
+    cdef size i, n = min(stop, layer.n_in) - first
+    if stop > layer.n_in and table.ops.itemsize == ops.itemsize and (table.order == NULL or n < 128):
+        for i in range(0 if table.order == NULL else count):
+            prefetch_ahead(table, start + i, first, n)
+        return ops.standardize_tile(
+            count, n, at(ops, dense_row(table, start if table.order == NULL else 0), first),
+            table.row_bytes // ops.itemsize, NULL if table.order == NULL else table.order + start, shift,
+            scale, x, layer.in_stride,
+        )
+    for i in range(count):
+        prefetch_ahead(table, start + i, first, n)
         ops.standardize(
-            n, at(table.ops, dense_row(table, row_at(table, position)), first), table.ops.itemsize,
-            at(ops, net.shift, first), at(ops, net.scale, first), at(ops, x, first),
+            n, at(table.ops, dense_row(table, row_at(table, start + i)), first), table.ops.itemsize,
+            shift, scale, at(ops, x, i * layer.in_stride),
         )
         if stop > layer.n_in:
-            put(ops, x, layer.n_in, 1)
-        x = at(ops, x, layer.in_stride)
+            put(ops, x, i * layer.in_stride + n, 1)
+    return table.targets != NULL or ops.all_finite(count, n, x, layer.in_stride)
 
 
 cdef void potentials(
@@ -122,17 +135,20 @@ cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) n
                 put(net.ops, y, i * layer.units.stride + layer.units.n, 1)
 
 
-cdef void forward(
+cdef bint forward(
     const Net* net, const Table* table, size start, size count, const Tape* tape
 ) noexcept nogil:
+    """Returns what `load_inputs` does."""
+    cdef bint finite = True
     cdef const Layer* first = net.layers
     cdef char* z = on_tape(net, tape, first, first.z)
     if table.indices == NULL:
-        load_inputs(net, table, start, count, 0, first.n_in + 1, tape)
+        finite = load_inputs(net, table, start, count, 0, first.n_in + 1, tape)
         potentials(net, first, count, 0, first.n_in + 1, tape, z)
     else:
         sparse_potentials(net, table, start, count, z)
     propagate(net, 0, count, tape)
+    return finite
 
 
 cdef void forward_densely(

@@ -6,6 +6,7 @@ from .simd cimport at, fnn_metric, fnn_ops, fnn_query, fnn_screen, size
 # squares neither overflow nor vanish, and where small updates are not rounded away.
 cdef struct Book:
     const fnn_ops* ops
+    const fnn_ops* singles  # the float32 table, which screens for both dtypes
     size n_units, n_features, width
     fnn_metric metric
     bint plain  # Euclidean, with no feature weights
@@ -23,6 +24,7 @@ cdef struct Book:
     # NULL until sparse rows come: each unit's squared distance from zero, then -2 * scale * factor
     const char* from_zero
     fnn_screen screen  # its `groups` are NULL until `prepare_screen`
+    char* centre  # of the screen, followed by its scale
 
 # A row on the panels' scale. Where a value is missing, x, the factor and the gate are zero.
 cdef struct Query:
@@ -70,3 +72,12 @@ cdef inline double exact_distance(const Book* book, const char* raw, size unit) 
         book.metric, book.n_features, raw, at(book.ops, book.weights, unit * book.n_features),
         book.multiplier,
     )
+
+
+cdef inline bint divides(const size* bounds, size n_runs, size n_units) noexcept nogil:
+    """Whether the bounds cut the units into that many runs, which may be empty."""
+    cdef size i
+    cdef bint rising = n_runs > 0 and bounds[0] == 0 and bounds[n_runs] == n_units
+    for i in range(n_runs):
+        rising &= bounds[i] <= bounds[i + 1]
+    return rising

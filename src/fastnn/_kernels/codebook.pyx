@@ -25,6 +25,7 @@ from .simd cimport (
 cnp.import_array()
 
 cdef dict METRICS = {"euclidean": FNN_EUCLIDEAN, "manhattan": FNN_MANHATTAN, "cosine": FNN_COSINE}
+cdef cnp.dtype SINGLE = np.dtype(np.float32)
 MAX_UNITS = 1 << 24  # float32 lanes count this far
 
 cdef enum:
@@ -131,11 +132,12 @@ cdef void lay_out(
             book.shortest = min(book.shortest, square or INFINITY)
 
 
-cdef void fill_screen(Book* book, const real* weights, real* centre) noexcept nogil:
+cdef void fill_screen(Book* book, const real* weights) noexcept nogil:
     cdef size group, seat, unit, k, n = book.n_features
+    cdef real* centre = <real*> book.centre
     cdef real* scale = centre + n
-    cdef real* groups = scale + n
-    cdef real* out
+    cdef float* groups = <float*> (scale + n)
+    cdef float* out
     cdef (const real*)[FNN_SCREEN_GROUP] rows
     cdef double[FNN_SCREEN_GROUP] gains
     cdef double middle, factor, square, shortest = INFINITY, second = INFINITY, longest = 0
@@ -156,21 +158,21 @@ cdef void fill_screen(Book* book, const real* weights, real* centre) noexcept no
             square = book.ops.distance(FNN_EUCLIDEAN, n, rows[seat], centre, book.multiplier)
             if book.metric == FNN_COSINE:
                 gains[seat], square = -2 / sqrt(square) if square else 0, 1
-            out[seat], longest = <real> square, max(longest, square)
+            out[seat], longest = <float> square, max(longest, square)
             second, shortest = min(second, max(shortest, square)), min(shortest, square)
         for k in range(n):
             out += FNN_SCREEN_GROUP
             middle, factor = centre[k], book.multiplier[k]
             for seat in range(FNN_SCREEN_GROUP):
-                out[seat] = <real> (gains[seat] * ((rows[seat][k] - middle) * factor))
-    book.screen = fnn_screen(book.n_units, n, centre, scale, groups, sqrt(longest), sqrt(second))
+                out[seat] = <float> (gains[seat] * ((rows[seat][k] - middle) * factor))
+    book.screen = fnn_screen(book.n_units, n, groups, sqrt(longest), sqrt(second))
 
 
 cdef void adopt(Book* book, real* weights) noexcept nogil:
     convert(book, weights, False)
     convert(book, weights, True)  # the way back may have rounded
     if book.screen.groups != NULL:
-        fill_screen(book, weights, <real*> book.screen.centre)
+        fill_screen(book, weights)
 
 
 cdef void adopt_panels(Book* book) noexcept nogil:
@@ -200,7 +202,7 @@ cdef class Codebook:
         book.ops, book.n_units, book.n_features = ops, weights.shape[0], weights.shape[1]
         n, book.width = book.n_features, round_up(book.n_units, ops.lanes)
         self.weights, book.weights = weights, buffer_of(weights, typenum_of(ops), book.n_units * n)
-        book.metric = METRICS[metric]
+        book.metric, book.singles = METRICS[metric], ops_for(SINGLE)
         book.plain = book.metric == FNN_EUCLIDEAN and feature_weights is None
         if feature_weights is not None:
             factors = <double*> buffer_of(feature_weights, cnp.NPY_FLOAT64, n)
@@ -264,15 +266,15 @@ cdef class Codebook:
         if book.screen.groups != NULL or book.metric == FNN_MANHATTAN or book.n_units == 1:
             return 0
         cdef cnp.ndarray memory = aligned(
-            (book.n_units + FNN_SCREEN_GROUP + 2) * (book.n_features + 1), self.weights.dtype, False
+            (book.n_units + FNN_SCREEN_GROUP + 4) * (book.n_features + 1), SINGLE, False
         )
         if book.screen.groups != NULL:
             return 0
-        self.screen_memory = memory
+        self.screen_memory, book.centre = memory, cnp.PyArray_BYTES(memory)
         if book.ops.itemsize == 4:
-            fill_screen(book, <const float*> book.weights, <float*> cnp.PyArray_DATA(memory))
+            fill_screen(book, <const float*> book.weights)
         else:
-            fill_screen(book, <const double*> book.weights, <double*> cnp.PyArray_DATA(memory))
+            fill_screen(book, <const double*> book.weights)
         return 0
 
 

@@ -23,6 +23,7 @@ from .simd cimport (
     fnn_ops,
     fnn_set_fp_mode,
     fnn_units,
+    ops_for,
     round_up,
     size,
     typenum_of,
@@ -35,6 +36,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_GROUPS = 8
+    RUN = 1024  # potentials that `sample` takes at a time
     BAND = 64  # visible units that one task samples
 
 cdef enum Stage:
@@ -60,14 +62,29 @@ cdef struct Machine:
     uint64_t seed, draw
 
 
-cdef void fire(const Machine* job, size rows, size width, size name, char* z, char* room) noexcept nogil:
+cdef void fire(const fnn_ops* ops, size count, uint64_t key, char* z, char* room) noexcept nogil:
     """Replace potentials by samples: a unit is on with probability 1 / (1 + e^-z)."""
-    cdef const fnn_ops* ops = job.net.ops
-    cdef uint32_t key = <uint32_t> sweep_key(job.seed, name, job.draw)
-    cdef fnn_units units = fnn_units(rows * width, 0, FNN_STEP, 1, 0)
-    ops.noise(FNN_GIBBS, 0, rows * width, 1, &key, 1, room)
-    ops.axpy(rows * width, 1, room, z)
+    cdef uint32_t short_key = <uint32_t> key
+    cdef fnn_units units = fnn_units(count, 0, FNN_STEP, 1, 0)
+    ops.noise(FNN_GIBBS, 0, count, 1, &short_key, 1, room)
+    ops.axpy(count, 1, room, z)
     ops.activate(&units, 1, z, z)
+
+
+def sample(cnp.ndarray potentials not None, uint64_t seed, uint64_t call, uint64_t layer):
+    """`fire`, in place."""
+    cdef const fnn_ops* ops = ops_for(potentials.descr)
+    cdef size run, count, n = potentials.size
+    cdef char* values = buffer_of(potentials, typenum_of(ops), n)
+    cdef double[RUN] z, room
+    seed = sweep_key(~seed, call, layer)
+    memset(z, 0, sizeof(z))
+    with nogil:
+        for run in range(ceil_div(n, RUN)):
+            count = min(RUN, n - run * RUN)
+            memcpy(z, at(ops, values, run * RUN), count * ops.itemsize)
+            fire(ops, count, sweep_key(seed, 0, run), <char*> z, <char*> room)
+            memcpy(at(ops, values, run * RUN), z, count * ops.itemsize)
 
 
 cdef void hidden_panel(
@@ -107,7 +124,7 @@ cdef void hidden_panel(
         if not job.persistent:
             return
     if job.stage != FROM_CHAINS:
-        fire(job, job.n_chains, width, 2 * column, z, spare)
+        fire(ops, job.n_chains * width, sweep_key(job.seed, 2 * column, job.draw), z, spare)
     if job.stage == LEARN and job.last:
         ops.copy_rows(job.n_chains, width, z, width, stored, net.layers.width)
         return
@@ -144,7 +161,7 @@ cdef void visible_task(void* context, size band, int member) noexcept nogil:
     ops.transpose(count, job.n_chains, z, job.lanes, rows, BAND)
     for i in range(job.n_chains):
         ops.axpy(count, 1, biases, at(ops, rows, i * BAND))
-    fire(job, job.n_chains, BAND, 2 * first + 1, rows, z)
+    fire(ops, job.n_chains * BAND, sweep_key(job.seed, 2 * first + 1, job.draw), rows, z)
     ops.copy_rows(job.n_chains, count, rows, BAND, out, job.stride)
     if job.stage == LEARN:
         for i in range(job.n_chains + job.n_data):

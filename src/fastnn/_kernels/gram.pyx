@@ -5,6 +5,7 @@ order. With many, threads share each chunk and own bands of the one sum.
 """
 
 cimport numpy as cnp
+from libc.string cimport memset
 
 import numpy as np
 
@@ -56,13 +57,13 @@ cdef void block_task(void* context, size block, int member) noexcept nogil:
     cdef size count, samples = job.stop - job.start
     cdef size start = job.start + samples * block // job.n_blocks
     cdef size stop = job.start + samples * (block + 1) // job.n_blocks
+    cdef char* total = at(job.ops, job.sums, block * job.columns * job.stride)
+    if job.start == 0:
+        memset(total, 0, job.columns * job.stride * job.ops.itemsize)
     while start < stop:
         count = ceil_div(stop - start, ceil_div(stop - start, job.tile))
         job.fill(job.source, start, count, chunk_of(job, member), job.stride, member)
-        add_band(
-            job, chunk_of(job, member), count * job.rows_per_sample, 0, job.columns,
-            at(job.ops, job.sums, block * job.columns * job.stride),
-        )
+        add_band(job, chunk_of(job, member), count * job.rows_per_sample, 0, job.columns, total)
         start += count
 
 
@@ -112,8 +113,9 @@ cdef class Gram:
         cdef uint64_t mode
         job.fill, job.source, job.n_blocks = fill, source, 1
         if n <= FEW_COLUMNS:
-            job.n_blocks = min(MAX_BLOCKS, max(1, 2 * (n_samples * job.rows_per_sample // 1000)))
-        sums = aligned(job.n_blocks * n * job.stride, self.memory.dtype)
+            job.n_blocks = min(MAX_BLOCKS, (n_samples * job.rows_per_sample + 1000) // 2000 * 2 or 1)
+        cdef bint zeroed = n > FEW_COLUMNS or not n_samples  # a block clears its own sum
+        sums = aligned(job.n_blocks * n * job.stride, self.memory.dtype, zeroed)
         job.sums = cnp.PyArray_BYTES(sums)
         with nogil:
             mode = fnn_flush_denormals()

@@ -198,7 +198,7 @@ cdef class CodebookHandle(Handle):
             measure_shortest(&self.codebook.book)
             self.moved = False
         while n > 0:
-            count = min(ops.panel, n)
+            count = min(self.codebook.book.singles.panel, n)
             if not match_rows(
                 &self.codebook.book, count, x, width, self.allow_nan, self.room,
                 Matches(winners, NULL, distances),

@@ -16,7 +16,7 @@ from .backprop cimport (
     tile_rows,
     transpose_layers,
 )
-from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
+from .network cimport Layer, Net, Network, Tape, last_layer, on_tape
 from .rows cimport Rows, Table
 from .simd cimport CACHE_LINE, aligned, at, ceil_div, fnn_ops, put, round_up, size, typenum_of
 from .team cimport Team
@@ -45,13 +45,10 @@ cdef void sweep_task(void* job, size task, int member) noexcept nogil:
     cdef const Table* table = sweep.table
     cdef size start = task * sweep.tile, count = min(sweep.tile, table.n - start)
     cdef Tape tape = Tape(at(sweep.net.ops, sweep.tapes, member * sweep.tape_size), sweep.tile, 0)
-    forward(sweep.net, table, start, count, &tape)
-    sweep.visit(sweep, start, count, &tape)
     # Checking here, while the rows are in cache, spares predictions a pass over X.
-    if table.indices == NULL and table.targets == NULL and not sweep.net.ops.all_finite(
-        count, table.n_features, inputs(sweep.net, &tape, sweep.net.layers), sweep.net.layers.in_stride
-    ):
+    if not forward(sweep.net, table, start, count, &tape) and table.targets == NULL:
         sweep.finite = False
+    sweep.visit(sweep, start, count, &tape)
 
 
 cdef int run(Sweep* sweep, Network network, Rows rows, Team team, size spare=0) except -1:

@@ -3,6 +3,8 @@
 cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 
+import math
+
 import numpy as np
 
 from .codebook cimport USABLE
@@ -188,13 +190,15 @@ def smooth(cnp.ndarray values not None, int axis, cnp.ndarray taps not None, Tea
     cdef Smoothing job
     shape = (<object> values).shape
     job.ops, job.length = ops_for(np.dtype(np.float64)), shape[axis]
-    cdef size lines = np.prod(shape[:axis], dtype=int)
+    cdef size lines = math.prod(shape[:axis])
     job.width = values.size // (lines * job.length)
     if len(taps) != job.length or job.width % 8:
         raise ValueError("The taps or the padding do not go with the values.")
     both_ways, out = np.concatenate([taps[:0:-1], taps]), np.empty(shape)
-    job.reach = len(np.trim_zeros(taps, "b"))
     job.taps = <double*> buffer_of(both_ways, cnp.NPY_FLOAT64, 2 * job.length - 1) + job.length - 1
+    job.reach = job.length
+    while job.reach and job.taps[job.reach - 1] == 0:
+        job.reach -= 1
     job.values = <double*> buffer_of(values, cnp.NPY_FLOAT64, values.size)
     job.out = <double*> cnp.PyArray_DATA(out)
     team.run_sliced(

@@ -4,11 +4,11 @@ from typing_extensions import disjoint_base
 
 from .._core.types import Array
 from .codebook import Codebook
-from .online import Learner, _Schedule
+from .online import WinnerLearner, _Schedule
 from .rows import Rows
 
 @disjoint_base
-class Quantizer(Learner):
+class Quantizer(WinnerLearner):
     def __new__(
         cls,
         codebook: Codebook,

@@ -3,10 +3,8 @@
 cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fabs
 
-import numpy as np
-
-from .codebook cimport Book, Query
-from .online cimport Learner, load_position, value_at
+from .codebook cimport Book, Query, divides
+from .online cimport WinnerLearner, load_position, value_at
 from .rows cimport Table, row_at, weight_of
 from .simd cimport at, buffer_of, fnn_ops, get, put, size
 
@@ -25,7 +23,7 @@ cdef dict RULES = {
 }
 
 
-cdef class Quantizer(Learner):
+cdef class Quantizer(WinnerLearner):
     """Quantizer(..., rule, bounds, rates, window, epsilon, steepness)
 
     Class c owns the units from bounds[c] to bounds[c + 1]. `rates` holds olvq1's rate per unit.
@@ -39,22 +37,22 @@ cdef class Quantizer(Learner):
 
     def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, str rule, bounds, rates,
                   double window, double epsilon, double steepness):
+        self.bounds = <size*> buffer_of(bounds, cnp.NPY_INTP, len(bounds))
         if (
-            self.rows.labels is None or self.rows.top_label + 2 > len(bounds) or bounds[0] != 0
-            or bounds[len(bounds) - 1] != self.book.n_units or (np.diff(bounds) < 0).any()
+            self.rows.labels is None or self.rows.top_label + 2 > len(bounds)
+            or not divides(self.bounds, len(bounds) - 1, self.book.n_units)
         ):
             raise ValueError("The labels and the bounds do not go with the prototypes.")
         self.rule, self.epsilon, self.steepness = RULES[rule], epsilon, steepness
         self.least_ratio = ((1 - window) / (1 + window)) ** 2  # of squared distances
         self.owned = bounds, rates
-        self.bounds = <size*> buffer_of(bounds, cnp.NPY_INTP, len(bounds))
         self.rates = <double*> buffer_of(rates, cnp.NPY_FLOAT64, self.book.n_units)
+        # glvq's step has the distances in it, so it would carry the blocks' rounding.
+        if self.rule != OWN_CLASS and self.rule != GLVQ:
+            self.allow_blocks()
 
-    cdef inline void move(self, size unit, double rate) noexcept nogil:
-        cdef const Book* book = self.book
-        book.ops.pull_unit(
-            book.n_features, book.width, book.panels, unit, max(-1, min(1, rate)), self.queries[0].room
-        )
+    cdef inline void push(self, size unit, double rate) noexcept nogil:
+        self.move(unit, max(-1, min(1, rate)))
 
     cdef inline size nearest_in(self, size first, size stop) noexcept nogil:
         return first + self.book.ops.smallest(stop - first, at(self.book.ops, self.distances, first))
@@ -64,8 +62,9 @@ cdef class Quantizer(Learner):
         cdef const fnn_ops* ops = book.ops
         cdef const Table* table = &self.rows.table
         cdef Query* query = &self.queries[0]
-        cdef size position, row, first, end, low = 0, high = book.width
+        cdef size position, row, first, end, low, high
         cdef double weight
+        self.first = self.count = 0
         for position in range(start, stop):
             row = row_at(table, position)
             first, end = self.bounds[table.labels[row]], self.bounds[table.labels[row] + 1]
@@ -73,16 +72,18 @@ cdef class Quantizer(Learner):
                 continue
             if self.rule == OWN_CLASS:
                 low, high = first & -ops.panel, min(book.width, (end + ops.panel - 1) & -ops.panel)
-            load_position(book, table, position, True, self.staged, query)
-            ops.match(
-                &query.row, NULL, high - low, at(ops, book.panels, low * book.n_features),
-                at(ops, self.distances, low),
-            )
+                load_position(book, table, position, True, self.staged, query)
+                ops.match(
+                    &query.row, NULL, high - low, at(ops, book.panels, low * book.n_features),
+                    at(ops, self.distances, low),
+                )
+            else:
+                self.measure(position, stop)
             weight = weight_of(table, row) * self.per_weight
             if self.rule != OLVQ1:
                 weight *= value_at(&self.rate, (step + position - start) * self.per_step)
             if self.rule == OWN_CLASS:
-                self.move(self.nearest_in(first, end), weight)
+                self.push(self.nearest_in(first, end), weight)
             elif self.rule == GLVQ:
                 self.descend(first, end, weight)
             elif self.rule == LVQ1 or self.rule == OLVQ1:
@@ -97,7 +98,7 @@ cdef class Quantizer(Learner):
             own = self.rates[winner]
             rate = min(1, rate * own)
             self.rates[winner] = min(self.rate.start, own / max(1 + sign * rate, 1e-9))
-        self.move(winner, sign * rate)
+        self.push(winner, sign * rate)
 
     cdef inline void move_pair(self, size first, size end, double rate) noexcept nogil:
         cdef const fnn_ops* ops = self.book.ops
@@ -108,11 +109,11 @@ cdef class Quantizer(Learner):
         cdef bint winner_right = first <= winner < end, second_right = first <= second < end
         if winner_right != second_right:
             if least > self.least_ratio * get(ops, self.distances, second):
-                self.move(winner, rate if winner_right else -rate)
-                self.move(second, rate if second_right else -rate)
+                self.push(winner, rate if winner_right else -rate)
+                self.push(second, rate if second_right else -rate)
         elif winner_right and self.rule == LVQ3:
-            self.move(winner, self.epsilon * rate)
-            self.move(second, self.epsilon * rate)
+            self.push(winner, self.epsilon * rate)
+            self.push(second, self.epsilon * rate)
 
     cdef inline void descend(self, size first, size end, double rate) noexcept nogil:
         """Sato and Yamada's step: the gradient times d+ + d-, which frees it of the data's unit."""
@@ -131,5 +132,5 @@ cdef class Quantizer(Learner):
             return
         cdef double odds = exp(-self.steepness * fabs(near - far) / (near + far))
         rate *= 4 * odds / ((1 + odds) * (1 + odds)) * 2 / (near + far)
-        self.move(right, rate * far)
-        self.move(wrong, -rate * near)
+        self.push(right, rate * far)
+        self.push(wrong, -rate * near)

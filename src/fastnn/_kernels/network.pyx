@@ -108,7 +108,7 @@ cdef class Network:
 
     def __setstate__(self, state):
         weights, shift, scale, kept = state
-        self.params[:] = self.expand(weights)
+        self.assign(weights)
         if kept is not None:
             self.keep_only(kept)
         self.set_scaling(shift, scale)
@@ -165,6 +165,10 @@ cdef class Network:
         vector = self.new_vector()
         self._convert(vector, np.ascontiguousarray(weights, self.dtype), True)
         return vector
+
+    def assign(self, weights):
+        """Set `params` from the compact order."""
+        self._convert(self.params, np.ascontiguousarray(weights, self.dtype), True)
 
     def _convert(self, vector, weights, bint expanding):
         cdef const Net* net = &self.net

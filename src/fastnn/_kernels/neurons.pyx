@@ -83,7 +83,10 @@ cdef void dense_pass(Pass* job, real* w, size start, size stop) noexcept nogil:
     for position in range(start, stop):
         row = row_at(table, position)
         prefetch_ahead(table, position, 0, n)
-        ops.standardize(n, dense_row(table, row), table.ops.itemsize, net.shift, net.scale, x)
+        if table.ops.itemsize == ops.itemsize:  # whole vectors, so that the loads need not wait
+            ops.standardize_tile(1, n, dense_row(table, row), 0, NULL, net.shift, net.scale, x, 0)
+        else:
+            ops.standardize(n, dense_row(table, row), table.ops.itemsize, net.shift, net.scale, x)
         ops.dots(job.n_units, job.width, w, x, potentials)
         if find_steps(
             job, row, potentials, potentials + room, steps, ops.dot(job.width, x, x) if job.capped else 0
@@ -210,5 +213,5 @@ cdef class Learner:
         if self.changed is not self.weights:
             self.weights += self.changed
             self.changed[:] = 0
-        self.network.params[:] = self.network.expand(self.matrix.ravel())
+        self.network.assign(self.matrix.ravel())
         self.network.refresh()

@@ -31,6 +31,19 @@ cdef class Learner:
     cdef void learn(self, size start, size stop, double step) noexcept nogil
 
 
+cdef class WinnerLearner(Learner):
+    cdef size block  # the most rows that are measured together
+    cdef size first, count, index  # the positions that are, and the one in hand
+    cdef char* inputs  # their rows on the panels' scale, and then the same as a panel
+    cdef char* table  # their distances to the units
+    cdef char* between  # and to each other
+    cdef object block_memory
+
+    cdef int allow_blocks(self) except -1
+    cdef void measure(self, size position, size stop) noexcept nogil
+    cdef void move(self, size unit, double rate) noexcept nogil
+
+
 cdef Schedule schedule_of(object schedule) except *
 
 

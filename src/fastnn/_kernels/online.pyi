@@ -17,7 +17,10 @@ class Learner:
     def run(self, start: int, stop: int, step: float) -> None: ...
 
 @disjoint_base
-class WinnerTakeAll(Learner):
+class WinnerLearner(Learner): ...
+
+@disjoint_base
+class WinnerTakeAll(WinnerLearner):
     def __new__(
         cls,
         codebook: Codebook,

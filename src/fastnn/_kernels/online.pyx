@@ -15,11 +15,14 @@ from .simd cimport (
     fnn_set_fp_mode,
     get,
     put,
+    real,
+    round_up,
     typenum_of,
 )
 
 cnp.import_array()
 
+cdef size BLOCK = 16
 cdef double STARVED = 0.125  # of a fair share of the wins
 cdef dict DECAYS = {"linear": LINEAR, "exponential": EXPONENTIAL, "inverse": INVERSE}
 
@@ -71,7 +74,80 @@ cdef class Learner:
             fnn_set_fp_mode(mode)
 
 
-cdef class WinnerTakeAll(Learner):
+cdef void follow_move(
+    size count, double rate, real* to_unit, size stride, const real* to_row
+) noexcept nogil:
+    """Squared distances to w + r (x - w) follow from those to w and to x, which come first."""
+    cdef size j
+    cdef real r = <real> rate, rest = 1 - r, shortfall = r * rest * to_unit[0]
+    for j in range(1, count):
+        to_unit[j * stride] = max(<real> 0, rest * to_unit[j * stride] + r * to_row[j] - shortfall)
+
+
+cdef class WinnerLearner(Learner):
+    """For Euclidean rules that move a unit or two per row.
+
+    A block of rows is measured in one pass over the weights, and each move then corrects that
+    unit's distances from the rest of the block.
+    """
+
+    def __cinit__(self, *_):
+        self.block = 1
+
+    cdef int allow_blocks(self) except -1:
+        cdef const fnn_ops* ops = self.book.ops
+        cdef size block = min(BLOCK, ops.panel), area = round_up(block * self.book.n_features, 16)
+        if self.book.n_units < 3 * block or self.rows.table.n < block:
+            return 0
+        self.block_memory = aligned(2 * area + block * (self.book.width + block), self.memory.dtype)
+        self.block, self.inputs = block, cnp.PyArray_BYTES(self.block_memory)
+        self.table = at(ops, self.inputs, 2 * area)
+        self.between = at(ops, self.table, block * self.book.width)
+        return 0
+
+    cdef void measure(self, size position, size stop) noexcept nogil:
+        """Fill `distances` for a position. Those up to `stop` must follow in order."""
+        cdef const Book* book = self.book
+        cdef const fnn_ops* ops = book.ops
+        cdef const void* factor = NULL if book.plain else book.factor
+        cdef Query* query = &self.queries[0]
+        cdef size i, n = book.n_features, block = self.block
+        cdef char* panel
+        if block == 1:
+            load_position(book, &self.rows.table, position, True, self.staged, query)
+            ops.match(&query.row, NULL, book.width, book.panels, self.distances)
+            return
+        if position >= self.first + self.count:
+            self.first, self.count = position, min(block, stop - position)
+            for i in range(self.count):
+                query.room = at(ops, self.inputs, i * n)
+                load_position(book, &self.rows.table, position + i, True, self.staged, query)
+            panel = at(ops, self.inputs, round_up(block * n, 16))
+            ops.transpose(block, n, self.inputs, n, panel, block)
+            ops.match_many(self.count, n, self.inputs, factor, block, panel, self.between, block)
+            ops.match_many(
+                self.count, n, self.inputs, factor, book.width, book.panels, self.table, book.width
+            )
+        self.index = position - self.first
+        query.room = at(ops, self.inputs, self.index * n)
+        ops.copy_rows(1, book.width, at(ops, self.table, self.index * book.width), 0, self.distances, 0)
+
+    cdef void move(self, size unit, double rate) noexcept nogil:
+        """Towards the row in hand."""
+        cdef const Book* book = self.book
+        cdef const fnn_ops* ops = book.ops
+        ops.pull_unit(book.n_features, book.width, book.panels, unit, rate, self.queries[0].room)
+        if self.block == 1:
+            return
+        cdef char* to_unit = at(ops, self.table, self.index * book.width + unit)
+        cdef char* to_row = at(ops, self.between, self.index * (self.block + 1))
+        if ops.itemsize == 4:
+            follow_move(self.count - self.index, rate, <float*> to_unit, book.width, <float*> to_row)
+        else:
+            follow_move(self.count - self.index, rate, <double*> to_unit, book.width, <double*> to_row)
+
+
+cdef class WinnerTakeAll(WinnerLearner):
     """WinnerTakeAll(..., conscience, shares, memory, reach, haste=0)
 
     The winner has the least d^2 + c^2 * share, where the length c follows `conscience`. Each
@@ -95,19 +171,19 @@ cdef class WinnerTakeAll(Learner):
         self.conscience, self.share_array = schedule_of(conscience), shares
         self.span, self.reach, self.haste = memory, reach, haste
         self.shares = buffer_of(shares, typenum_of(self.book.ops), self.book.n_units)
+        self.allow_blocks()
 
     cdef void learn(self, size start, size stop, double step) noexcept nogil:
         cdef const Book* book = self.book
         cdef const fnn_ops* ops = book.ops
         cdef const Table* table = &self.rows.table
-        cdef Query* query = &self.queries[0]
         cdef size position, winner, n_units = book.n_units
         cdef size visited = <size> fmod(step, n_units)
         cdef double progress, weight, rate, bias, fading, least, fair = 1.0 / n_units
         cdef double forgetting = 1 / self.span
+        self.first = self.count = 0
         for position in range(start, stop):
-            load_position(book, table, position, True, self.staged, query)
-            ops.match(&query.row, NULL, book.width, book.panels, self.distances)
+            self.measure(position, stop)
             progress = (step + position - start) * self.per_step
             weight = weight_of(table, row_at(table, position)) * self.per_weight
             rate = min(1, weight * value_at(&self.rate, hastened(progress, self.haste)))
@@ -128,4 +204,4 @@ cdef class WinnerTakeAll(Learner):
                 fading = min(1, weight * forgetting)
                 ops.axpy(n_units, -fading, self.shares, self.shares)
                 put(ops, self.shares, winner, get(ops, self.shares, winner) + fading)
-            ops.pull_unit(book.n_features, book.width, book.panels, winner, rate, query.room)
+            self.move(winner, rate)

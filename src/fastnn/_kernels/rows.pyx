@@ -25,7 +25,8 @@ cdef class Rows:
 
     def __cinit__(self, X, labels=None, targets=None, weights=None, selection=None):
         cdef Table* table = &self.table
-        cdef size n_rows
+        cdef size i, n_rows
+        cdef int32_t top = -1
         self.X, self.labels, self.targets, self.weights = X, labels, targets, weights
         if isinstance(X, cnp.ndarray):
             if not is_row_major(X):
@@ -50,7 +51,9 @@ cdef class Rows:
             table.weights = <double*> buffer_of(weights, cnp.NPY_FLOAT64, n_rows)
         if labels is not None:
             table.labels = <int32_t*> buffer_of(labels, cnp.NPY_INT32, n_rows)
-            self.top_label = labels.max()
+            for i in range(n_rows):
+                top = max(top, table.labels[i])
+            self.top_label = top
         if targets is not None:
             table.target_stride = targets.shape[1] if labels is None else 0
             table.targets = buffer_of(

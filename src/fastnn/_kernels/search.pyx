@@ -94,7 +94,7 @@ cdef size search_room(const Book* book) noexcept nogil:
 cdef bint match_rows(
     const Book* book, size count, const char* x, size stride, bint allow_nan, char* room, Matches out
 ) noexcept nogil:
-    """Match at most a panel of rows. Returns False if one has values that are not allowed."""
+    """Match at most a float32 panel of rows. Returns False if one has values that are not allowed."""
     cdef const fnn_ops* ops = book.ops
     cdef fnn_verdict[MAX_PANEL] verdicts
     cdef fnn_verdict verdict
@@ -107,7 +107,9 @@ cdef bint match_rows(
     cdef Query query
     query.room = at(ops, room, book.width + ops.lanes)
     if screened:
-        ops.screen(&book.screen, pairs, count, x, stride, room, verdicts)
+        i = book.n_features
+        ops.screen_rows(count, i, x, stride, book.centre, at(ops, book.centre, i), <float*> room)
+        book.singles.screen(&book.screen, pairs, count, <float*> room, verdicts)
 
     for i in range(count):
         verdict = verdicts[i] if screened else fnn_verdict(0, 0, False, False)
@@ -192,9 +194,9 @@ cdef cnp.ndarray set_up(Search* job, Codebook codebook, Rows rows, Team team, bi
     codebook.check(rows)
     job.book, job.table, job.allow_nan, job.valid = book, &rows.table, allow_nan, True
     job.start, job.stop = 0, rows.table.n
-    job.step = book.ops.panel * <size> (1 + TASK_WORK / (book.ops.panel * row_work(book)))
+    job.step = book.singles.panel * <size> (1 + TASK_WORK / (book.singles.panel * row_work(book)))
     job.room_size = round_up(max(
-        search_room(book) + book.ops.panel * book.n_features,
+        search_room(book) + book.singles.panel * book.n_features,
         TILE_ROWS * (book.width + book.ops.lanes) + tile_room(book),
     ), 16)
     cdef cnp.npy_intp count = team.members * job.room_size + CACHE_LINE
@@ -219,7 +221,7 @@ cdef void nearest_task(void* context, size task, int member) noexcept nogil:
     cdef const char* x
     cdef Matches out = job.matches
     while start < stop:
-        count = min(job.book.ops.panel, stop - start)
+        count = min(job.book.singles.panel, stop - start)
         out.winners = job.matches.winners + start
         if out.runners_up != NULL:
             out.runners_up = job.matches.runners_up + start
@@ -281,7 +283,7 @@ cdef void sums_task(void* context, size block, int member) noexcept nogil:
     cdef const char* x
     cdef double* sums = <double*> job.out + block * book.n_units * job.columns
     while start < stop:
-        count = min(book.ops.panel, stop - start)
+        count = min(book.singles.panel, stop - start)
         if reads_sparsely(book, job.table) and not job.allow_nan:
             match_sparse(job, start, count, room, out)
             add_stored(job.table, start, count, winners, sums)
@@ -308,7 +310,7 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
     """
     cdef Search job
     cdef const Book* book = &codebook.book
-    cdef size n = rows.table.n, panel = book.ops.panel
+    cdef size n = rows.table.n, panel = book.singles.panel
     _room = set_up(&job, codebook, rows, team, missing)
     if n >= MAX_PANEL and not reads_sparsely(book, job.table):
         codebook.prepare_screen()

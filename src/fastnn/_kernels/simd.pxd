@@ -57,9 +57,7 @@ cdef extern from "ops.h" nogil:
 
     ctypedef struct fnn_screen:
         size n_units, n_features
-        const void* centre
-        const void* scale
-        const void* groups
+        const float* groups
         double longest, short_pair
 
     ctypedef struct fnn_verdict:
@@ -100,6 +98,8 @@ cdef extern from "ops.h" nogil:
         bint (*all_finite)(size rows, size n, const void* x, size stride) nogil
         void (*standardize)(size n, const void* x, size x_itemsize, const void* shift,
             const void* scale, void* out) nogil
+        bint (*standardize_tile)(size rows, size n, const void* x, size stride, const size* order,
+            const void* shift, const void* scale, void* out, size out_stride) nogil
         void (*add_moments)(size n, const void* x, double weight, const double* pivot, double* sums,
             double* squares) nogil
         void (*argmax_rows)(size rows, size n, const void* x, size stride, size* out) nogil
@@ -131,8 +131,10 @@ cdef extern from "ops.h" nogil:
             size first, size stop, void* out) nogil
         void (*scaled_root)(size n, double factor, void* x) nogil
 
-        void (*screen)(const fnn_screen* screen, bint want_pairs, size rows, const void* x,
-            size stride, void* work, fnn_verdict* out) nogil
+        void (*screen_rows)(size rows, size n, const void* x, size stride, const void* centre,
+            const void* scale, float* z) nogil
+        void (*screen)(const fnn_screen* screen, bint want_pairs, size rows, const float* z,
+            fnn_verdict* out) nogil
 
         double (*distance)(fnn_metric metric, size n, const void* x, const void* w,
             const double* scale) nogil

@@ -1,7 +1,7 @@
 """The choice of instruction set. This is the only module that links the tables of primitives."""
 
 cimport numpy as cnp
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 import os
 
@@ -113,11 +113,18 @@ cpdef cnp.ndarray aligned(size count, dtype, bint zeroed=True):
     return vector
 
 
-def activate(potentials, str activation, double steepness=1):
+def activate(cnp.ndarray potentials not None, str activation, double steepness=1):
     """Apply an element-wise activation function to a float array."""
-    cdef const fnn_ops* ops = ops_for(potentials.dtype)
-    cdef fnn_units units = fnn_units(potentials.size, 0, activation_named(activation), steepness, 0)
-    cdef cnp.ndarray values = aligned(round_up(units.n, ops.lanes), potentials.dtype)
-    values[:units.n] = potentials.ravel()
-    ops.activate(&units, 1, cnp.PyArray_DATA(values), cnp.PyArray_DATA(values))
-    return values[:units.n].reshape(potentials.shape)
+    cdef const fnn_ops* ops = ops_for(potentials.descr)
+    cdef size n = cnp.PyArray_SIZE(potentials), whole = n & -ops.lanes
+    cdef fnn_units units = fnn_units(whole, 0, activation_named(activation), steepness, 0)
+    cdef cnp.ndarray values = cnp.PyArray_NewCopy(potentials, cnp.NPY_CORDER)
+    cdef char* data = cnp.PyArray_BYTES(values)
+    cdef double[8] tail  # the widest vector
+    ops.activate(&units, 1, data, data)
+    units.n = n - whole
+    memset(tail, 0, sizeof(tail))
+    memcpy(tail, at(ops, data, whole), units.n * ops.itemsize)
+    ops.activate(&units, 1, tail, tail)
+    memcpy(at(ops, data, whole), tail, units.n * ops.itemsize)
+    return values

@@ -32,9 +32,10 @@ cdef enum:
 
 
 cdef class Couplings:
-    """Couplings(weights, biases, slack, dtype, order=None, factor=1), from float64 weights, dense or CSR.
+    """Couplings(weights, biases, slack, dtype, order=None, factor=1)
 
-    They are multiplied by `factor`. A sweep visits sparse variables in `order`, a permutation.
+    The weights are float64, dense or CSR, and are multiplied by `factor`.
+    A sweep visits sparse variables in `order`, a permutation.
     """
 
     def __cinit__(self, weights, biases, slack, dtype, order=None, double factor=1):
@@ -61,7 +62,8 @@ cdef class Couplings:
         cdef Graph* graph = &self.graph
         cdef size i, count = graph.n * graph.stride
         cdef bint fits = graph.exact and graph.ops.itemsize == 4 and count > 1 << 16
-        cdef cnp.ndarray values = aligned(count, self.dtype, False), small = np.empty(count * fits, np.int8)
+        cdef cnp.ndarray values = aligned(count, self.dtype, False)
+        cdef cnp.ndarray small = np.empty(count * fits, np.int8)
         rows = values.reshape(graph.n, graph.stride)
         np.multiply(weights, factor, out=rows[:, :graph.n], casting="same_kind")
         rows[:, graph.n:] = 0
@@ -182,7 +184,8 @@ cdef class BaseChains:
         return self.each_group(load_task, 1)
 
     cdef int each_group(self, fnn_task task, double sweeps) except -1:
-        return self.team.run_sliced(task, <void*> self, self.n_groups, sweeps * self.work / self.n_groups)
+        cdef double work = sweeps * self.work / self.n_groups
+        return self.team.run_sliced(task, <void*> self, self.n_groups, work)
 
     cdef int choose_rule(self, str rule) except -1:
         raise NotImplementedError

@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 from .codebook cimport (
-    BLANK, QUERY_ROWS, USABLE, Book, Codebook, Query, RowState, exact_distance, load_query
+    BLANK, QUERY_ROWS, USABLE, Book, Codebook, Query, RowState, divides, exact_distance, load_query
 )
 from .rows cimport Rows, row_at, row_in
 from .search cimport Search, in_user_units, least_sum, measure, run, set_up
@@ -108,10 +108,10 @@ def distances(Codebook codebook not None, Rows rows not None, Team team not None
     _room = set_up(&job, codebook, rows, team, allow_nan)
     job.columns, job.bounds = codebook.book.n_units, NULL
     if bounds is not None:
-        if bounds[0] < 0 or bounds.max() > job.columns or (np.diff(bounds) < 0).any():
-            raise ValueError("The bounds must rise, and lie among the units.")
         job.columns = len(bounds) - 1
         job.bounds = <size*> buffer_of(bounds, cnp.NPY_INTP, len(bounds))
+        if not divides(job.bounds, job.columns, codebook.book.n_units):
+            raise ValueError("The bounds must rise from the first unit to the last.")
     table = np.empty((rows.table.n, job.columns), codebook.weights.dtype)
     job.out = cnp.PyArray_BYTES(table)
     run(&job, team, table_task)

@@ -16,4 +16,5 @@ cdef class BinaryCategories(Categories):
     cdef uint64_t* columns  # the same bits: per block of categories, a run of words per feature
     cdef object template_array, column_array
 
+    cdef inline bint counts_columns(self, size length) noexcept nogil
     cdef void set_column_bits(self, size category, size word, uint64_t bits) noexcept nogil

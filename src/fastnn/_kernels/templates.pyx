@@ -7,20 +7,13 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from .rows cimport Rows, Table, row_in
-from .simd cimport FNN_BLOCK_WORDS, aligned, at, buffer_of, ceil_div, ops_for, real, round_up
-from .vigilance cimport Search
+from .simd cimport FNN_BLOCK_WORDS, at, buffer_of, ceil_div, ops_for, real, round_up
+from .vigilance cimport Search, extended
 
 cnp.import_array()
 
 cdef enum:
     BLOCK = 64 * FNN_BLOCK_WORDS
-
-
-cdef object extended(array, size count, dtype):
-    longer = aligned(count, dtype)
-    if array is not None:
-        longer[:len(array)] = array
-    return longer
 
 
 cdef class Bits:
@@ -51,8 +44,11 @@ cdef class Bits:
 
 
 cdef int check_padding(words, size n_features) except -1:
-    if n_features % 64 and (words[:, n_features // 64] >> np.uint64(n_features % 64)).any():
-        raise ValueError("Packed rows have bits beyond their last feature.")
+    cdef size row, n_words = ceil_div(n_features, 64)
+    cdef const uint64_t* bits = <uint64_t*> buffer_of(words, cnp.NPY_UINT64, len(words) * n_words)
+    for row in range(len(words) if n_features % 64 else 0):
+        if bits[(row + 1) * n_words - 1] >> n_features % 64:
+            raise ValueError("Packed rows have bits beyond their last feature.")
     return 0
 
 
@@ -68,7 +64,6 @@ cdef class BinaryCategories(Categories):
         self.ops, self.n_features = ops_for(np.dtype(np.float64)), n_features
         self.n_words, self.choice, self.unused_size = ceil_div(n_features, 64), 0.5, 1 + n_features
         self.row_bytes = 8 * self.n_words + 4 * (n_features + 8)
-        buffer_of(templates, cnp.NPY_UINT64, self.count * self.n_words)
         check_padding(templates, n_features)
         self.template_array = templates.ravel()
         self.reserve(round_up(self.count + 1, BLOCK))
@@ -107,30 +102,37 @@ cdef class BinaryCategories(Categories):
             raise ValueError("The rows and the templates differ in length.")
         return &(<Bits> rows).table
 
+    cdef inline bint counts_columns(self, size length) noexcept nogil:
+        """Whether listing a row's features costs less than comparing it with every template."""
+        return self.count * self.n_words >= 4 * length
+
     cdef void load(self, const void* rows, size position, Search* search) noexcept nogil:
         cdef const BitTable* table = <BitTable*> rows
         cdef uint64_t* x = <uint64_t*> search.row
         cdef int32_t* features = <int32_t*> (x + self.n_words)
         cdef size i, length
+        cdef int32_t first = 0
         if table.words != NULL:
             memcpy(x, table.words + position * self.n_words, 8 * self.n_words)
-            length = self.ops.set_bits(self.n_words, x, 0, features)
+            self.ops.common_bits(1, &first, self.n_words, x, x, &search.length)
+            length = <size> search.length
+            if self.counts_columns(length):
+                self.ops.set_bits(self.n_words, x, 0, features)
         else:
-            length = table.indptr[position + 1] - table.indptr[position]
+            search.length = length = table.indptr[position + 1] - table.indptr[position]
             memcpy(features, table.indices + table.indptr[position], 4 * length)
             memset(x, 0, 8 * self.n_words)
             for i in range(length):
                 x[features[i] // 64] |= <uint64_t> 1 << features[i] % 64
         for i in range(8):
             features[length + i] = <int32_t> self.n_features
-        search.length = length
 
     cdef void find_candidates(self, Search* search, double least) noexcept nogil:
         """Counting along the columns tests a whole block at once, and reads only the row's features."""
         cdef const uint64_t* x = <uint64_t*> search.row
         cdef uint64_t[FNN_BLOCK_WORDS] passed
         cdef size block, first, words, found = 0, length = round_up(<size> search.length, 8)
-        if least <= 0 or self.count * self.n_words < length:
+        if least <= 0 or not self.counts_columns(<size> search.length):
             found = self.count
             for first in range(found):
                 search.candidates[first] = <int32_t> first
@@ -173,23 +175,30 @@ cdef class BinaryCategories(Categories):
 
 
 def require_room(size capacity, double bytes_each):
-    from .._core.memory import require_memory
+    if capacity * bytes_each > 1 << 20:
+        from .._core.memory import require_memory
 
-    require_memory(
-        2 * capacity * (bytes_each + 40), f"Room for {capacity:,} categories",
-        "Lower the vigilance, or set max_categories.",
-    )
+        require_memory(
+            2 * capacity * (bytes_each + 40), f"Room for {capacity:,} categories",
+            "Lower the vigilance, or set max_categories.",
+        )
 
 
-cdef double complement(size n, const real* counts, real* x) noexcept nogil:
-    """Append 1 - x, and return the sum, added as the overlaps are so that they can equal it."""
+cdef double in_order(size n, const real* x) noexcept nogil:
+    """The sum, added as the overlaps are so that they can equal it."""
     cdef size k
     cdef real total = 0
     for k in range(n):
-        x[n + k] = counts[k] - x[k]
-    for k in range(2 * n):
         total += x[k]
     return total
+
+
+cdef double complement(size n, const real* counts, real* x) noexcept nogil:
+    """Append 1 - x, and return the sum."""
+    cdef size k
+    for k in range(n):
+        x[n + k] = counts[k] - x[k]
+    return in_order(2 * n, x)
 
 
 cdef double shrink(
@@ -223,7 +232,8 @@ cdef class FuzzyCategories(Categories):
     cdef object panel_array, scaling
 
     def __cinit__(self, templates, vigilance, limit, classes, shift, scale, double choice, double rate):
-        cdef size n = len(shift)
+        cdef size category, n = len(shift)
+        cdef const char* rows
         counts = (scale != 0).astype(templates.dtype)
         cdef size n_counted = np.count_nonzero(counts)
         if not n_counted:
@@ -235,10 +245,15 @@ cdef class FuzzyCategories(Categories):
         self.choice, self.unused_size, self.rate = choice, choice + 2 * n_counted, rate
         self.row_bytes = 3 * n * self.ops.itemsize
         self.reserve(round_up(self.count + 1, 64))
-        padded = np.zeros((self.capacity, 2 * n), templates.dtype)
-        padded[:self.count] = templates
-        self._by_category()[:] = padded.reshape(-1, self.ops.panel, 2 * n)
-        self.size_array[:self.count] = templates.cumsum(axis=1)[:, 2 * n - 1]
+        templates = np.ascontiguousarray(templates)
+        rows = buffer_of(templates, templates.dtype.num, self.count * 2 * n)
+        for category in range(self.count):
+            self.ops.copy_rows(2 * n, 1, rows, 1, self.column_of(category), self.ops.panel)
+            self.sizes[category] = (
+                in_order[float](2 * n, <float*> rows) if self.ops.itemsize == 4
+                else in_order[double](2 * n, <double*> rows)
+            )
+            rows = at(self.ops, rows, 2 * n)
 
     def _by_category(self):
         return self.panel_array.reshape(-1, 2 * self.n_features, self.ops.panel).transpose(0, 2, 1)

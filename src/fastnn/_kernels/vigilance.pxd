@@ -36,3 +36,6 @@ cdef class Categories:
     cdef Search search_in(self, char* room) noexcept nogil
     cdef size choose(self, Search* search, bint learning, int32_t wanted) noexcept nogil
     cdef size learn_row(self, Search* search, int32_t wanted) noexcept nogil
+
+
+cdef object extended(array, size count, dtype)

@@ -17,6 +17,13 @@ cdef enum:
     TASK_ROWS = 64
 
 
+cdef object extended(array, size count, dtype):
+    longer = aligned(count, dtype)
+    if array is not None:
+        longer[:len(array)] = array
+    return longer
+
+
 cdef struct Lookup:
     void* categories
     const void* rows
@@ -46,7 +53,6 @@ cdef class Categories:
 
     def __cinit__(self, templates, double vigilance, size limit, classes, *_):
         self.vigilance, self.limit, self.count = vigilance, limit, len(templates)
-        self.size_array, self.class_array = np.zeros(0), np.zeros(0, np.int32)
         if classes is not None:
             buffer_of(classes, cnp.NPY_INT32, self.count)
             self.class_array = classes
@@ -71,8 +77,8 @@ cdef class Categories:
         return 1
 
     cdef int reserve(self, size capacity) except -1:
-        self.size_array = np.r_[self.size_array, np.zeros(capacity - len(self.size_array))]
-        self.class_array = np.r_[self.class_array, np.zeros(capacity - len(self.class_array), np.int32)]
+        self.size_array = extended(self.size_array, capacity, np.float64)
+        self.class_array = extended(self.class_array, capacity, np.int32)
         self.sizes = <double*> buffer_of(self.size_array, cnp.NPY_FLOAT64, capacity)
         self.classes = <int32_t*> buffer_of(self.class_array, cnp.NPY_INT32, capacity)
         self.capacity = capacity

@@ -80,13 +80,13 @@ class Landscape:
         self._couplings: dict[Any, Couplings] = {}
         self.barriers: tuple[float, float] | None = None  # once annealing has measured them
         # Dense weights are read in blocks, so that NumPy's temporaries stay in the cache.
-        step = 1 + 2**15 // len(biases)
+        step = 16 + 2**15 // len(biases)
         if self.is_sparse:
             blocks = [weights.data]
             sums = np.bincount(weights.indices, np.abs(weights.data), len(biases))
         else:
             blocks = [weights[top : top + step] for top in range(0, len(biases), step)]
-            sums = sum(np.abs(block).sum(axis=0) for block in blocks)
+            sums = np.sum([np.abs(block).sum(axis=0) for block in blocks], axis=0)
         self.reach = sums + np.abs(biases)  # the largest that each field can be
         self.largest = float(self.reach.max())
         exponent = math.frexp(self.largest)[1]

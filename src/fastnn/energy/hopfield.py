@@ -118,7 +118,7 @@ class Memory:
 
     @cached_property
     def has_thresholds(self) -> bool:
-        return np.count_nonzero(self.thresholds) > 0
+        return bool(np.count_nonzero(self.thresholds))
 
     @cached_property
     def numbers(self) -> dict[bytes, int]:

@@ -1,6 +1,5 @@
 """The restricted Boltzmann machine."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -10,15 +9,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core import params
 from .._core.distributed import lazy
-from .._core.estimator import Estimator
-from .._core.inputs import as_numbers, check_rows
+from .._core.estimator import Estimator, read_only
+from .._core.inputs import as_numbers, check_rows, column_range
 from .._core.memory import require_memory
 from .._core.params import BOOLEAN, COUNT, POSITIVE
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop, diverged
 from .._core.types import Array, Callback, Data, Matrix, Seed
-from .._kernels.contrastive import Contrast
+from .._kernels.contrastive import Contrast, sample
 from .._kernels.inference import layer_values
 from .._kernels.network import Network
 from .._kernels.rows import Rows
@@ -36,38 +35,46 @@ class Machine:
     seed: int
     draws: int = 0  # made in training
     calls: int = 0  # of `gibbs`
+    limits: Array | None = None  # the values that stand for 0, and those for 1
 
     def __post_init__(self) -> None:
         if self.weights.shape != (len(self.visible_biases) + 1, *self.chains.shape[1:]):
             raise ValueError("The weights, biases and chains do not go together.")
 
-    @property
-    def upward(self) -> tuple[Array, Array]:
-        return self.weights[:-1], self.weights[-1]
-
-    @property
-    def downward(self) -> tuple[Array, Array]:
-        return self.weights[:-1].T, self.visible_biases
-
 
 def _layer(matrix: Array, activation: str) -> Network:
     sizes = len(matrix) - 1, matrix.shape[1]
     network = Network(sizes, (activation,), 1, "squared_error", matrix.dtype)
-    network.params[:] = network.expand(matrix)
+    network.assign(matrix)
     network.refresh()
     return network
 
 
-def _warn_unless_probabilities(X: Matrix) -> None:
-    """Not an error, since scikit-learn's checks fit any real values."""
+def _limits(X: Matrix, earlier: Array | None, resumed: bool) -> Array | None:
+    """What each feature's 0 and 1 stand for; None while all values have lain between those."""
     values = X.data if sparse.issparse(X) else X
-    low, high = values.min(initial=0), values.max(initial=0)
-    if low < -ROUNDING or high > 1 + ROUNDING:
-        warnings.warn(
-            f"RBM models values from 0 to 1, but X contains {high if high - 1 > -low else low:g}, "
-            "so its features will mean little. Scale X first, for example with MinMaxScaler.",
-            stacklevel=4,
-        )
+    inside = values.min(initial=0) >= -ROUNDING and values.max(initial=0) <= 1 + ROUNDING
+    if inside and earlier is None:
+        return None
+    low, high = column_range(X)
+    if resumed:
+        before = (0, 1) if earlier is None else earlier
+        low, high = np.minimum(low, before[0]), np.maximum(high, before[1])
+    with np.errstate(over="ignore"):
+        if not np.isfinite(high - low).all():
+            raise ValueError(f"The range of X is too large for {X.dtype}.")
+    return np.where((low >= 0) & (high <= 1), [[0.0], [1.0]], [low, high])
+
+
+def _as_chances(X: Matrix, limits: Array | None) -> Matrix:
+    if limits is None:
+        return X
+    low, span = limits[0], np.where(limits[1] > limits[0], limits[1] - limits[0], np.inf)
+    if not sparse.issparse(X) or low.any():
+        values = X.toarray() if sparse.issparse(X) else X
+        return ((values.clip(*limits) - low) / span).astype(X.dtype, copy=False)
+    values = X.data.clip(0, limits[1][X.indices]) / span[X.indices]
+    return sparse.csr_array((values.astype(X.dtype, copy=False), X.indices, X.indptr), X.shape)
 
 
 class _Part(property):
@@ -86,7 +93,8 @@ class _Part(property):
 class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """A restricted Boltzmann machine with binary units, in place of scikit-learn's `BernoulliRBM`.
 
-    Features are 0 and 1, or probabilities between them. Fitting other values gives a warning.
+    Features are 0 and 1, or probabilities between them. A feature with other values is scaled
+    from its range in training, and the weights act on the scaled one.
 
     Parameters
     ----------
@@ -111,6 +119,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     intercept_hidden_ : ndarray of shape (n_components,)
     intercept_visible_ : ndarray of shape (n_features,)
     h_samples_ : ndarray of shape (batch_size, n_components)
+    feature_range_ : ndarray of shape (2, n_features), or None
+        The values that stand for 0 and for 1, if any feature is scaled.
     n_iter_ : int
     stop_reason_ : str
 
@@ -161,6 +171,11 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _n_features_out(self) -> int:
         return int(self._fitted().weights.shape[1])
 
+    @property
+    def feature_range_(self) -> Array | None:
+        limits = self._fitted().limits
+        return None if limits is None else read_only(limits)
+
     def fit(self, X: Data, y: Data = None) -> Self:
         """Train a new machine by contrastive divergence.
 
@@ -195,12 +210,12 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         with self._fitting():
             resumed = partial and self.__sklearn_is_fitted__()
             X = check_rows(self, X, reset=not resumed, accept_sparse=True)
-            _warn_unless_probabilities(X)
             machine = self._model if resumed else self._new_machine(X)
             if machine.weights.shape[1] != self.n_components:
                 raise ValueError("n_components has changed since the machine was made. Call fit.")
+            machine = replace(machine, limits=_limits(X, machine.limits, resumed))
             if partial or self.n_iter:
-                self._train(machine, Rows(X), partial)
+                self._train(machine, Rows(_as_chances(X, machine.limits)), partial)
             else:
                 self._model, self.n_iter_, self.stop_reason_ = machine, 0, "max_iter"
         return self
@@ -216,7 +231,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         def publish() -> None:
             weights = network.compact(network.params).reshape(machine.weights.shape)
             if not np.isfinite(weights).all():
-                raise diverged("Scale X to lie between 0 and 1, and lower learning_rate.")
+                raise diverged("Lower learning_rate.")
             self._model = replace(
                 machine, weights=weights, visible_biases=biases, chains=chains, draws=draws
             )
@@ -234,23 +249,26 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                     draws = contrast.run(rows, *run, *constants, draws)
                 loop.end_epoch()
 
-    def _through(
-        self, layer: tuple[Array, Array], X: Matrix, activation: str = "logistic"
-    ) -> Array:
-        weights, biases = layer
-        X = X.astype(weights.dtype, copy=False) if sparse.issparse(X) else X
+    def _through(self, X: Matrix, upward: bool, activation: str = "logistic") -> Array:
+        """From one layer's values to the other's."""
+        matrix, biases = self._model.weights, self._model.visible_biases
+        weights, biases = (matrix[:-1], matrix[-1]) if upward else (matrix[:-1].T, biases)
+        X = X if isinstance(X, np.ndarray) else X.astype(matrix.dtype, copy=False)
         try:
             if X.shape[0] <= FEW_ROWS:
                 with np.errstate(over="raise", invalid="raise"):
-                    return activate((X @ weights + biases).astype(weights.dtype), activation)
-            network = _layer(np.vstack(layer), activation)
-            with team_for(self.n_threads, X.shape[0] * weights.size) as team:
+                    return activate(
+                        (X @ weights + biases).astype(matrix.dtype, copy=False), activation
+                    )
+            network = _layer(matrix if upward else np.vstack([weights, biases]), activation)
+            with team_for(self.n_threads, X.shape[0] * matrix.size) as team:
                 return layer_values(network, Rows(X), team)
         except FloatingPointError:
-            raise ValueError(f"X has values too large for this {weights.dtype} model.") from None
+            raise ValueError(f"X has values too large for this {matrix.dtype} model.") from None
 
     def _checked(self, X: Data) -> tuple[Machine, Matrix]:
-        return self._fitted(), check_rows(self, X, accept_sparse=True)
+        machine = self._fitted()
+        return machine, _as_chances(check_rows(self, X, accept_sparse=True), machine.limits)
 
     @lazy
     def transform(self, X: Data) -> Array:
@@ -264,13 +282,16 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         -------
         ndarray of shape (n_samples, n_components)
         """
-        machine, X = self._checked(X)
-        return self._through(machine.upward, X)
+        return self._through(self._checked(X)[1], True)
 
     def reconstruct(self, X: Data) -> Array:
-        """Return the visible units' probabilities, given the hidden ones' for each row of X."""
+        """Return the visible units' probabilities, given the hidden ones', in the units of X."""
         machine, X = self._checked(X)
-        return self._through(machine.downward, self._through(machine.upward, X))
+        chances = self._through(self._through(X, True), False)
+        if machine.limits is not None:
+            chances *= machine.limits[1] - machine.limits[0]
+            chances += machine.limits[0]
+        return chances
 
     def gibbs(self, v: Data, n_steps: int = 1) -> Array:
         """Sample the hidden units and then the visible ones. Each call's draws differ.
@@ -278,6 +299,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         Parameters
         ----------
         v : array-like of shape (n_features,) or (n_samples, n_features)
+            Booleans are states, as this returns them, and are never scaled.
         n_steps : int, default=1
 
         Returns
@@ -285,13 +307,14 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         ndarray of bool, of the shape of `v`
         """
         params.check("gibbs", locals(), {"n_steps": COUNT})
-        single = np.ndim(v) == 1
-        machine, states = self._checked(np.asarray(v)[None] if single else v)
+        machine, single = self._fitted(), np.ndim(v) == 1
+        rows = np.asarray(v)[None] if single else v
+        limits = None if getattr(rows, "dtype", None) == np.bool_ else machine.limits
+        states = _as_chances(check_rows(self, rows, accept_sparse=True), limits)
         machine.calls += 1
-        rng = np.random.default_rng([machine.seed, machine.calls])
-        for layer in (machine.upward, machine.downward) * n_steps:
-            chances = self._through(layer, states)
-            states = (rng.random(chances.shape, chances.dtype) < chances).astype(chances.dtype)
+        for layer in range(2 * n_steps):
+            states = self._through(states, layer % 2 == 0, "identity")
+            sample(states, machine.seed, machine.calls, layer)
         return np.asarray(states[0] if single else states, bool)
 
     def score_samples(self, X: Data) -> Array:
@@ -306,7 +329,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         for start in range(0, n_rows, 4096):
             block, features = X[start : start + 4096], picks[start : start + 4096]
             change = 1 - 2 * np.asarray(block[np.arange(len(features)), features]).ravel()
-            before = self._through(machine.upward, block, "identity")
+            before = self._through(block, True, "identity")
             after = before + change[:, None] * machine.weights[features]
             fall = (_softplus(after) - _softplus(before)).sum(axis=1)
             scores[start : start + 4096] = -n * _softplus(

@@ -254,9 +254,12 @@ RECORDS = {
             "visible_biases": VECTOR,
             "chains": MATRIX,
             **dict.fromkeys(["seed", "draws", "calls"], WHOLE),
+            "limits": NONE | array("d", 2),
         },
-        lambda weights, visible_biases, chains, **_: (
-            same(weights.dtype, visible_biases.dtype, chains.dtype) and weights.size
+        lambda weights, visible_biases, chains, limits, **_: (
+            same(weights.dtype, visible_biases.dtype, chains.dtype)
+            and weights.size
+            and (limits is None or limits.shape == (2, len(visible_biases)))
         ),
     ),
     "bit_templates": Record(

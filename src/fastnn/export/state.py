@@ -65,7 +65,7 @@ def _lineage(kind: type) -> list[str]:
 
 def _ancestor(model: Any, names: Any) -> str | None:
     """The nearest of these public classes that the model derives from."""
-    return next(filter(names.__contains__, _lineage(type(model))), None)
+    return next(filter(names.__contains__, _lineage(model.__class__)), None)
 
 
 def _plain(value: Any) -> Any:

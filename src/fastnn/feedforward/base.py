@@ -11,12 +11,11 @@ from scipy import sparse
 from .._core import params
 from .._core.distributed import DaskBlocks, training_rows
 from .._core.estimator import Estimator
-from .._core.inputs import is_dask
+from .._core.inputs import check_weights, is_dask
 from .._core.memory import require_memory
 from .._core.params import BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
 from .._core.scaling import Moments
 from .._core.seeding import draw_seed, generator
-from .._core.targets import row_weights
 from .._core.threads import team_for
 from .._core.training import Loop, warn_unless_converged
 from .._core.types import Array, Data, Matrix
@@ -127,7 +126,7 @@ class BaseMLP(Estimator):
         obstacle: str | None = "X_val, prune or grow",
     ) -> Examples:
         X = training_rows(self, X, obstacle, reset)
-        weights = row_weights(weights, X.shape[0], "sample_weight" + suffix)
+        weights = check_weights(weights, X.shape[0], "sample_weight" + suffix)
         return self._encode(X, y, weights, "y" + suffix, reset)
 
     def _architecture(self, examples: Examples) -> tuple[Any, ...]:
@@ -167,7 +166,7 @@ class BaseMLP(Estimator):
             )
             bound = np.sqrt((2 if hidden == "logistic" else 6) / (sizes[depth] + sizes[depth + 1]))
             matrix[:] = rng.uniform(-bound, bound, matrix.shape)
-        network.params[:] = network.expand(weights)
+        network.assign(weights)
         network.refresh()
         return Model(network, draw_seed(rng))
 

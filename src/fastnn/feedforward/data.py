@@ -13,6 +13,8 @@ from .._core.types import Array, Data, Matrix
 from .._kernels.rows import Rows, all_finite
 from .model import Model
 
+ROW_WORK = 300  # fetching a row and storing its answer take as long as this many multiply-adds
+
 
 class Examples(NamedTuple):
     """Checked data, with `labels` and `targets` as `Rows` takes them but in raw units."""
@@ -58,7 +60,7 @@ def infer(
         X = prepare(X)
     rows = Rows(X if type(X) is np.ndarray else in_dtype(X, network.dtype))
     try:
-        with team_for(estimator.n_threads, len(rows) * len(network.params)) as team:
+        with team_for(estimator.n_threads, len(rows) * (len(network.params) + ROW_WORK)) as team:
             result = kernel(network, rows, team, *arguments)
         if result.ndim == 1 or all_finite(result):  # winners come as a vector
             return result

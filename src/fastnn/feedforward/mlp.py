@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from .._core import targets
 from .._core.distributed import lazy
 from .._core.docs import fill_in
+from .._core.inputs import NoWeightError
 from .._core.params import one_of
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels import inference
@@ -316,7 +317,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
         -------
         self
         """
-        with suppress(targets.NoWeightError), self._fitting():
+        with suppress(NoWeightError), self._fitting():
             self._fit((X, y, sample_weight), partial=True)
         return self
 

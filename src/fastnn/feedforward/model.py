@@ -9,14 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.scaling import Moments
+from .._core.scaling import Moments, recent_mean_weight
 from .._core.training import Plateau
 from .._core.types import Array
 from .._kernels.network import Network
 from .._kernels.rows import all_finite
 from .stream import LEARNT_ROWS, comparable, follow
-
-WEIGHT_MEMORY = 400  # the most calls that count towards the mean sample weight
 
 
 def layer_matrices(network: Network, weights: Array) -> list[Array]:
@@ -109,15 +107,8 @@ class Model:
         )
 
     def count_weight(self, n_rows: int, total: float) -> float:
-        """Return what to divide this call's steps by: the mean weight, or more for outliers.
-
-        The mean is over many calls, so that weights count even in a stream of single rows. It
-        favours the later ones, so that a heavy batch does not stall those that follow.
-        """
-        earlier = min(self.rows_weighed, WEIGHT_MEMORY * n_rows)
-        old = (earlier / (earlier + n_rows)) ** 4
-        if (mean := total / n_rows) != self.mean_weight:
-            self.mean_weight = old * self.mean_weight + (1 - old) * mean
+        """Return what to divide this call's steps by: the mean weight, or more for outliers."""
+        self.mean_weight = recent_mean_weight(self.mean_weight, self.rows_weighed, n_rows, total)
         self.rows_weighed += n_rows
         return self.mean_weight * float(self.scalars.pop("excess", 1))
 
@@ -200,7 +191,7 @@ class Model:
         network = self.network
         weights = network.compact(network.params)
         yield layer_matrices(network, weights)
-        network.params[:] = network.expand(weights)
+        network.assign(weights)
         network.refresh()
 
     def take_scaling(self, other: "Model") -> None:
@@ -259,7 +250,7 @@ class Model:
         layers[0][-1] += np.einsum("i,ij", network.shift, layers[0][:-1])
         scale = np.where((network.scale == 0) & layers[0][:-1].any(axis=1), 1, network.scale)
         layers[0][:-1] /= np.where(scale == 0, 1, scale)[:, None]
-        network.params[:] = network.expand(np.concatenate([each.ravel() for each in layers]))
+        network.assign(np.concatenate([each.ravel() for each in layers]))
         if network.mask is not None:  # a pruned weight that is given a value is free again
             network.keep_only(network.compact(network.mask + abs(network.params)) > 0)
         network.set_scaling(network.shift, scale)

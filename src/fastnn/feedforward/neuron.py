@@ -9,13 +9,15 @@ from .._core.inputs import as_numbers, refuse_non_finite, require_same_length
 from .._core.memory import require_memory
 from .._core.portable import Portable
 from .._core.types import Array, Data
+from .._kernels.rows import all_finite, is_row_major
 from .._kernels.simd import activate
 from .base import ACTIVATIONS
 
 
 def _finite(values: Data, name: str) -> Array:
     array = as_numbers(values, name)
-    if not np.isfinite(array).all():
+    table = array[None] if array.ndim == 1 else array
+    if not (all_finite(table) if is_row_major(table) else np.isfinite(array).all()):
         refuse_non_finite(np.atleast_1d(array), name)
     return array
 

@@ -112,7 +112,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
         if not partial:
             model.end_stream()
         if rng is not None:
-            network.params[:] = network.expand(self._first_weights(model, examples, rng).ravel())
+            network.assign(self._first_weights(model, examples, rng).ravel())
             network.refresh()
         with model.history.undone_on_error():
             self._train(model, examples.rows(model), partial)

@@ -50,7 +50,7 @@ def _retrained(
         sizes, old.network.activations, old.network.steepness, old.network.loss, old.network.dtype
     )
     weights = np.concatenate([layer.ravel() for layer in layers])
-    network.params[:] = network.expand(np.nan_to_num(weights))
+    network.assign(np.nan_to_num(weights))
     if np.isnan(weights).any():
         network.keep_only(~np.isnan(weights))
     model = Model(network, old.seed)

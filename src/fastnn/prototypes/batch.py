@@ -27,7 +27,8 @@ def folds(prototypes: Prototypes, grid: Grid, sample: Array, team: Team) -> floa
 
 def centroids(prototypes: Prototypes, sums: Array) -> Array:
     """The means that `winner_sums` stand for. A unit with no weight stays where it is."""
-    offsets, counts = np.hsplit(sums, [prototypes.weights.shape[1]])
+    n_features = prototypes.weights.shape[1]
+    offsets, counts = sums[:, :n_features], sums[:, n_features:]
     reached = counts > 0
     means = offsets / np.where(reached, counts, 1)
     means += prototypes.codebook.origin

@@ -1,7 +1,7 @@
 """A layer in which only the winner learns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -41,8 +41,10 @@ def typical_distance(prototypes: Prototypes, sample: Array, whole: bool) -> floa
     Units soon leave a far start, and a conscience of that scale would drown the rows' distances.
     So it is held to a few times their spread, if the sample stands for the `whole` data.
     """
+    most = 16 + 2**13 // sample.shape[1]  # a rough figure will do
     rows, units = (
-        np.subtract(points, sample[0], dtype=np.float64) for points in (sample, prototypes.weights)
+        np.subtract(points[:: 1 + len(points) // most], sample[0], dtype=np.float64)
+        for points in (sample, prototypes.weights)
     )
     unit = max(np.abs(rows).max(), np.abs(units).max()) or 1
     rows, units = rows / unit, units / unit
@@ -138,9 +140,10 @@ class CompetitiveLearning(Quantizer):
             model, sample = self._model, starts.draw_sample(data, self._model.course.seed)[0]
         else:
             raise ValueError("n_clusters has changed since the layer was made. Call fit.")
-        prototypes, shares, course = model.prototypes, model.shares.copy(), replace(model.course)
+        prototypes, shares, course = model.prototypes, model.shares.copy(), model.course.copy()
         course.weigh(rows)
-        length = typical_distance(prototypes, sample, whole=not partial)
+        active = self.conscience and 2 * course.steps < course.n_steps
+        length = typical_distance(prototypes, sample, whole=not partial) if active else 0
         learner = WinnerTakeAll(
             prototypes.trainable(sample),
             rows,

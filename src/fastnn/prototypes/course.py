@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from .._core.params import COUNT, FRACTION, NONE, Rule, one_of, sequence_of
+from .._core.scaling import recent_mean_weight
 from .._core.training import Loop
 from .._kernels.online import Learner
 from .._kernels.rows import Rows
@@ -32,7 +31,7 @@ ONLINE_RULES = {
 def rate_schedule(settings: Any, start: float) -> tuple[float, float, str]:
     """`start` is the default. A rate ends at a hundredth of its start unless told otherwise."""
     given: Any = start if isinstance(settings.learning_rate, str) else settings.learning_rate
-    first, last = given if np.ndim(given) else (given, given / 100)
+    first, last = given if hasattr(given, "__len__") else (given, given / 100)
     return float(first), float(last), settings.rate_decay
 
 
@@ -58,10 +57,13 @@ class Course:
         return cls(seed, n_rows * (math.ceil(wanted / n_rows) if auto else int(settings.max_iter)))
 
     def weigh(self, rows: Rows) -> None:
-        """The mean is over all calls, so that weights count even in a stream of single rows."""
-        mean = 1.0 if rows.weights is None else float(rows.weights.sum()) / len(rows)
-        self.rows_weighed += len(rows)
-        self.mean_weight += (mean - self.mean_weight) * len(rows) / self.rows_weighed
+        n_rows = len(rows)
+        total = n_rows if rows.weights is None else float(rows.weights.sum())
+        self.mean_weight = recent_mean_weight(self.mean_weight, self.rows_weighed, n_rows, total)
+        self.rows_weighed += n_rows
+
+    def copy(self) -> "Course":
+        return Course(**vars(self))
 
     def run(
         self,

@@ -1,6 +1,7 @@
 """A tree of maps, each refining one unit of its parent."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -17,7 +18,7 @@ from .._core.threads import team_for
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels import search
-from .._kernels.rows import Rows
+from .._kernels.rows import Rows, all_finite
 from .course import AUTO
 from .layer import PrototypeEstimator, mean_of_matched, refuse_unmatched
 from .som import SOM
@@ -27,11 +28,11 @@ Path = tuple[int, ...]
 
 def groups(winners: Array, members: Array) -> Iterator[tuple[int, Array]]:
     """Each unit that wins, with the members that it wins."""
-    order = np.argsort(winners, kind="stable")
-    units, starts = np.unique(winners[order], return_index=True)
-    for unit, part in zip(units.tolist(), np.split(members[order], starts[1:]), strict=True):
-        if unit >= 0:
-            yield unit, part
+    counts = np.bincount(winners + 1)  # the first is of the rows that match nothing
+    narrow = winners.astype(np.int16) if len(counts) < 2**15 else winners  # sorts by radix
+    ordered, ends = members[narrow.argsort(kind="stable")], [0, *counts.cumsum().tolist()]
+    for unit in counts[1:].nonzero()[0].tolist():
+        yield unit, ordered[ends[unit + 1] : ends[unit + 2]]
 
 
 @dataclass(frozen=True)
@@ -150,8 +151,8 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
                     rows = X[members] if path else X
                     if path and (rows := self._varied(rows, maps[path[:-1]], path[-1])) is None:
                         continue
-                    som = clone(pattern).set_params(random_state=rng.randint(2**31))
-                    som.set_params(max_time=loop.time_left)
+                    som = copy(pattern)
+                    som.random_state, som.max_time = rng.randint(2**31), loop.time_left
                     som.fit(rows, sample_weight=None if weights is None else weights[members])
                     labels, maps[path] = vars(som).pop("labels_"), som
                     counted = slice(None) if weights is None else weights[members] > 0
@@ -170,6 +171,8 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
         """The rows, or None if all are alike. A column that they all lack is the parent unit's."""
         if not isinstance(rows, np.ndarray):
             return rows if (rows.max(axis=0) != rows.min(axis=0)).nnz else None
+        if all_finite(rows) and (rows[0] != rows[-1]).any():
+            return rows
         high, low = np.fmax.reduce(rows), np.fmin.reduce(rows)
         rows[0, np.isnan(high)] = parent._model.prototypes.weights[unit, np.isnan(high)]
         return rows if (high > low).any() else None

@@ -1,6 +1,7 @@
 """A layer of prototypes, and the estimators that look rows up in one."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -11,7 +12,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from .._core.blocks import Blocks
 from .._core.distributed import blocks_of, lazy, training_rows
 from .._core.estimator import Estimator
-from .._core.inputs import as_numbers, check_rows, check_weights, has_missing, refuse_non_finite
+from .._core.inputs import (
+    NoWeightError,
+    as_numbers,
+    check_rows,
+    check_weights,
+    has_missing,
+    refuse_non_finite,
+)
 from .._core.memory import require_memory
 from .._core.threads import ALONE, team_for
 from .._core.types import Array, Data, Matrix
@@ -44,19 +52,22 @@ class Prototypes:
 
     def trainable(self, sample: Array) -> Codebook:
         """A codebook of its own, for a learner that will meet rows like those of `sample`."""
+        return Codebook(self.weights, self.metric, self.feature_weights, self._like(sample))
+
+    def _like(self, rows: Array) -> Array:
+        if rows.dtype == self.weights.dtype:
+            return np.ascontiguousarray(rows)
         with np.errstate(over="ignore"):
-            others = sample.astype(self.weights.dtype, copy=False)
-        return Codebook(self.weights, self.metric, self.feature_weights, others)
+            return np.ascontiguousarray(rows, self.weights.dtype)
 
     def moved(self, weights: Array) -> "Prototypes":
-        with np.errstate(over="ignore"):
-            weights = np.ascontiguousarray(weights, self.weights.dtype)
+        weights = self._like(weights)
         if not all_finite(weights):
             raise ValueError(
                 f"Training diverged: the prototypes left the range of {weights.dtype}. Check X for "
                 "huge values, or lower learning_rate."
             )
-        return replace(self, weights=weights)
+        return Prototypes(weights, self.metric, self.feature_weights)
 
     def work(self, n_rows: float) -> float:
         """Multiply-adds to match that many rows."""
@@ -100,7 +111,10 @@ def given_weights(values: Data, name: str, shape: tuple[int, ...], dtype: Any) -
 def check_feature_weights(values: Data, n_features: int) -> Array | None:
     if values is not None and np.shape(values) != (n_features,):
         raise ValueError(f"feature_weights must have one value for each of {n_features} features.")
-    return check_weights(values, n_features, "feature_weights")
+    try:
+        return check_weights(values, n_features, "feature_weights")
+    except NoWeightError as error:  # which a stream would take for a batch to skip
+        raise ValueError(*error.args) from None
 
 
 def refuse_unmatched(X: Matrix, dtype: Any, allow_nan: bool) -> NoReturn:
@@ -231,7 +245,9 @@ class Quantizer(
         A stream's schedules are `n_steps` rows long. Without it they fall fast and then slowly, so
         that it can stop at any time. Parameters are as in `fit`.
         """
-        return self._fit(X, sample_weight, partial=True)
+        with suppress(NoWeightError):
+            self._fit(X, sample_weight, partial=True)
+        return self
 
     @lazy
     def predict(self, X: Data) -> Array:

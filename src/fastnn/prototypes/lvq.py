@@ -1,7 +1,7 @@
 """Learning vector quantisation: a classifier made of labelled prototypes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -143,7 +143,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         A class that is short of prototypes first takes its new rows as such. Parameters are as in
         `Perceptron.partial_fit`.
         """
-        with self._fitting():
+        with targets.streaming(self, classes), self._fitting():
             self._fit(X, y, sample_weight, targets.stream_classes(self, classes))
         return self
 
@@ -157,7 +157,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             wanted = [wanted.get(name) for name in names]
         if np.ndim(wanted) and (len(wanted) != len(names) or not all(map(COUNT.accepts, wanted))):
             raise ValueError(f"prototypes_per_class needs a positive count for each of {names}.")
-        return np.broadcast_to(STREAM_PROTOTYPES if isinstance(wanted, str) else wanted, len(names))
+        return np.full(len(names), STREAM_PROTOTYPES if isinstance(wanted, str) else wanted)
 
     def _sampled(self, data: Blocks, counts: Array, rng: Any) -> tuple[Array, Array]:
         """Up to `counts` different rows of each class, and their classes."""
@@ -207,12 +207,15 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
 
     def _resumed_model(self, data: Blocks, rate: float) -> LabelledCodebook:
         model: LabelledCodebook = self._model
-        model = replace(model, rates=model.rates.copy(), course=replace(model.course))
-        present = np.diff(model.bounds)
+        course, bounds = model.course.copy(), model.bounds
+        model = LabelledCodebook(model.prototypes, bounds, model.rates.copy(), course)
+        if not isinstance(self.init, str):
+            return model
+        present = bounds[1:] - bounds[:-1]
         short = np.maximum(self._wanted(None) - present, 0)
-        if model.course.steps >= model.course.n_steps:  # only a new class gets any after the end
+        if course.steps >= course.n_steps:  # only a new class gets any after the end
             short *= present == 0
-        if not isinstance(self.init, str) or not short.any():
+        if not np.count_nonzero(short):
             return model
         rng = np.random.default_rng([model.course.seed, model.course.epochs])
         weights, codes = self._sampled(data, short, rng)
@@ -251,7 +254,8 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             rows = data.rows(data.weighty())
 
         def publish() -> None:
-            self._model = replace(model, prototypes=prototypes.moved(codebook.learnt_weights()))
+            moved = prototypes.moved(codebook.learnt_weights())
+            self._model = LabelledCodebook(moved, model.bounds, model.rates, course)
 
         learner = Quantizer(
             codebook, rows, rate, course.n_steps, course.mean_weight, self.rule, *constants
@@ -283,8 +287,12 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         """Per class, (the least distance / the distance to its nearest prototype) squared."""
         distances = self._look_up(tables.distances, X, bounds=self._fitted().bounds)
         least = distances.min(axis=1, keepdims=True)
-        ratios = np.divide(least, distances, out=np.ones_like(distances), where=distances > least)
-        return np.asarray(ratios * ratios)
+        if not ((least > 0) & (least < np.inf)).all():  # on a prototype, or out of all range
+            odd = np.flatnonzero((least == 0) | (least == np.inf))
+            distances[odd], least[odd] = np.where(distances[odd] > least[odd], np.inf, 1), 1
+        ratios: Array = np.divide(least, distances, out=distances)
+        ratios *= ratios
+        return ratios
 
     @lazy
     def decision_function(self, X: Data) -> Array:
@@ -302,9 +310,13 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             For two classes, the second's value alone.
         """
         own = self._closeness(X)
-        runner_up = np.partition(np.pad(own, [(0, 0), (1, 0)]), -2)[:, -2:-1]
-        rival = np.where(own == 1, runner_up, 1)
-        margins: Array = (own - rival) / (own + rival)
+        best = np.arange(len(own)), own.argmax(axis=1)
+        own[best] = 0
+        runner_up = own.max(axis=1)
+        margins = own + 1
+        own -= 1
+        np.divide(own, margins, out=margins)
+        margins[best] = (1 - runner_up) / (1 + runner_up)
         return margins[:, 1] if margins.shape[1] == 2 else margins
 
     @lazy
@@ -322,4 +334,5 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         ndarray of shape (n_samples, n_classes)
         """
         closeness = self._closeness(X)
-        return np.asarray(closeness / closeness.sum(axis=1, keepdims=True))
+        closeness /= closeness.sum(axis=1, keepdims=True)
+        return closeness

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -139,16 +139,18 @@ class KohonenLayer(PrototypeEstimator):
         return Map(Prototypes(first, self.metric, factors), grid, course), sample
 
     def _resumed_map(self, data: Blocks, model: Map) -> tuple[Map, Array]:
-        shape = model.grid.shape if isinstance(self.shape, str) else self.shape
+        grid, known = model.grid, model.prototypes.feature_weights
+        shape = grid.shape if isinstance(self.shape, str) else self.shape
         factors = check_feature_weights(self.feature_weights, data.X.shape[1])
         if (
-            self._grid(shape) != model.grid
+            ((shape,) if np.isscalar(shape) else tuple(shape)) != grid.shape
+            or (self.topology == "hexagonal", self.toroidal) != (grid.hexagonal, grid.toroidal)
             or self.metric != model.prototypes.metric
-            or not np.array_equal(factors, model.prototypes.feature_weights)  # type: ignore[arg-type]
+            or not (factors is known or np.array_equal(factors, known))  # type: ignore[arg-type]
         ):
             raise ValueError("The grid or the metric has changed since the map was made. Call fit.")
         sample = starts.draw_sample(data, model.course.seed)[0]
-        return Map(model.prototypes, model.grid, replace(model.course)), sample
+        return Map(model.prototypes, model.grid, model.course.copy()), sample
 
     def _radius_schedule(self, grid: Grid, wide: bool) -> tuple[float, float, str]:
         """A `wide` start undoes twists that the batch rule or a hasty stream would keep."""
@@ -161,7 +163,8 @@ class KohonenLayer(PrototypeEstimator):
             elif wide:
                 first = max(grid.shape)
             return max(first, last), last, self.radius_decay
-        first, last = self.radius if np.ndim(self.radius) else (self.radius, min(self.radius, last))
+        given: Any = self.radius
+        first, last = given if hasattr(given, "__len__") else (given, min(given, last))
         return float(first), float(last), self.radius_decay
 
     def _train(
@@ -189,7 +192,7 @@ class KohonenLayer(PrototypeEstimator):
         disordered = isinstance(self.init, str) and self.init != "pca"
         radius, epochs = self._radius_schedule(grid, disordered), self.max_iter
         if isinstance(epochs, str):
-            epochs = int(np.clip(2000 * grid.n_units / len(data), 15, 120))
+            epochs = min(max(2000 * grid.n_units // len(data), 15), 120)
         # A narrow neighbourhood fits the rows better but folds the map; how much depends on them.
         guarded = self._keeps_order and isinstance(self.radius, str)
         if guarded := guarded and self.neighborhood == "gaussian":

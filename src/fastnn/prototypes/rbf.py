@@ -147,9 +147,9 @@ class RBF(PrototypeEstimator):
             Loop(self, publish, 1 if self.solver == "lstsq" else None) as loop,
         ):
             for _ in range(COMPETITIVE_EPOCHS if learn else 0):
-                if loop.out_of_time:
+                before, prototypes = prototypes, radial.compete(data, prototypes, team)
+                if loop.out_of_time or np.array_equal(before.weights, prototypes.weights):
                     break
-                prototypes = radial.compete(data, prototypes, team)
             widths = self._widths(prototypes, sample, team)
             network = RadialNetwork(prototypes, widths, bool(self.normalized))
             if self.solver == "delta":

@@ -206,7 +206,7 @@ class SOM(Quantizer, KohonenLayer):
         """
         weights, winners = self._fitted().prototypes.weights, self._winners(X)
         complete = np.array(check_rows(self, X, finite=False))
-        rows, columns = np.nonzero(np.isnan(complete))
+        rows, columns = np.divmod(np.flatnonzero(np.isnan(complete)), complete.shape[1])
         complete[rows, columns] = np.vstack([weights, weights.mean(axis=0)])[winners[rows], columns]
         return complete
 

@@ -22,9 +22,10 @@ def draw_sample(data: Blocks, seed: int, at_least: int = 0) -> tuple[Array, Arra
     size = max(at_least, 128, min(SAMPLE_ROWS, SAMPLE_VALUES // data.X.shape[1]))
     pool = data.weighty()
     n_rows = len(data) if pool is None else len(pool)
-    picks = np.arange(n_rows) if n_rows <= size else None
-    if picks is None:
+    if n_rows > size:
         picks = np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False))
+    else:
+        picks = np.arange(n_rows)
     picks = picks if pool is None else pool[picks]
     return data.take(picks), np.ones(len(picks)) if data.weights is None else data.weights[picks]
 

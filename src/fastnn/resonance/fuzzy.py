@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassifierMixin
 
 from .._core import targets
 from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.estimator import read_only
-from .._core.inputs import check_rows
+from .._core.inputs import check_rows, column_range
 from .._core.params import ARRAY, NONE, POSITIVE, number
 from .._core.types import Array, Callback, Data
 from .._kernels.rows import Rows
@@ -108,19 +107,16 @@ class Fuzzy(Resonance):
 
     def _range(self, X: Any, earlier: Boxes | None) -> Array:
         if self.feature_range is None:
-            ends = [
-                each.toarray().ravel() if sparse.issparse(each) else each
-                for each in (X.min(0), X.max(0))
-            ]
+            ends = column_range(X)
             if earlier:
-                ends = [np.minimum(ends[0], earlier.low), np.maximum(ends[1], earlier.high)]
+                ends = np.minimum(ends[0], earlier.low), np.maximum(ends[1], earlier.high)
             return np.array(ends)
         given = np.array(self.feature_range, np.float64)
         if given.shape not in ((2,), (2, X.shape[1])) or not (given[0] < given[1]).all():
             raise ValueError("feature_range must be (low, high), for all features or for each.")
         if not np.isfinite(given).all():
             raise ValueError("feature_range must be finite.")
-        return np.broadcast_to(given.reshape(2, -1), (2, X.shape[1]))
+        return np.full((2, X.shape[1]), given.reshape(2, -1))
 
     def _before_learning(self, rows: Rows, earlier: Boxes | None) -> Boxes:
         dtype = earlier.low.dtype if earlier else rows.X.dtype
@@ -130,8 +126,8 @@ class Fuzzy(Resonance):
                 raise ValueError(f"The range of X is too large for this {dtype} model.")
         templates = earlier.templates if earlier else np.zeros((0, 2 * len(low)), dtype)
         vigilance = float(self.vigilance)
-        rescaled = earlier is not None and not (
-            np.array_equal(low, earlier.low) and np.array_equal(high, earlier.high)
+        rescaled = earlier is not None and bool(
+            np.count_nonzero((low != earlier.low) | (high != earlier.high))
         )
         if earlier and self.feature_range is None:
             vigilance = min(vigilance, 1 - earlier.slack(rescaled))

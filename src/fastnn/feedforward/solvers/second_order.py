@@ -111,17 +111,18 @@ class Newton(Damped):
         return self.objective.curvature("hessian")
 
     def curvature(self) -> Array:
-        return np.asfortranarray(self.matrix()[self.free][:, self.free])
+        """Its upper triangle counts, which spares LAPACK a transposed copy."""
+        return self.matrix()[self.free][:, self.free].T
 
     def factor(self, curvature: Array, mu: float) -> Array | None:
         damped = curvature.copy("F")
         damped.ravel("F")[:: len(damped) + 1] += self.decays + mu
-        cholesky, failed = lapack.dpotrf(damped, lower=True, overwrite_a=True)
+        cholesky, failed = lapack.dpotrf(damped, clean=False, overwrite_a=True)
         return None if failed else np.asarray(cholesky)
 
     def solve(self, curvature: Array, mu: float, gradient: Array) -> Array | None:
         cholesky = self.factor(curvature, mu)
-        return None if cholesky is None else lapack.dpotrs(cholesky, gradient, lower=True)[0]
+        return None if cholesky is None else lapack.dpotrs(cholesky, gradient)[0]
 
 
 class LevenbergMarquardt(Newton):
@@ -183,7 +184,7 @@ class BayesianLM(LevenbergMarquardt):
         if cholesky is None:  # the penalty is lost in the rounding of J'J
             self.decays[:] = self.scalars["alpha"] = 10 * alpha
             return
-        inverse = lapack.dtrtri(cholesky, lower=True, overwrite_c=True)[0]
+        inverse = np.triu(lapack.dtrtri(cholesky, overwrite_c=True)[0])
         gamma = max(len(inverse) - alpha * np.einsum("ij,ij", inverse, inverse), 1e-3)
         least = 0.0
         if self.network.loss != "squared_error":

@@ -15,12 +15,12 @@ from timeit import timeit
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from bench.compare import SETTLE
 from bench.sweep import calls
 from bench.sweep.row import THREADS
 
 SECONDS_PER_SIDE = 0.1
 ROUNDS = 5  # a slow call gets fewer
-SETTLE = 0.02  # thread pools spin for a while after a call, which would slow the other side
 
 
 def best_time(call):

@@ -240,4 +240,4 @@ def test_pandas_missing_values_in_an_object_array_are_nan(case):
     X[::7, 1] = np.nan
     objects = pd.DataFrame(X).astype("Float64").to_numpy()
     assert objects[0, 1] is pd.NA
-    assert_same(*(answer(case.make().fit(rows, y), rows) for rows in (X, objects)))
+    assert_same(*(case.make().fit(rows, y) for rows in (X, objects)), X)

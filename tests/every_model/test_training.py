@@ -166,7 +166,7 @@ def test_a_batch_of_no_weight_is_skipped(case):
     X, y = case.data()
     plain, skipping = (case.partial_fit(case.make(), X, y) for _ in range(2))
     skipping.partial_fit(X[:9] + 5, y[:9], sample_weight=np.zeros(9))
-    assert_same(*(answer(case.partial_fit(each, X, y), X) for each in (plain, skipping)))
+    assert_same(*(case.partial_fit(each, X, y) for each in (plain, skipping)), X)
 
 
 @every_model(where=lambda case: case.has("max_iter"))

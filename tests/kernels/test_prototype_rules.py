@@ -6,9 +6,10 @@ from fastnn._core.threads import ALONE, team_for
 from fastnn._kernels import kohonen
 from fastnn._kernels.codebook import Codebook
 from fastnn._kernels.lvq import Quantizer
-from fastnn._kernels.online import WinnerTakeAll, scheduled
+from fastnn._kernels.online import scheduled
 from fastnn._kernels.radial import RadialLayer
 from fastnn._kernels.rows import Rows
+from fastnn._kernels.winners import WinnerTakeAll
 from fastnn.prototypes.grid import Grid
 from tests.reference import prototypes as reference
 
@@ -54,6 +55,33 @@ def test_winner_take_all(dtype, close, n_units, length, layout, reach):
     expected = reference.winner_take_all(X, W, first_shares, rates, lengths, fadings, reach)
     close(book.learnt_weights(), expected[0])
     close(shares, expected[1])
+
+
+@pytest.mark.parametrize("rule", ["conscience", "own_class", "olvq1", "lvq3", "glvq"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_units", [3, 70])
+def test_very_sparse_rows_teach_what_dense_ones_do(dtype, close, rule, weighted, n_units):
+    rng = np.random.default_rng(0)
+    X, W = (rng.normal(size=(n, 300)) * (rng.random((n, 300)) < 0.03) for n in (200, n_units))
+    X, W, factors = X.astype(dtype), W.astype(dtype), rng.random(300) if weighted else None
+    labels, rate = np.arange(200, dtype=np.int32) % 3, (1.0, 0.3, "linear")
+    learnt, work = [], []
+    for rows in Rows(X, labels), Rows(sparse.csr_array(X), labels):
+        book = Codebook(W, "euclidean", factors, X)
+        if rule == "conscience":
+            rest = (3, 0, "linear"), np.full(n_units, 1 / n_units, dtype), 10, 0
+        else:
+            rest = rule, np.arange(4) * n_units // 3, np.full(n_units, 0.1), 0.2, 0.4, 3
+        kind = WinnerTakeAll if rule == "conscience" else Quantizer
+        learner = kind(
+            book, rows, rate, 200, 1 if rule in ("conscience", "own_class") else 9, *rest
+        )
+        learner.run(0, 5, 0)
+        learner.run(5, 200, 5)
+        learnt.append(book.learnt_weights())
+        work.append(learner.work)
+    assert work[0] != work[1]
+    close(*learnt)
 
 
 def check_map(dtype, close, grid, kind, radius, *matching, missing=False, team=ALONE):

@@ -196,7 +196,9 @@ def _as_csr(X: Any, name: str, convert: bool) -> Matrix:
     convert = convert or not getattr(X, "has_canonical_format", False)
     dtype = (np.float64, np.float32) if convert else None
     X = X.astype(np.float64) if convert and X.dtype.kind in "iu" else X
-    X = check_array(X, accept_sparse="csr", dtype=dtype, input_name=name)
+    clean = X.format == "csr" and X.ndim == 2 and min(X.shape) and X.dtype in _FLOATS
+    if not (clean and np.isfinite(X.data).all()):  # check_array is slow, and has the messages
+        X = check_array(X, accept_sparse="csr", dtype=dtype, input_name=name)
     if X.shape[1] >= 2**31:
         raise ValueError(f"{name} has {X.shape[1]:,} columns; the limit is 2**31 - 1.")
     if not (X.has_canonical_format and X.data.flags.c_contiguous and len(X.data) == X.nnz):

@@ -3,8 +3,9 @@
 import math
 import os
 import threading
+import time
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Self
 
 import joblib
@@ -27,6 +28,12 @@ def usable_cores() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     cores: int = joblib.cpu_count()
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+
+@lru_cache(1)
+def _recent_cores(second: int, limit: str | None) -> int:
+    """Reading the quota takes as long as a small job."""
+    return usable_cores()
 
 
 class _Threads(Team):
@@ -55,7 +62,8 @@ def team_for(n_threads: int | None, work: float, work_per_step: float = math.inf
     if work < 2 * WORK_PER_THREAD or work_per_step < 2 * WORK_PER_MEETING:
         return ALONE
     if n_threads is None or n_threads < 1:
-        n_threads = usable_cores() - sum(team.members for team in _at_work.copy())
+        cores = _recent_cores(int(time.monotonic()), os.environ.get("OMP_NUM_THREADS"))
+        n_threads = cores - sum(team.members for team in _at_work.copy())
     members = int(min(n_threads, work / WORK_PER_THREAD, work_per_step / WORK_PER_MEETING))
     return _Threads(members) if members > 1 else ALONE
 
@@ -106,6 +114,7 @@ def single_threaded_blas(work: float = math.inf) -> AbstractContextManager[None]
 def _forget_other_threads() -> None:
     """A forked child has only the thread that forked."""
     _at_work.clear()
+    _recent_cores.cache_clear()
     _blas_limit.lock = threading.Lock()
 
 

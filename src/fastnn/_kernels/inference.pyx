@@ -69,6 +69,10 @@ cdef int run(Sweep* sweep, Network network, Rows rows, Team team, size spare=0) 
     return 0
 
 
+def forward_work(Network network not None, Rows rows not None):
+    return rows.table.n * row_work(&network.net, rows)
+
+
 cdef cnp.ndarray empty(cnp.npy_intp rows, cnp.npy_intp columns, int typenum):
     cdef cnp.npy_intp[2] shape = [rows, columns]
     return cnp.PyArray_EMPTY(2, shape, typenum, False)

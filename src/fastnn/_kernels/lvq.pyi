@@ -4,8 +4,9 @@ from typing_extensions import disjoint_base
 
 from .._core.types import Array
 from .codebook import Codebook
-from .online import WinnerLearner, _Schedule
+from .online import _Schedule
 from .rows import Rows
+from .winners import WinnerLearner
 
 @disjoint_base
 class Quantizer(WinnerLearner):

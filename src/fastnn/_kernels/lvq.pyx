@@ -4,9 +4,10 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fabs
 
 from .codebook cimport Book, Query, divides
-from .online cimport WinnerLearner, load_position, value_at
+from .online cimport load_position, value_at
 from .rows cimport Table, row_at, weight_of
 from .simd cimport at, buffer_of, fnn_ops, get, put, size
+from .winners cimport IN_BLOCKS, ROW_BY_ROW, WinnerLearner
 
 cnp.import_array()
 
@@ -47,9 +48,10 @@ cdef class Quantizer(WinnerLearner):
         self.least_ratio = ((1 - window) / (1 + window)) ** 2  # of squared distances
         self.owned = bounds, rates
         self.rates = <double*> buffer_of(rates, cnp.NPY_FLOAT64, self.book.n_units)
-        # glvq's step has the distances in it, so it would carry the blocks' rounding.
-        if self.rule != OWN_CLASS and self.rule != GLVQ:
-            self.allow_blocks()
+        self.choose_way()
+        # One measures a few units only. The other's step would carry the rounding of the blocks.
+        if self.way == IN_BLOCKS and (self.rule == OWN_CLASS or self.rule == GLVQ):
+            self.way = ROW_BY_ROW
 
     cdef inline void push(self, size unit, double rate) noexcept nogil:
         self.move(unit, max(-1, min(1, rate)))
@@ -64,13 +66,13 @@ cdef class Quantizer(WinnerLearner):
         cdef Query* query = &self.queries[0]
         cdef size position, row, first, end, low, high
         cdef double weight
-        self.first = self.count = 0
+        self.begin()
         for position in range(start, stop):
             row = row_at(table, position)
             first, end = self.bounds[table.labels[row]], self.bounds[table.labels[row] + 1]
             if first == end:
                 continue
-            if self.rule == OWN_CLASS:
+            if self.rule == OWN_CLASS and self.way == ROW_BY_ROW:
                 low, high = first & -ops.panel, min(book.width, (end + ops.panel - 1) & -ops.panel)
                 load_position(book, table, position, True, self.staged, query)
                 ops.match(
@@ -90,6 +92,7 @@ cdef class Quantizer(WinnerLearner):
                 self.move_winner(first, end, weight)
             elif book.n_units > 1:
                 self.move_pair(first, end, weight)
+        self.finish()
 
     cdef inline void move_winner(self, size first, size end, double rate) noexcept nogil:
         cdef size winner = self.nearest_in(0, self.book.n_units)
@@ -106,6 +109,7 @@ cdef class Quantizer(WinnerLearner):
         cdef double least = get(ops, self.distances, winner)
         put(ops, self.distances, winner, INFINITY)
         cdef size second = self.nearest_in(0, self.book.n_units)
+        put(ops, self.distances, winner, least)
         cdef bint winner_right = first <= winner < end, second_right = first <= second < end
         if winner_right != second_right:
             if least > self.least_ratio * get(ops, self.distances, second):

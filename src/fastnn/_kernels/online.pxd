@@ -17,6 +17,7 @@ cdef struct Schedule:
 
 cdef class Learner:
     cdef readonly Codebook codebook
+    cdef readonly double work  # per row
     cdef Book* book
     cdef Rows rows
     cdef Schedule rate
@@ -29,19 +30,6 @@ cdef class Learner:
     cdef object memory
 
     cdef void learn(self, size start, size stop, double step) noexcept nogil
-
-
-cdef class WinnerLearner(Learner):
-    cdef size block  # the most rows that are measured together
-    cdef size first, count, index  # the positions that are, and the one in hand
-    cdef char* inputs  # their rows on the panels' scale, and then the same as a panel
-    cdef char* table  # their distances to the units
-    cdef char* between  # and to each other
-    cdef object block_memory
-
-    cdef int allow_blocks(self) except -1
-    cdef void measure(self, size position, size stop) noexcept nogil
-    cdef void move(self, size unit, double rate) noexcept nogil
 
 
 cdef Schedule schedule_of(object schedule) except *

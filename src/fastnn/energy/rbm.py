@@ -18,7 +18,7 @@ from .._core.threads import team_for
 from .._core.training import Loop, diverged
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels.contrastive import Contrast, sample
-from .._kernels.inference import layer_values
+from .._kernels.inference import forward_work, layer_values
 from .._kernels.network import Network
 from .._kernels.rows import Rows
 from .._kernels.simd import activate
@@ -261,8 +261,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                         (X @ weights + biases).astype(matrix.dtype, copy=False), activation
                     )
             network = _layer(matrix if upward else np.vstack([weights, biases]), activation)
-            with team_for(self.n_threads, X.shape[0] * matrix.size) as team:
-                return layer_values(network, Rows(X), team)
+            with team_for(self.n_threads, forward_work(network, rows := Rows(X))) as team:
+                return layer_values(network, rows, team)
         except FloatingPointError:
             raise ValueError(f"X has values too large for this {matrix.dtype} model.") from None
 

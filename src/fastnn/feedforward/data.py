@@ -10,10 +10,9 @@ from .._core.distributed import DaskBlocks
 from .._core.inputs import check_rows, refuse_non_finite
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix
+from .._kernels.inference import forward_work
 from .._kernels.rows import Rows, all_finite
 from .model import Model
-
-ROW_WORK = 300  # fetching a row and storing its answer take as long as this many multiply-adds
 
 
 class Examples(NamedTuple):
@@ -60,7 +59,7 @@ def infer(
         X = prepare(X)
     rows = Rows(X if type(X) is np.ndarray else in_dtype(X, network.dtype))
     try:
-        with team_for(estimator.n_threads, len(rows) * (len(network.params) + ROW_WORK)) as team:
+        with team_for(estimator.n_threads, forward_work(network, rows)) as team:
             result = kernel(network, rows, team, *arguments)
         if result.ndim == 1 or all_finite(result):  # winners come as a vector
             return result

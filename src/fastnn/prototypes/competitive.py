@@ -10,7 +10,7 @@ from .._core.blocks import Blocks
 from .._core.params import ARRAY, COUNT, NON_NEGATIVE, NONE, one_of
 from .._core.seeding import draw_seed, generator
 from .._core.types import Array, Callback, Data, Seed
-from .._kernels.online import WinnerTakeAll
+from .._kernels.winners import WinnerTakeAll
 from . import starts
 from .course import ONLINE_RULES, Course, rate_schedule
 from .layer import (

@@ -78,13 +78,12 @@ class Course:
         n_rows, limit = len(rows), settings.max_iter
         epochs = math.ceil(self.n_steps / n_rows)
         epochs = 1 if partial else epochs if isinstance(limit, str) else min(epochs, limit)
-        work = 8.0 * learner.codebook.weights.size + 3000
         with Loop(settings, publish, epochs) as loop:
             while loop.running:
                 if settings.shuffle:
                     rows.shuffle(self.seed, self.epochs)
                 count = n_rows if partial else min(n_rows, self.n_steps - self.steps)
-                for start, stop in loop.slices(count, work):
+                for start, stop in loop.slices(count, learner.work):
                     learner.run(start, stop, self.steps)
                     self.steps += stop - start
                     if after_slice:

@@ -94,8 +94,8 @@ typedef struct {
     int32_t paired; /* these two are proved to be the nearest two, in some order */
 } fnn_verdict;
 
-/* How a flip is accepted. The course-book rule is Gibbs's, except that a fall is always taken. */
-typedef enum { FNN_METROPOLIS, FNN_GIBBS, FNN_COURSE_BOOK } fnn_acceptance;
+/* How a flip is accepted. The "logistic" rule is Gibbs's, except that a fall is always taken. */
+typedef enum { FNN_METROPOLIS, FNN_GIBBS, FNN_LOGISTIC_RULE } fnn_acceptance;
 
 /* Chains to a word; a bound on the size of their fields; and the log of the noise table's length. */
 enum { FNN_PACK = 32, FNN_FIELD_LIMIT = 1 << 14, FNN_NOISE_BITS = 16 };

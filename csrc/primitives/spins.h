@@ -50,7 +50,7 @@ INLINE void noise_rows(const fnn_acceptance rule, fnn_size first, fnn_size count
 static void noise(fnn_acceptance rule, fnn_size first, fnn_size count, fnn_size width,
                   const uint32_t *keys, double scale, real *out) {
 #define CASE(kind) if (rule == kind) noise_rows(kind, first, count, width, keys, (real)scale, out);
-    CASE(FNN_METROPOLIS) CASE(FNN_GIBBS) CASE(FNN_COURSE_BOOK)
+    CASE(FNN_METROPOLIS) CASE(FNN_GIBBS) CASE(FNN_LOGISTIC_RULE)
 #undef CASE
 }
 

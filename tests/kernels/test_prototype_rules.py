@@ -5,7 +5,7 @@ from scipy import sparse
 from fastnn._core.threads import ALONE, team_for
 from fastnn._kernels import kohonen
 from fastnn._kernels.codebook import Codebook
-from fastnn._kernels.lvq import Quantizer
+from fastnn._kernels.lvq import LVQLearner
 from fastnn._kernels.online import scheduled
 from fastnn._kernels.radial import RadialLayer
 from fastnn._kernels.rows import Rows
@@ -72,7 +72,7 @@ def test_very_sparse_rows_teach_what_dense_ones_do(dtype, close, rule, weighted,
             rest = (3, 0, "linear"), np.full(n_units, 1 / n_units, dtype), 10, 0
         else:
             rest = rule, np.arange(4) * n_units // 3, np.full(n_units, 0.1), 0.2, 0.4, 3
-        kind = WinnerTakeAll if rule == "conscience" else Quantizer
+        kind = WinnerTakeAll if rule == "conscience" else LVQLearner
         learner = kind(
             book, rows, rate, 200, 1 if rule in ("conscience", "own_class") else 9, *rest
         )
@@ -186,7 +186,7 @@ def test_lvq_step_by_step(dtype, close, rule, counts):
     rate, settings, bounds = (0.3, 0.05, "linear"), (0.2, 0.4, 3), np.r_[0, np.cumsum(counts)]
     book, own = Codebook(W, others=X), np.full(len(W), 0.3)
     rows = Rows(X, labels, weights=weights)
-    learner = Quantizer(book, rows, rate, N, 2, rule, bounds, own, *settings)
+    learner = LVQLearner(book, rows, rate, N, 2, rule, bounds, own, *settings)
     rates = weights / 2 * (1 if rule == "olvq1" else reference.schedule(*rate, PROGRESS))
     expected, expected_own = W.astype(float), own.copy()
     for i in range(N):

@@ -17,8 +17,8 @@ from .rows cimport Rows, Table
 from .search cimport Matches, match_rows, search_room
 from .simd cimport (
     FNN_COSINE,
-    FNN_COURSE_BOOK,
     FNN_EUCLIDEAN,
+    FNN_LOGISTIC_RULE,
     FNN_MEXICAN_HAT,
     aligned,
     at,
@@ -255,7 +255,7 @@ cdef class SpinHandle(Handle):
         cdef const Graph* graph = &self.couplings.graph
         cdef uint32_t key
         cdef size i
-        if not 0 <= rule <= FNN_COURSE_BOOK:
+        if not 0 <= rule <= FNN_LOGISTIC_RULE:
             return FASTNN_BAD_INPUT
         for i in range(n):
             if not 0 <= temperatures[i] < INFINITY:

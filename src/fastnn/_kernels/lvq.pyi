@@ -9,7 +9,7 @@ from .rows import Rows
 from .winners import WinnerLearner
 
 @disjoint_base
-class Quantizer(WinnerLearner):
+class LVQLearner(WinnerLearner):
     def __new__(
         cls,
         codebook: Codebook,

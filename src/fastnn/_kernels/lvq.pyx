@@ -24,8 +24,8 @@ cdef dict RULES = {
 }
 
 
-cdef class Quantizer(WinnerLearner):
-    """Quantizer(..., rule, bounds, rates, window, epsilon, steepness)
+cdef class LVQLearner(WinnerLearner):
+    """LVQLearner(..., rule, bounds, rates, window, epsilon, steepness)
 
     Class c owns the units from bounds[c] to bounds[c + 1]. `rates` holds olvq1's rate per unit.
     """

@@ -6,7 +6,7 @@ from .network import Network
 from .rows import Rows
 
 @disjoint_base
-class Learner:
+class NeuronLearner:
     def __new__(
         cls,
         network: Network,

@@ -150,8 +150,8 @@ cdef void sparse_pass(Pass* job, real* w, size start, size stop, double* sums) n
             changed[j * units + k] += <real> (owed[k] * z[j])
 
 
-cdef class Learner:
-    """Learner(network, rows, rule, rate, capped, activation), for a network with no hidden layer.
+cdef class NeuronLearner:
+    """NeuronLearner(network, rows, rule, rate, capped, activation), with no hidden layer.
 
     It learns in a layout of its own; `finish_epoch` writes the weights back to the network.
     """
@@ -168,7 +168,7 @@ cdef class Learner:
         cdef const Net* net = &network.net
         check_rows(net, rows, True)
         if net.n_layers != 1 or rows.labels is None:
-            raise ValueError("Learner takes one layer and labelled rows.")
+            raise ValueError("NeuronLearner takes one layer and labelled rows.")
         self.network, self.rows = network, rows
         job.net, job.table, job.n_units = net, &rows.table, net.layers.units.n
         job.rule, job.rate, job.capped = RULES[rule], rate, capped

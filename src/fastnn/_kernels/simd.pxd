@@ -64,7 +64,7 @@ cdef extern from "ops.h" nogil:
         int32_t winner, runner_up, alone, paired
 
     ctypedef enum fnn_acceptance:
-        FNN_METROPOLIS, FNN_GIBBS, FNN_COURSE_BOOK
+        FNN_METROPOLIS, FNN_GIBBS, FNN_LOGISTIC_RULE
 
     ctypedef struct fnn_packed:
         size n

@@ -8,8 +8,8 @@ import numpy as np
 
 from .rng cimport next_bits
 from .simd cimport (
-    FNN_COURSE_BOOK,
     FNN_GIBBS,
+    FNN_LOGISTIC_RULE,
     FNN_METROPOLIS,
     MAX_PANEL,
     aligned,
@@ -24,7 +24,7 @@ from .team cimport Team, fnn_task
 
 cnp.import_array()
 
-cdef dict RULES = {"metropolis": FNN_METROPOLIS, "gibbs": FNN_GIBBS, "logistic": FNN_COURSE_BOOK}
+cdef dict RULES = {"metropolis": FNN_METROPOLIS, "gibbs": FNN_GIBBS, "logistic": FNN_LOGISTIC_RULE}
 
 cdef enum:
     REFRESH = 128  # sweeps after which cached fields have drifted enough to be summed afresh

@@ -19,7 +19,7 @@ from .._core.training import Loop, Plateau, diverged, warn_unless_converged
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels import inference
 from .._kernels.network import Network
-from .._kernels.neurons import Learner
+from .._kernels.neurons import NeuronLearner
 from .._kernels.rows import Rows
 from .data import Examples, class_examples, infer
 from .model import Model
@@ -117,7 +117,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
         with model.history.undone_on_error():
             self._train(model, examples.rows(model), partial)
 
-    def _epoch(self, loop: Loop, learner: Learner, model: Model, rows: Rows) -> float:
+    def _epoch(self, loop: Loop, learner: NeuronLearner, model: Model, rows: Rows) -> float:
         """Returns the learner's error per unit of weight."""
         if self.shuffle:
             rows.shuffle(model.seed, model.epochs)
@@ -276,7 +276,7 @@ class Perceptron(NeuronLayer):
         else:
             pocket = None
         rate = self.learning_rate / model.count_weight(len(rows), weight)
-        learner = Learner(network, rows, self.rule, rate, False)
+        learner = NeuronLearner(network, rows, self.rule, rate, False)
         in_order = Rows(rows.X, rows.labels, rows.targets, rows.weights)
         patience = self.n_iter_no_change
         patience = max(5, 50_000 // len(rows)) if patience == "auto" else patience
@@ -409,7 +409,7 @@ class Adaline(NeuronLayer):
         auto, weight = isinstance(self.learning_rate, str), total_weight(rows)
         mean_weight = model.count_weight(len(rows), weight)
         rate = self._auto_rate(model, rows, mean_weight) if auto else self.learning_rate
-        learner = Learner(model.network, rows, "delta", rate, auto, self.activation)
+        learner = NeuronLearner(model.network, rows, "delta", rate, auto, self.activation)
         plateau = Plateau()
 
         def publish() -> None:

@@ -15,7 +15,7 @@ from .._core.params import ARRAY, COUNT, DICT, FRACTION, NON_NEGATIVE, Rule, one
 from .._core.seeding import draw_seed, generator
 from .._core.types import Array, Callback, Data, Seed
 from .._kernels import tables
-from .._kernels.lvq import Quantizer
+from .._kernels.lvq import LVQLearner
 from . import starts
 from .course import AUTO, ONLINE_RULES, Course, rate_schedule
 from .layer import PrototypeEstimator, Prototypes, Weights, given_weights, require_room
@@ -245,7 +245,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
 
         if not partial and isinstance(self.init, str) and self.init == "centroids":
             steps, falling = PLACING_STEPS * len(prototypes), (0.3, 0.02, "linear")
-            placer = Quantizer(
+            placer = LVQLearner(
                 codebook, rows, falling, steps, course.mean_weight, "own_class", *constants
             )
             for step in range(0, steps, len(rows)):
@@ -257,7 +257,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             moved = prototypes.moved(codebook.learnt_weights())
             self._model = LabelledCodebook(moved, model.bounds, model.rates, course)
 
-        learner = Quantizer(
+        learner = LVQLearner(
             codebook, rows, rate, course.n_steps, course.mean_weight, self.rule, *constants
         )
         course.run(self, learner, rows, partial, publish)

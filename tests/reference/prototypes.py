@@ -67,12 +67,11 @@ def neighborhood(kind, squared, radius, lobe):
 def online_map(X, W, rates, radii, grid, kind, metric="euclidean", feature_weights=None):
     """The hat repels, so its units are held within the range of the rows and the first weights."""
     both, W, winners = np.r_[X, W], W.astype(float), []
-    units = np.arange(len(W))
+    squared = grid_squared_distances(grid.shape, grid.hexagonal, grid.toroidal)
     for x, rate, radius in zip(X, rates, radii, strict=True):
         winners.append(ranking(distances([x], W, metric, feature_weights))[0, 0])
         if winners[-1] >= 0:
-            squared = grid.squared_distances(np.full(len(W), winners[-1]), units)
-            pull = min(1, rate) * neighborhood(kind, squared, radius, grid.lobe)
+            pull = min(1, rate) * neighborhood(kind, squared[winners[-1]], radius, grid.lobe)
             W += pull[:, None] * np.nan_to_num(x - W)
             if kind == "mexican_hat":
                 W = W.clip(np.nanmin(both, 0), np.nanmax(both, 0))

@@ -1,5 +1,6 @@
 """Pickling through the versioned state that `fastnn.save` writes."""
 
+from dataclasses import fields
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +10,11 @@ def blank(kind: str | type) -> Any:
     if isinstance(kind, str):
         kind = import_module("fastnn.export.state").public_classes()[kind]
     return object.__new__(kind)
+
+
+def reduce_to_fields(self: Any) -> tuple[Any, ...]:
+    """The `__reduce__` of a dataclass that caches kernel objects, which do not pickle."""
+    return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
 
 class Portable:

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._core.estimator import Estimator
 from .._core.memory import require_memory
 from .._core.params import ARRAY, NONE, number, one_of
+from .._core.portable import reduce_to_fields
 from .._core.seeding import draw_seed
 from .._core.threads import single_threaded_blas, team_for
 from .._core.types import Array, Data, Seed
@@ -64,15 +65,7 @@ class Memory:
             raise ValueError("The weights, thresholds and patterns do not go together.")
         self.weights.flags.writeable = self.thresholds.flags.writeable = False
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Memory, (
-            self.weights,
-            self.thresholds,
-            self.patterns,
-            self.rule,
-            self.low,
-            self.seed,
-        )
+    __reduce__ = reduce_to_fields
 
     @cached_property
     def dynamics(self) -> tuple[Couplings, kernel.Factors | None]:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -32,9 +31,6 @@ class Grid:
             raise ValueError(
                 f"A hexagonal torus needs an even number of rows, but shape is {self.shape}."
             )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"shape": self.shape, "hexagonal": self.hexagonal, "toroidal": self.toroidal}
 
     @cached_property
     def n_units(self) -> int:
@@ -76,10 +72,6 @@ class Grid:
         """The steps that these offsets on the lattice take, the short way round a torus."""
         steps: Array = np.abs(offsets)
         return np.minimum(steps, np.array(self.lattice)[axis] - steps) if self.toroidal else steps
-
-    def squared_distances(self, units: Array, others: Array) -> Array:
-        gaps = self.gaps(self.places[units] - self.places[others])
-        return np.asarray((gaps * gaps * self.squared_pitch).sum(axis=-1))
 
     def touch(self, units: Array, others: Array) -> Array:
         """Whether the cells share a side or, on a rectangular grid, a corner."""

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from .._core.blocks import Blocks
+from .._core.portable import reduce_to_fields
 from .._core.types import Array
 from .._kernels import search, tables
 from .._kernels.radial import RadialLayer
@@ -29,14 +29,7 @@ class RadialNetwork:
     coef: Array | None = None
     intercept: Array | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RadialNetwork, (
-            self.prototypes,
-            self.widths,
-            self.normalized,
-            self.coef,
-            self.intercept,
-        )
+    __reduce__ = reduce_to_fields
 
     @cached_property
     def layer(self) -> RadialLayer:

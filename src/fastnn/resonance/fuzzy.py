@@ -1,7 +1,7 @@
 """Fuzzy ART, for real rows, and ARTMAP, the classifier built on it."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -14,6 +14,7 @@ from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows, column_range
 from .._core.params import ARRAY, NONE, POSITIVE, number
+from .._core.portable import reduce_to_fields
 from .._core.types import Array, Callback, Data
 from .._kernels.rows import Rows
 from .._kernels.templates import FuzzyCategories
@@ -49,8 +50,7 @@ class Boxes:
     rate: float
     classes: Array | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Boxes, tuple(getattr(self, field.name) for field in fields(self))
+    __reduce__ = reduce_to_fields
 
     @property
     def scale(self) -> Array:

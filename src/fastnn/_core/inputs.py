@@ -244,13 +244,22 @@ def refuse_non_finite(values: Array, name: str = "X", *, allow_nan: bool = False
     ) from None
 
 
+def refuse_out_of_range(X: Matrix, dtype: Any, allow_nan: bool = False) -> NoReturn:
+    """Name the reason why a kernel turned checked rows down."""
+    if allow_nan:
+        has_missing(X)
+    elif isinstance(X, np.ndarray) and not all_finite(X):
+        refuse_non_finite(X)
+    raise ValueError(f"X has values too large for this {dtype} model.") from None
+
+
 def as_binary(X: Matrix, binarize: float | None) -> Matrix:
     """Checked rows as zeros and ones: above the threshold, or else as they already are."""
     values = X.data if sparse.issparse(X) else X
     if binarize is None:
         for block in np.array_split(values, 1 + values.size // 2**20):
             if (other := block[(block != 0) & (block != 1)]).size:
-                refuse_non_binary(other[0])
+                refuse_non_binary(values, other)
         return X
     if values is X and not all_finite(X):
         refuse_non_finite(X)
@@ -262,10 +271,12 @@ def as_binary(X: Matrix, binarize: float | None) -> Matrix:
     return sparse.csr_array((ones, X.indices, X.indptr), X.shape)
 
 
-def refuse_non_binary(value: float) -> NoReturn:
-    found = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+def refuse_non_binary(X: Array, others: Array) -> NoReturn:
+    """`others` are some of the values in X that are not binary."""
+    if not np.isfinite(others).all():
+        refuse_non_finite(X)
     raise ValueError(
-        f"X must be binary, but it contains {found}. To count values above a threshold as 1, "
+        f"X must be binary, but it contains {others[0]:g}. To count values above a threshold as 1, "
         "set the `binarize` parameter to that threshold."
     )
 

@@ -86,6 +86,7 @@ def _is_array(value: Any) -> bool:
 
 ARRAY = Rule(_is_array, "an array of numbers")
 NONE = Rule(lambda v: v is None, "None")
+AUTO = one_of("auto")
 INFINITY = Rule(lambda v: isinstance(v, float) and v == math.inf, "inf")
 BOOLEAN = instance_of((bool, np.bool_), "a bool")
 DICT = instance_of(Mapping, "a dict")
@@ -93,7 +94,6 @@ COUNT = integer(1)
 POSITIVE = number(0, ends="()")
 NON_NEGATIVE = number(0)
 FRACTION = number(0, 1, "[]")
-CLASS_WEIGHT = NONE | one_of("balanced") | DICT
 SEED = (
     NONE
     | integer(0, 2**32 - 1)
@@ -111,7 +111,7 @@ SHARED = {
     "shuffle": BOOLEAN,
     "warm_start": BOOLEAN,
     "standardize": BOOLEAN,
-    "class_weight": CLASS_WEIGHT,
+    "class_weight": NONE | one_of("balanced") | DICT,
     "binarize": NONE | number(),
     "tol": NON_NEGATIVE | INFINITY,
 }

@@ -50,6 +50,11 @@ class Moments:
         noise = np.maximum(0.5 * precision.eps * np.abs(self.mean), precision.tiny)
         return np.where(deviation > noise, deviation, 0)
 
+    def feature_weights(self, dtype: Any) -> Array | None:
+        """Those that make a Euclidean distance standardised; None if no column varies."""
+        spread = self.spread(dtype)
+        return np.where(spread > 0, spread, np.inf) ** -2.0 if spread.any() else None
+
 
 def recent_mean_weight(mean: float, rows_before: int, n_rows: int, total: float) -> float:
     """The mean sample weight of a stream, after a batch of this `total` weight.

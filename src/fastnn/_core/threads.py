@@ -17,7 +17,7 @@ from .._kernels.team import Team
 WORK_PER_THREAD = 15e6
 # and this much between two meetings of the team.
 WORK_PER_MEETING = 0.7e6
-UNSPLIT_WORK = 2048
+UNSPLIT_WORK = 2048  # BLAS keeps a product this small on one thread
 
 ALONE = Team(1)
 _at_work: set["_Threads"] = set()

@@ -18,7 +18,7 @@ from .._kernels.packed import PACK
 from .cooling import Cooling, temperature_range
 from .quadratic import Quadratic
 
-SWEEPS = 1000
+READS, SWEEPS = 32, 1000
 
 RULES = {
     **{name: params.SHARED[name] for name in ("random_state", "max_time", "n_threads")},
@@ -170,7 +170,7 @@ def anneal(
     repeat = lengthen or (deadline < math.inf and n_reads is None)
 
     spins = None if initial_states is None else problem._checked(initial_states, "initial_states")
-    n_reads = int(n_reads or (len(spins) if spins is not None and spins.ndim == 2 else 32))
+    n_reads = int(n_reads or (len(spins) if spins is not None and spins.ndim == 2 else READS))
     require_memory(
         n_reads * (20.0 * problem.n_variables + 200),
         f"Annealing {n_reads:,} reads of {problem.n_variables:,} variables",

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._core.inputs import check_rows, refuse_non_binary, refuse_non_finite
 from .._core.types import Array, Data
-from .._kernels.rows import all_finite
 
 
 class Coded(NamedTuple):
@@ -55,10 +54,8 @@ def read_patterns(estimator: Any, X: Data, *, reset: bool = False) -> Coded:
 
 
 def _refuse(values: Array) -> None:
-    if not all_finite(np.ascontiguousarray(values, np.float64)):
-        refuse_non_finite(values)
     if (other := values[(values != 0) & (np.abs(values) != 1)]).size:
-        refuse_non_binary(other[0])
+        refuse_non_binary(values, other)
     raise ValueError(
         "X mixes -1, 0 and 1. Use one coding; to complete a pattern, give its unknown units any "
         "value and mark the known ones as `fixed`."

@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from .._core import params
 from .._core.distributed import lazy
 from .._core.estimator import Estimator, read_only
-from .._core.inputs import as_numbers, check_rows, column_range
+from .._core.inputs import as_numbers, check_rows, column_range, refuse_out_of_range
 from .._core.memory import require_memory
 from .._core.params import BOOLEAN, COUNT, POSITIVE
 from .._core.seeding import draw_seed, generator
@@ -194,7 +194,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Take one step, with all of X as its batch. Parameters are as in `fit`."""
         return self._fit(X, partial=True)
 
-    def _new_machine(self, X: Matrix) -> Machine:
+    def _new_model(self, X: Matrix) -> Machine:
         rng, n, size = generator(self.random_state), X.shape[1], int(self.n_components)
         require_memory(
             32.0 * n * size + 80.0 * self.batch_size * (n + size),
@@ -210,7 +210,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         with self._fitting():
             resumed = partial and self.__sklearn_is_fitted__()
             X = check_rows(self, X, reset=not resumed, accept_sparse=True)
-            machine = self._model if resumed else self._new_machine(X)
+            machine = self._model if resumed else self._new_model(X)
             if machine.weights.shape[1] != self.n_components:
                 raise ValueError("n_components has changed since the machine was made. Call fit.")
             machine = replace(machine, limits=_limits(X, machine.limits, resumed))
@@ -264,7 +264,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             with team_for(self.n_threads, forward_work(network, rows := Rows(X))) as team:
                 return layer_values(network, rows, team)
         except FloatingPointError:
-            raise ValueError(f"X has values too large for this {matrix.dtype} model.") from None
+            refuse_out_of_range(X, matrix.dtype)
 
     def _checked(self, X: Data) -> tuple[Machine, Matrix]:
         machine = self._fitted()

@@ -13,7 +13,7 @@ from .._core.distributed import DaskBlocks, training_rows
 from .._core.estimator import Estimator
 from .._core.inputs import check_weights, is_dask
 from .._core.memory import require_memory
-from .._core.params import BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
+from .._core.params import AUTO, BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
 from .._core.scaling import Moments
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
@@ -50,8 +50,8 @@ class BaseMLP(Estimator):
         "activation": one_of(*ACTIVATIONS) | params.sequence_of(one_of(*ACTIVATIONS)),
         "solver": one_of(*SOLVERS),
         "solver_options": NONE | params.DICT,
-        "alpha": NON_NEGATIVE | one_of("auto"),
-        "batch_size": one_of("auto") | COUNT,
+        "alpha": NON_NEGATIVE | AUTO,
+        "batch_size": AUTO | COUNT,
         "learning_rate": one_of("constant", "invscaling", "adaptive"),
         "learning_rate_init": POSITIVE,
         "power_t": NON_NEGATIVE,

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.distributed import DaskBlocks
-from .._core.inputs import check_rows, refuse_non_finite
+from .._core.inputs import check_rows, refuse_out_of_range
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix
 from .._kernels.inference import forward_work
@@ -64,6 +64,5 @@ def infer(
         if result.ndim == 1 or all_finite(result):  # winners come as a vector
             return result
     except FloatingPointError:
-        if not all_finite(X):
-            refuse_non_finite(X)
-    raise ValueError(f"X has values too large for this {network.dtype} model.")
+        pass
+    refuse_out_of_range(X, network.dtype)

@@ -127,11 +127,8 @@ class Modular(PrototypeEstimator):
     ) -> tuple[Prototypes, list[Array]]:
         gate = CompetitiveLearning(self.n_experts, random_state=rng, n_threads=self.n_threads)
         gate.n_steps = 2000 * self.n_experts
-        if (
-            self.standardize
-            and (spread := Moments.of(Rows(X, weights=weights)).spread(X.dtype)).any()
-        ):
-            gate.feature_weights = np.where(spread > 0, spread, np.inf) ** -2.0
+        if self.standardize:
+            gate.feature_weights = Moments.of(Rows(X, weights=weights)).feature_weights(X.dtype)
         gate.fit(X, sample_weight=weights)
         counted = np.ones(X.shape[0], bool) if weights is None else weights > 0
         used, distances = np.unique(gate.labels_[counted]), np.asarray(gate.transform(X))

@@ -11,7 +11,7 @@ from .._core import targets
 from .._core.distributed import lazy
 from .._core.estimator import Estimator
 from .._core.inputs import as_binary, check_rows
-from .._core.params import BOOLEAN, COUNT, INFINITY, POSITIVE, one_of
+from .._core.params import AUTO, BOOLEAN, COUNT, INFINITY, POSITIVE, one_of
 from .._core.scaling import Moments
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
@@ -93,11 +93,11 @@ class NeuronLayer(ClassifierMixin, Estimator):
             self._fit(X, y, sample_weight, targets.stream_classes(self, classes))
         return self
 
-    def _fit(self, X: Data, y: Data, weights: Data, stream_classes: Array | None) -> None:
-        partial = stream_classes is not None
+    def _fit(self, X: Data, y: Data, weights: Data, stream: Array | None) -> None:
+        partial = stream is not None
         resumed = self.__sklearn_is_fitted__() and (partial or self.warm_start)
         X = self._prepared(check_rows(self, X, reset=not resumed, accept_sparse=True))
-        codes, weights = targets.classify(self, y, weights, X.shape[0], stream_classes, resumed)
+        codes, weights = targets.classify(self, y, weights, X.shape[0], stream, resumed)
         n_units = len(self.classes_) if len(self.classes_) > 2 else 1
         examples = class_examples(X, codes, n_units, self._no, weights)
 
@@ -218,7 +218,7 @@ class Perceptron(NeuronLayer):
         "init": one_of("random", "zeros", "mean_difference"),
         "pocket": BOOLEAN,
         "learning_rate": POSITIVE,
-        "n_iter_no_change": one_of("auto") | COUNT | INFINITY,
+        "n_iter_no_change": AUTO | COUNT | INFINITY,
     }
     _no = 0.0
 
@@ -361,7 +361,7 @@ class Adaline(NeuronLayer):
     _GAINS: ClassVar = {"identity": 1, "logistic": 16, "tanh": 2, "softsign": 2}
     _rules: ClassVar = {
         "activation": one_of(*_GAINS),
-        "learning_rate": one_of("auto") | POSITIVE,
+        "learning_rate": AUTO | POSITIVE,
         "n_iter_no_change": COUNT | INFINITY,
     }
 

@@ -5,14 +5,14 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from .._core import targets
-from .._core.inputs import as_matrix, refuse_non_finite
+from .._core.inputs import as_matrix, column_range, refuse_non_finite
 from .._core.types import Data, Matrix
 
 
 def _conditioned(X: Matrix) -> Matrix:
     """The same problem in units that suit the solver's tolerances, with a column of ones."""
     X = sparse.csc_array(X, dtype=np.float64, copy=True)
-    low, high = (each.toarray().ravel() for each in (X.min(axis=0), X.max(axis=0)))
+    low, high = column_range(X)
     # Only a column with no zero can be far from zero, and shifting it fills nothing in.
     shift = np.where(low > 0, low, np.where(high < 0, high, 0))
     counts = np.diff(X.indptr)

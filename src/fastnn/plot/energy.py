@@ -13,7 +13,7 @@ from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Seed
 from .._kernels.spins import random_states
-from ..energy.annealing import RULES, SWEEPS, _temperatures
+from ..energy.annealing import READS, RULES, SWEEPS, _temperatures
 from ..energy.cooling import Cooling
 from ..energy.hopfield import Hopfield
 from ..energy.quadratic import Quadratic
@@ -103,7 +103,7 @@ def energy_against_temperature(
     """
     given = locals()
     params.check("energy_against_temperature", given, {k: RULES[k] for k in RULES if k in given})
-    n_reads, n_sweeps = int(n_reads or 32), int(n_sweeps or SWEEPS)
+    n_reads, n_sweeps = int(n_reads or READS), int(n_sweeps or SWEEPS)
     size = n_reads * (20.0 * problem.n_variables + 16 * MAX_POINTS) + 32.0 * n_sweeps
     require_memory(size, "This picture", "Use fewer n_reads or n_sweeps.")
     ends = _temperatures(problem, temperatures, None, n_sweeps)

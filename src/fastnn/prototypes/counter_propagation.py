@@ -13,13 +13,12 @@ from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights
-from .._core.params import BOOLEAN, NONE, POSITIVE, number
+from .._core.params import AUTO, BOOLEAN, FRACTION, NONE, POSITIVE
 from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels.kohonen import outstar
 from .._kernels.rows import Rows
 from .._kernels.team import WORK_PER_SLICE
-from .course import AUTO
 from .layer import Weights, winners_of
 from .maps import PARAMETERS, KohonenLayer, Map
 from .som import unit_averages
@@ -57,7 +56,7 @@ class CounterPropagation(KohonenLayer):
     _rules: ClassVar = {
         **KohonenLayer._rules,
         "joint": BOOLEAN,
-        "output_rate": AUTO | number(0, 1, "[]"),
+        "output_rate": AUTO | FRACTION,
         "output_gain": NONE | POSITIVE,
     }
     # The winner alone answers, so the map ends nearly free of its neighbours.

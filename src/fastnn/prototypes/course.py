@@ -5,13 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._core.params import COUNT, FRACTION, NONE, Rule, one_of, sequence_of
+from .._core.params import AUTO, COUNT, FRACTION, NONE, Rule, one_of, sequence_of
 from .._core.scaling import recent_mean_weight
 from .._core.training import Loop
 from .._kernels.online import Learner
 from .._kernels.rows import Rows
 
-AUTO = one_of("auto")
 DECAY = one_of("linear", "exponential", "inverse")
 
 

@@ -4,23 +4,22 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin, clone
 
 from .._core.distributed import lazy
 from .._core.estimator import read_only
-from .._core.inputs import check_rows, check_weights
-from .._core.params import COUNT, NONE, instance_of, integer, sequence_of
+from .._core.inputs import check_rows, check_weights, refuse_out_of_range
+from .._core.params import AUTO, COUNT, NONE, instance_of, integer, sequence_of
 from .._core.seeding import generator
 from .._core.threads import team_for
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels import search
 from .._kernels.rows import Rows, all_finite
-from .course import AUTO
-from .layer import PrototypeEstimator, mean_of_matched, refuse_unmatched
+from .layer import PrototypeEstimator, mean_of_matched
 from .som import SOM
 
 Path = tuple[int, ...]
@@ -41,9 +40,6 @@ class Tree:
 
     paths: list[Path]
     maps: list[SOM]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self.paths, self.maps)
 
     @cached_property
     def map_at(self) -> dict[Path, SOM]:
@@ -189,7 +185,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
                 with team_for(self.n_threads, prototypes.work(len(rows))) as team:
                     found = search.nearest(prototypes.codebook, rows, team, True, False, distances)
             except FloatingPointError:
-                refuse_unmatched(X, prototypes.weights.dtype, True)
+                refuse_out_of_range(X, prototypes.weights.dtype, allow_nan=True)
             if distances:
                 lengths[members] = found[2]
             for unit, part in groups(found[0], members):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
@@ -17,12 +17,13 @@ from .._core.inputs import (
     as_numbers,
     check_rows,
     check_weights,
-    has_missing,
     refuse_non_finite,
+    refuse_out_of_range,
 )
 from .._core.memory import require_memory
+from .._core.portable import reduce_to_fields
 from .._core.threads import ALONE, team_for
-from .._core.types import Array, Data, Matrix
+from .._core.types import Array, Data
 from .._kernels import search, tables
 from .._kernels.codebook import MAX_UNITS, Codebook
 from .._kernels.rows import Rows, all_finite
@@ -40,8 +41,7 @@ class Prototypes:
     def __post_init__(self) -> None:
         self.weights.flags.writeable = False  # the codebook is a copy, which an edit would miss
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Prototypes, (self.weights, self.metric, self.feature_weights)
+    __reduce__ = reduce_to_fields
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -117,15 +117,6 @@ def check_feature_weights(values: Data, n_features: int) -> Array | None:
         raise ValueError(*error.args) from None
 
 
-def refuse_unmatched(X: Matrix, dtype: Any, allow_nan: bool) -> NoReturn:
-    """Name the reason why a search turned X down."""
-    if allow_nan:
-        has_missing(X)
-    elif isinstance(X, np.ndarray) and not all_finite(X):
-        refuse_non_finite(X)
-    raise ValueError(f"X has values too large for this {dtype} model.") from None
-
-
 class Weights:
     """The attribute that shows `_model.prototypes`. It can be assigned to, but not edited."""
 
@@ -146,7 +137,7 @@ class Weights:
 
 
 class PrototypeEstimator(Estimator):
-    """Its `_model` has `prototypes`."""
+    """To use `_look_up`, its `_model` must have `prototypes`."""
 
     _allow_nan = False
 
@@ -156,14 +147,14 @@ class PrototypeEstimator(Estimator):
         return tags
 
     def _look_up(self, kernel: Callable[..., Any], X: Data, **options: Any) -> Any:
-        """Run one of `_kernels.search` on the user's rows."""
+        """Run one of `_kernels.search` or `_kernels.tables` on the user's rows."""
         prototypes = self._fitted().prototypes
         X = check_rows(self, X, accept_sparse=True, finite=False)
         try:
             with team_for(self.n_threads, prototypes.work(X.shape[0])) as team:
                 return kernel(prototypes.codebook, Rows(X), team, self._allow_nan, **options)
         except FloatingPointError:
-            refuse_unmatched(X, prototypes.weights.dtype, self._allow_nan)
+            refuse_out_of_range(X, prototypes.weights.dtype, self._allow_nan)
 
     def _winners(self, X: Data) -> Array:
         winners: Array = self._look_up(search.nearest, X)[0]

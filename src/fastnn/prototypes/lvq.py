@@ -11,13 +11,23 @@ from .._core import targets
 from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.inputs import check_rows
-from .._core.params import ARRAY, COUNT, DICT, FRACTION, NON_NEGATIVE, Rule, one_of, sequence_of
+from .._core.params import (
+    ARRAY,
+    AUTO,
+    COUNT,
+    DICT,
+    FRACTION,
+    NON_NEGATIVE,
+    Rule,
+    one_of,
+    sequence_of,
+)
 from .._core.seeding import draw_seed, generator
 from .._core.types import Array, Callback, Data, Seed
 from .._kernels import tables
 from .._kernels.lvq import LVQLearner
 from . import starts
-from .course import AUTO, ONLINE_RULES, Course, rate_schedule
+from .course import ONLINE_RULES, Course, rate_schedule
 from .layer import PrototypeEstimator, Prototypes, Weights, given_weights, require_room
 
 # Each rule's starting rate, and the rows that it needs per prototype.

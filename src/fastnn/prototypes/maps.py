@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.blocks import Blocks
 from .._core.inputs import has_missing
-from .._core.params import ARRAY, BOOLEAN, COUNT, NON_NEGATIVE, NONE, one_of, sequence_of
+from .._core.params import ARRAY, AUTO, BOOLEAN, COUNT, NON_NEGATIVE, NONE, one_of, sequence_of
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop
@@ -19,7 +19,7 @@ from .._kernels.online import scheduled
 from .._kernels.rows import Rows
 from .._kernels.team import Team
 from . import batch, starts
-from .course import AUTO, DECAY, ONLINE_RULES, Course, rate_schedule, span_of
+from .course import DECAY, ONLINE_RULES, Course, rate_schedule, span_of
 from .grid import Grid
 from .layer import (
     PrototypeEstimator,
@@ -106,7 +106,7 @@ class KohonenLayer(PrototypeEstimator):
         lengths = tuple(int(n) for n in np.atleast_1d(shape))
         return Grid(lengths, self.topology == "hexagonal", bool(self.toroidal))
 
-    def _new_map(self, data: Blocks, partial: bool) -> tuple[Map, Array]:
+    def _new_model(self, data: Blocks, partial: bool) -> tuple[Map, Array]:
         """The map before training, and a sample of the rows."""
         rng, n_features = generator(self.random_state), data.X.shape[1]
         seed, given = draw_seed(rng), not isinstance(self.init, str)
@@ -138,7 +138,7 @@ class KohonenLayer(PrototypeEstimator):
         course = Course.planned(self, seed, n_rows, STEPS_PER_UNIT * grid.n_units, partial)
         return Map(Prototypes(first, self.metric, factors), grid, course), sample
 
-    def _resumed_map(self, data: Blocks, model: Map) -> tuple[Map, Array]:
+    def _resumed_model(self, data: Blocks, model: Map) -> tuple[Map, Array]:
         grid, known = model.grid, model.prototypes.feature_weights
         shape = grid.shape if isinstance(self.shape, str) else self.shape
         factors = check_feature_weights(self.feature_weights, data.X.shape[1])
@@ -178,7 +178,7 @@ class KohonenLayer(PrototypeEstimator):
         """`show` publishes a map. `teach` gets the winners of each run of rows that is learnt."""
         missing = data.total(has_gaps) > 0
         model, sample = (
-            self._resumed_map(data, self._model) if resumed else self._new_map(data, partial)
+            self._resumed_model(data, self._model) if resumed else self._new_model(data, partial)
         )
         if partial or teach or self.algorithm == "online":
             self._train_online(data, missing, model, sample, show, partial, teach)

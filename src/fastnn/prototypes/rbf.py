@@ -12,9 +12,9 @@ from .._core.blocks import Blocks
 from .._core.distributed import blocks_of, lazy, training_rows
 from .._core.docs import fill_in
 from .._core.estimator import read_only
-from .._core.inputs import check_rows, check_weights
+from .._core.inputs import check_rows, check_weights, refuse_out_of_range
 from .._core.memory import require_memory
-from .._core.params import ARRAY, BOOLEAN, COUNT, NON_NEGATIVE, POSITIVE, number, one_of
+from .._core.params import ARRAY, AUTO, BOOLEAN, COUNT, NON_NEGATIVE, POSITIVE, number, one_of
 from .._core.scaling import Moments
 from .._core.seeding import draw_seed, generator
 from .._core.threads import single_threaded_blas, team_for
@@ -23,8 +23,7 @@ from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels.rows import Rows
 from .._kernels.team import Team
 from . import radial, starts
-from .course import AUTO
-from .layer import PrototypeEstimator, Prototypes, Weights, given_weights, refuse_unmatched
+from .layer import PrototypeEstimator, Prototypes, Weights, given_weights
 from .radial import RadialNetwork
 
 COMPETITIVE_EPOCHS = 8
@@ -103,10 +102,7 @@ class RBF(PrototypeEstimator):
         if not given:
             rng = np.random.default_rng(seed)
             first = starts.distinct_rows(sample, weights, count, rng, repeat=False)
-        factors = None
-        if self.standardize:
-            spread = data.moments().spread(data.X.dtype)
-            factors = np.where(spread > 0, spread, np.inf) ** -2.0 if spread.any() else None
+        factors = data.moments().feature_weights(data.X.dtype) if self.standardize else None
         centres = given_weights(first, "centers", (len(first), n_features), dtype)
         learn = self.init == "competitive" and not given and not self._every_row
         return Prototypes(centres, feature_weights=factors), sample, learn
@@ -195,7 +191,7 @@ class RBF(PrototypeEstimator):
             with team_for(self.n_threads, network.work(X.shape[0])) as team:
                 return network.layer(Rows(X), team)
         except FloatingPointError:
-            refuse_unmatched(X, network.prototypes.weights.dtype, False)
+            refuse_out_of_range(X, network.prototypes.weights.dtype)
 
     def _outputs(self, X: Data) -> Array:
         network = self._fitted()

@@ -10,6 +10,7 @@ from scipy import sparse
 from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import as_binary, check_rows, refuse_non_binary, refuse_non_finite
+from .._core.portable import reduce_to_fields
 from .._core.types import Array, Callback, Data, Matrix
 from .._kernels.templates import BinaryCategories, Bits
 from .base import ATTRIBUTES, PARAMETERS, ResonantClusterer
@@ -21,16 +22,14 @@ def packed(X: Array, binarize: float | None) -> Array:
     octets, step = np.zeros((n_rows, (n + 63) // 64 * 8), np.uint8), 1 + 2**17 // n
     for start in range(0, n_rows, step):
         ones = block = X[start : start + step]
-        clean: Any
         if binarize is not None:
-            ones, clean = block > binarize, block.dtype.kind != "f" or np.isfinite(block).all()
-        elif not (clean := block.dtype == bool):
-            ones = block == 1
-            clean = np.count_nonzero(ones) + np.count_nonzero(block == 0) == block.size
-        if not clean:
-            if not np.isfinite(block).all():
+            if block.dtype.kind == "f" and not np.isfinite(block).all():
                 refuse_non_finite(X)
-            refuse_non_binary(block[~ones & (block != 0)][0])
+            ones = block > binarize
+        elif block.dtype != bool:
+            ones = block == 1
+            if np.count_nonzero(ones) + np.count_nonzero(block == 0) < block.size:
+                refuse_non_binary(X, block[~ones & (block != 0)])
         octets[start : start + step, : (n + 7) // 8] = np.packbits(ones, 1, "little")
     return octets.view(np.uint64)
 
@@ -52,8 +51,7 @@ class BitTemplates:
     vigilance: float
     classes: None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return BitTemplates, (self.templates, self.n_features, self.vigilance)
+    __reduce__ = reduce_to_fields
 
     def new_layer(self, limit: int) -> BinaryCategories:
         return BinaryCategories(self.templates, self.vigilance, limit, None, self.n_features)

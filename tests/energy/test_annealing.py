@@ -217,3 +217,11 @@ def test_a_million_sparse_spins_take_little_memory():
 def test_mistakes_are_named(call, words):
     with pytest.raises(ValueError, match=words):
         call(Ising(None, np.eye(2)))
+
+
+def test_sweeps_at_zero_temperature_never_climb():
+    h, J = glass(300)
+    h[0] = 1.6e4  # 16 bits cannot hold this beside the others
+    problem = Ising(h, sparse.csr_array(J * (np.random.default_rng(0).random(J.shape) < 0.02)))
+    start = anneal(problem, 2, temperatures=(3, 0.02), random_state=0).best_state
+    assert (anneal(problem, 3, schedule=[0] * 5, initial_states=start).states == start).all()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
@@ -121,3 +122,9 @@ def test_a_gibbs_step_draws_at_the_right_odds(n_rows):
     rbm.components_, rbm.intercept_visible_ = np.zeros((2, 3)), [-2, 0, 1]
     draws = np.vstack([rbm.gibbs(np.zeros((n_rows, 3))) for _ in range(3000 // n_rows)])
     assert_allclose(draws.mean(axis=0), 1 / (1 + np.exp([2, 0, -1])), atol=0.03)
+
+
+@pytest.mark.parametrize("held", [np.ndarray.tolist, pd.DataFrame])
+def test_booleans_are_states_however_they_are_held(held):
+    first, second = (RBM(4, random_state=0).fit(50 + 100 * BARS) for _ in range(2))
+    assert (first.gibbs(BARS > 0) == second.gibbs(held(BARS > 0))).all()

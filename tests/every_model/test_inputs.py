@@ -241,3 +241,11 @@ def test_pandas_missing_values_in_an_object_array_are_nan(case):
     objects = pd.DataFrame(X).astype("Float64").to_numpy()
     assert objects[0, 1] is pd.NA
     assert_same(*(case.make().fit(rows, y) for rows in (X, objects)), X)
+
+
+@every_model(where=lambda case: case.has("sparse") and case.name.startswith(("MLP", "RBM")))
+def test_sparse_values_beyond_the_models_dtype_are_refused(case):
+    X, y = case.data()
+    model = case.make().fit((X > 2).astype(np.float32), y)
+    with pytest.raises(ValueError, match="too large"):
+        answer(model, sparse.csr_array(X * 1e300))

@@ -143,3 +143,11 @@ def test_separability_is_decided_on_a_narrow_gap(form, scale, shift):
 def test_many_classes_are_each_set_against_the_rest():
     assert is_linearly_separable(np.eye(3), list("abc"))
     assert not is_linearly_separable([[0], [1], [2]], list("abc"))
+
+
+def test_adaline_follows_a_stream_through_a_change_of_scale():
+    rng, model = np.random.default_rng(0), Adaline(random_state=0)
+    for scale in [1] * 20 + [1e3] * 30:
+        X = scale * rng.normal(size=(50, 5))
+        model.partial_fit(X, X[:, 0] > 0, classes=[False, True])
+    assert model.score(X, X[:, 0] > 0) > 0.85

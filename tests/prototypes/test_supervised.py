@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, make_blobs
 from sklearn.metrics import recall_score, roc_auc_score
@@ -12,6 +13,7 @@ from sklearn.preprocessing import scale
 from fastnn import (
     LVQ,
     SOM,
+    CompetitiveLearning,
     CounterPropagationClassifier,
     CounterPropagationRegressor,
     RBFClassifier,
@@ -184,3 +186,15 @@ def test_the_automatic_penalty_follows_the_noise():
 def test_bad_widths_are_refused(width):
     with pytest.raises(ValueError, match="width"):
         RBFRegressor(2, width=[1, width]).fit(SQUARE, WAVES)
+
+
+@pytest.mark.parametrize(("dtype", "year"), [(np.float32, 2020), (np.float64, 1.7e9)])
+@pytest.mark.parametrize("dated", [np.s_[20:], np.s_[1:70]])
+def test_a_large_column_in_sparse_rows_does_not_drown_the_rest(dtype, year, dated):
+    rng, y, X = np.random.default_rng(0), np.arange(1200) % 6, np.zeros((1200, 400), dtype)
+    for row, label in zip(X, y, strict=True):
+        row[1 + 8 * label + rng.choice(8, 6, replace=False)] = rng.uniform(0.3, 0.5, 6)
+    X[dated, 0] = year
+    for model in CompetitiveLearning(14, 0, random_state=0), LVQ("olvq1", random_state=0):
+        dense, thin = (model.fit(rows, y).score(X, y) for rows in (X, sparse.csr_array(X)))
+        assert thin == pytest.approx(dense, rel=0.05)

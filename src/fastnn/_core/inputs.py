@@ -207,6 +207,17 @@ def _as_csr(X: Any, name: str, convert: bool) -> Matrix:
     return X
 
 
+def in_dtype(X: Matrix, dtype: Any) -> Matrix:
+    """Kernels convert dense rows as they read them, but not sparse ones."""
+    if isinstance(X, np.ndarray) or X.dtype == dtype:
+        return X
+    with np.errstate(over="ignore"):
+        converted = X.astype(dtype)
+    if not np.isfinite(converted.data).all():
+        refuse_out_of_range(X, dtype)
+    return converted
+
+
 def column_range(X: Matrix) -> tuple[Array, Array]:
     """Each column's least and greatest value."""
     if isinstance(X, np.ndarray):

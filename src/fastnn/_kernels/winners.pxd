@@ -18,6 +18,7 @@ cdef class WinnerLearner(Learner):
     cdef char* inputs  # their rows on the panels' scale, and then the same as a panel
     cdef char* between  # their distances to each other
     # Sparsely:
+    cdef bint sparse  # whether each run begins that way
     cdef char* zeros
     cdef char* gains  # a unit is its gain times its column of the panels
     cdef char* squares  # its squared length
@@ -27,7 +28,7 @@ cdef class WinnerLearner(Learner):
     cdef void begin(self) noexcept nogil
     cdef void measure(self, size position, size stop) noexcept nogil
     cdef void measure_block(self, size position, size stop) noexcept nogil
-    cdef void measure_sparse(self, size row) noexcept nogil
+    cdef bint measure_sparse(self, size row) noexcept nogil
     cdef void move(self, size unit, double rate) noexcept nogil
     cdef void move_sparse(self, size unit, double rate) noexcept nogil
     cdef void apply_gains(self, size column) noexcept nogil

@@ -16,6 +16,7 @@ cnp.import_array()
 
 cdef size BLOCK = 16
 cdef size FEATURES_PER_ENTRY = 20  # rows this sparse are learnt from their entries alone
+cdef size TRIAL_ROWS = 16
 cdef double LEAST_GAIN = 1e-9
 cdef double STARVED = 0.125  # of a fair share of the wins
 
@@ -36,12 +37,17 @@ cdef void follow_move(
         to_unit[j * stride] = after_move(to_unit[j * stride], to_row[j], gap, rate)
 
 
-cdef void complete_squares(
+cdef bint complete_squares(
     size n, real square, const real* squares, const real* gains, real* products
 ) noexcept nogil:
+    """|x|^2 + |w|^2 - 2 x.w. Returns False if it cancels for two units, whose order is then lost."""
     cdef size i
+    cdef int cancelled = 0
+    cdef real least = 1e-2 if real is float else 1e-7
     for i in range(n):
         products[i] = max(<real> 0, squares[i] + square + gains[i] * products[i])
+        cancelled += products[i] < least * (squares[i] + square)
+    return cancelled < 2
 
 
 cdef class WinnerLearner(Learner):
@@ -49,24 +55,31 @@ cdef class WinnerLearner(Learner):
 
     Many units are read once for a block of rows, and each move corrects that unit's distances from
     the rest of the block. For very sparse rows, a move shrinks the unit through its gain, and
-    touches only the row's entries.
+    touches only the row's entries; a row that this cannot rank ends that way until the next `begin`.
     """
 
     cdef int choose_way(self) except -1:
         cdef const Book* book = self.book
         cdef const fnn_ops* ops = book.ops
         cdef size block = min(BLOCK, ops.panel), area = round_up(block * book.n_features, 16)
-        if self.rows.table.n < block:
+        cdef const Table* table = &self.rows.table
+        cdef size i
+        if table.n < block:
             return 0
         if (
-            reads_sparsely(book, &self.rows.table)
+            reads_sparsely(book, table)
             and FEATURES_PER_ENTRY * self.rows.entries_per_row < book.n_features
             and not np.count_nonzero(self.codebook.origin)
         ):
-            self.way, self.room = SPARSELY, aligned(3 * book.width, self.memory.dtype)
+            self.sparse, self.room = True, aligned(3 * book.width, self.memory.dtype)
             self.zeros, self.table = cnp.PyArray_BYTES(self.room), self.distances
             self.gains = at(ops, self.zeros, book.width)
             self.squares = at(ops, self.gains, book.width)
+            self.begin()
+            for i in range(TRIAL_ROWS):  # such as with a column of years
+                self.sparse &= self.measure_sparse(row_at(table, i * table.n // TRIAL_ROWS))
+            self.way = ROW_BY_ROW
+        if self.sparse:
             self.work = 8.0 * (book.width + 50) * self.rows.entries_per_row + book.n_features + 3000
         elif book.n_units >= 3 * block:
             self.room = aligned(2 * area + block * (book.width + block), self.memory.dtype)
@@ -79,7 +92,8 @@ cdef class WinnerLearner(Learner):
         cdef const Book* book = self.book
         cdef size unit
         self.first = self.count = 0
-        if self.way == SPARSELY:
+        if self.sparse:
+            self.way = SPARSELY
             memset(self.staged, 0, book.n_features * book.ops.itemsize)
             load_query(book, self.staged, True, &self.queries[0])
             book.ops.match(&self.queries[0].row, NULL, book.width, book.panels, self.squares)
@@ -95,13 +109,13 @@ cdef class WinnerLearner(Learner):
     cdef void measure(self, size position, size stop) noexcept nogil:
         """Point `distances` at the row's. `move` needs them unchanged."""
         cdef const Book* book = self.book
+        if self.way == SPARSELY and not self.measure_sparse(row_at(&self.rows.table, position)):
+            self.finish()
+            self.way = ROW_BY_ROW
         if self.way == ROW_BY_ROW:
             load_position(book, &self.rows.table, position, True, self.staged, &self.queries[0])
             book.ops.match(&self.queries[0].row, NULL, book.width, book.panels, self.distances)
-            return
-        if self.way == SPARSELY:
-            self.measure_sparse(row_at(&self.rows.table, position))
-        else:
+        elif self.way == IN_BLOCKS:
             if position >= self.first + self.count:
                 self.measure_block(position, stop)
             self.index = position - self.first
@@ -123,7 +137,7 @@ cdef class WinnerLearner(Learner):
         ops.match_many(count, n, self.inputs, factor, block, panel, self.between, block)
         ops.match_many(count, n, self.inputs, factor, book.width, book.panels, self.table, book.width)
 
-    cdef void measure_sparse(self, size row) noexcept nogil:
+    cdef bint measure_sparse(self, size row) noexcept nogil:
         cdef const Book* book = self.book
         cdef const fnn_ops* ops = book.ops
         cdef const Table* table = &self.rows.table
@@ -141,14 +155,13 @@ cdef class WinnerLearner(Learner):
             )
             column += ops.panel
         if ops.itemsize == 4:
-            complete_squares[float](
-                book.width, self.square, <float*> self.squares, <float*> self.gains, <float*> self.table
+            return complete_squares[float](
+                book.n_units, self.square, <float*> self.squares, <float*> self.gains,
+                <float*> self.table,
             )
-        else:
-            complete_squares[double](
-                book.width, self.square, <double*> self.squares, <double*> self.gains,
-                <double*> self.table,
-            )
+        return complete_squares[double](
+            book.n_units, self.square, <double*> self.squares, <double*> self.gains, <double*> self.table
+        )
 
     cdef void move(self, size unit, double rate) noexcept nogil:
         """By rate * (x - w), for the row that was last measured."""

@@ -70,8 +70,7 @@ class Cooling:
         return np.asarray(given[0] ** (1 - progress) * given[1] ** progress)
 
     def chains(self, spins: Array, team: Team, first_read: int = 0) -> BaseChains:
-        coldest = self.temperatures[self.temperatures > 0].min(initial=np.inf)
-        make = self.problem._landscape.chains(self.n_reads, coldest, FOR_MINIMA)
+        make = self.problem._landscape.chains(self.n_reads, self.temperatures.min(), FOR_MINIMA)
         return make(spins, team, self.seed, first_read)
 
     def __call__(

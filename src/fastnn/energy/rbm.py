@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from .._core import params
 from .._core.distributed import lazy
 from .._core.estimator import Estimator, read_only
-from .._core.inputs import as_numbers, check_rows, column_range, refuse_out_of_range
+from .._core.inputs import as_numbers, check_rows, column_range, in_dtype, refuse_out_of_range
 from .._core.memory import require_memory
 from .._core.params import BOOLEAN, COUNT, POSITIVE
 from .._core.seeding import draw_seed, generator
@@ -253,7 +253,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """From one layer's values to the other's."""
         matrix, biases = self._model.weights, self._model.visible_biases
         weights, biases = (matrix[:-1], matrix[-1]) if upward else (matrix[:-1].T, biases)
-        X = X if isinstance(X, np.ndarray) else X.astype(matrix.dtype, copy=False)
+        X = in_dtype(X, matrix.dtype)
         try:
             if X.shape[0] <= FEW_ROWS:
                 with np.errstate(over="raise", invalid="raise"):
@@ -308,8 +308,10 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         params.check("gibbs", locals(), {"n_steps": COUNT})
         machine, single = self._fitted(), np.ndim(v) == 1
-        rows = np.asarray(v)[None] if single else v
-        limits = None if getattr(rows, "dtype", None) == np.bool_ else machine.limits
+        v = np.asarray(v) if single or isinstance(v, (list, tuple)) else v
+        dtypes = v.dtypes if hasattr(v, "columns") else [getattr(v, "dtype", None)]
+        boolean = machine.limits is not None and {getattr(d, "kind", "") for d in dtypes} == {"b"}
+        rows, limits = v[None] if single else v, None if boolean else machine.limits
         states = _as_chances(check_rows(self, rows, accept_sparse=True), limits)
         machine.calls += 1
         for layer in range(2 * n_steps):

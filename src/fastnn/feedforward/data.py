@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.distributed import DaskBlocks
-from .._core.inputs import check_rows, refuse_out_of_range
+from .._core.inputs import check_rows, in_dtype, refuse_out_of_range
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix
 from .._kernels.inference import forward_work
@@ -40,11 +40,6 @@ def class_examples(
     return Examples(X, codes - 1 if n_units == 1 else codes, np.full((1, n_units), no), weights)
 
 
-def in_dtype(X: Matrix, dtype: Any) -> Matrix:
-    """Kernels convert dense rows as they read them, but not sparse ones."""
-    return X.astype(dtype, copy=False) if sparse.issparse(X) else X
-
-
 def infer(
     estimator: Any,
     kernel: Callable[..., Array],
@@ -57,7 +52,7 @@ def infer(
     X = check_rows(estimator, X, accept_sparse=True, finite=False)
     if prepare:
         X = prepare(X)
-    rows = Rows(X if type(X) is np.ndarray else in_dtype(X, network.dtype))
+    rows = Rows(in_dtype(X, network.dtype))
     try:
         with team_for(estimator.n_threads, forward_work(network, rows)) as team:
             result = kernel(network, rows, team, *arguments)

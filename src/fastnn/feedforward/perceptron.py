@@ -407,6 +407,8 @@ class Adaline(NeuronLayer):
 
     def _train(self, model: Model, rows: Rows, partial: bool) -> None:
         auto, weight = isinstance(self.learning_rate, str), total_weight(rows)
+        # Zero weights give a loss of a half per neuron. The automatic rate cannot overshoot.
+        limit = np.inf if auto else 1e3 * model.network.sizes[1] * model.scalars.get("excess", 1)
         mean_weight = model.count_weight(len(rows), weight)
         rate = self._auto_rate(model, rows, mean_weight) if auto else self.learning_rate
         learner = NeuronLearner(model.network, rows, "delta", rate, auto, self.activation)
@@ -418,11 +420,7 @@ class Adaline(NeuronLayer):
         with Loop(self, publish, 1 if partial else None) as loop:
             while loop.running:
                 loss = self._epoch(loop, learner, model, rows) / weight
-                # Zero weights give a loss of a half per neuron.
-                if (
-                    not loss < 1e3 * model.network.sizes[1]
-                    or not np.isfinite(model.network.params).all()
-                ):
+                if not loss < limit or not np.isfinite(model.network.params).all():
                     raise diverged(
                         "Use learning_rate='auto' or a lower rate, with standardize=True."
                     )

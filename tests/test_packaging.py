@@ -30,7 +30,7 @@ assert state.tolist() == [-1, 1]
 """
 
 PROCESS_STATE = """
-import os, signal, sys, threading, warnings
+import os, signal, sys, warnings
 
 def process_state():
     tiny = sys.float_info.min
@@ -40,7 +40,7 @@ def process_state():
         "path": list(sys.path),
         "warnings": list(warnings.filters),
         "signals": [signal.getsignal(number) for number in signal.valid_signals()],
-        "threads": threading.active_count(),
+        "threads": len(sys._current_frames()),
         "denormals": (tiny / 4 * 4).hex(),
     }
 

@@ -1,5 +1,6 @@
 import pickle
 import signal
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -166,7 +167,7 @@ def test_max_time_ends_in_minima(options, max_time):
 
 @pytest.mark.parametrize("n_threads", [1, 2])
 def test_ctrl_c_ends_the_run_and_its_threads(n_threads):
-    problem, running = Ising(*glass(100)), set(threading.enumerate())
+    problem, running = Ising(*glass(100)), set(sys._current_frames())
     timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
 
     def run():
@@ -181,7 +182,7 @@ def test_ctrl_c_ends_the_run_and_its_threads(n_threads):
         timer.cancel()
         timer.join()
         signal.signal(signal.SIGINT, handler)
-    assert set(threading.enumerate()) <= running
+    assert set(sys._current_frames()) <= running
 
 
 def test_a_million_sparse_spins_take_little_memory():

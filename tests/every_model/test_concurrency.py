@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -46,11 +47,11 @@ def test_many_threads_may_predict_at_once(case):
 def test_many_threads_may_fit_at_once_and_leave_nothing_behind(case):
     X, y = case.large_data()
     expected = heavy(case).fit(X, y)
-    running, limits = set(threading.enumerate()), threadpool_info()
+    running, limits = set(sys._current_frames()), threadpool_info()
     with ThreadPoolExecutor(3) as pool:
         for model in pool.map(lambda _: heavy(case).fit(X, y), range(3)):
             assert_same(model, expected, X)
-    assert set(threading.enumerate()) <= running
+    assert set(sys._current_frames()) <= running
     assert threadpool_info() == limits
 
 
@@ -204,11 +205,11 @@ without_fit = pytest.mark.parametrize("run", [annealed, sampled, cooled, relaxed
 @forks
 @without_fit
 def test_networks_without_fit_agree_across_threads_and_forks(run):
-    expected, running = run(200), set(threading.enumerate())
+    expected, running = run(200), set(sys._current_frames())
     with ThreadPoolExecutor(3) as pool:
         for found in pool.map(run, [200] * 3, [1, 3, None]):
             assert_array_equal(found, expected)
-    assert set(threading.enumerate()) <= running
+    assert set(sys._current_frames()) <= running
     assert exit_code_in_a_fork(lambda: assert_array_equal(run(200), expected)) == 0
 
 
@@ -217,3 +218,15 @@ def test_ctrl_c_is_prompt_in_networks_without_fit(run):
     expected = run(10)
     interrupt_after(0.05, lambda: run(10**12))
     assert_array_equal(run(10), expected)
+
+
+def test_ending_a_team_runs_no_finaliser_that_could_swallow_ctrl_c():
+    called = set()
+    sys.setprofile(lambda frame, event, _: event == "call" and called.add(frame.f_code.co_filename))
+    try:
+        with threads.team_for(3, 1e12) as team:
+            members = team.members
+        del team
+    finally:
+        sys.setprofile(None)
+    assert (members, called) == (3, {threads.__file__})

@@ -1,5 +1,6 @@
 """How many threads a job gets. They live for one call, so a fork never finds them half-way."""
 
+import _thread
 import math
 import os
 import threading
@@ -37,24 +38,33 @@ def _recent_cores(second: int, limit: str | None) -> int:
 
 
 class _Threads(Team):
+    """Its helpers are bare threads: a Ctrl-C that lands while a `threading.Thread` is being
+    finalised is lost, and starting one waits for it to run."""
+
     def __enter__(self) -> Self:
-        self.helpers: list[threading.Thread] = []
+        self.serving: list[_thread.LockType] = []
         try:
             _at_work.add(self)
             for member in range(1, self.members):
-                helper = threading.Thread(target=self.serve, args=(member,), daemon=True)
-                helper.start()
-                self.helpers.append(helper)
+                (lock := _thread.allocate_lock()).acquire()
+                _thread.start_new_thread(self._help, (member, lock))
+                self.serving.append(lock)
         except BaseException:
             self.__exit__()
             raise
         return self
 
+    def _help(self, member: int, serving: _thread.LockType) -> None:
+        try:
+            self.serve(member)
+        finally:
+            serving.release()
+
     def __exit__(self, *error: object) -> None:
         super().__exit__()
         _at_work.discard(self)
-        for helper in self.helpers:
-            helper.join()
+        for lock in self.serving:
+            lock.acquire()
 
 
 def team_for(n_threads: int | None, work: float, work_per_step: float = math.inf) -> Team:

@@ -7,6 +7,7 @@ from scipy import sparse, special, stats
 
 from fastnn._core.threads import ALONE, team_for
 from fastnn._kernels import recall
+from fastnn._kernels.energies import energies
 from fastnn._kernels.packed import PackedChains, PackedCouplings
 from fastnn._kernels.spins import Chains, Couplings, random_states
 from tests.reference import energy
@@ -107,6 +108,16 @@ def test_a_chain_depends_on_its_number_and_not_on_its_group_or_thread(isa, dtype
     assert_array_equal(run(alone, 1), together[:, alone : alone + 1])
     with team_for(3, 1e12) as team:
         assert_array_equal(run(0, 70, team), together)
+
+
+@pytest.mark.parametrize("held", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("n", "n_states"), [(1, 1), (5, 0), (23, 9), (261, 71)])
+def test_energies(isa, held, n, n_states):
+    rng, states = np.random.default_rng(0), random_states(n_states, n, 0)
+    matrix, linear = rng.normal(size=(n, n)) * (rng.random((n, n)) < 0.4), rng.normal(size=n)
+    expected = states @ linear + (states @ matrix * states).sum(axis=1)
+    with team_for(2, 1e12) as team:
+        assert_allclose(energies(held(matrix), linear, states, team), expected, atol=1e-11)
 
 
 @pytest.mark.parametrize("factored", [False, True])

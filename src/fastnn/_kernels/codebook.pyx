@@ -1,7 +1,7 @@
 """Prototypes, laid out for matching."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs, frexp, isinf, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.string cimport memset
 
 import numpy as np
@@ -284,11 +284,17 @@ cdef RowState mask_missing(const Book* book, const real* raw, Query* query) noex
     cdef real* factor = x + n
     cdef real* gate = factor + n
     cdef double weight, present = 0, whole = 0
+    cdef int count = 0, infinite = 0
     for k in range(n):
-        if isinf(raw[k]):
-            return INFINITE
         gate[k] = raw[k] == raw[k]
-        x[k] = x[k] if gate[k] else 0
+        x[k] = x[k] if raw[k] == raw[k] else 0
+        count += raw[k] == raw[k]
+        infinite += (raw[k] == <real> INFINITY) | (raw[k] == <real> -INFINITY)
+    if infinite:
+        return INFINITE
+    if book.plain:
+        factor, present, whole = gate, count, n
+    for k in range(0 if book.plain else n):
         factor[k] = (<real*> book.factor)[k] * gate[k]
         weight = book.multiplier[k] * book.unit
         weight *= 1 if book.metric == FNN_MANHATTAN else weight

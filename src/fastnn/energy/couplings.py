@@ -28,9 +28,15 @@ def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Mat
     matrix = as_matrix(values, name, accept_sparse=accept_sparse)
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be a square matrix, but it has shape {matrix.shape}.")
-    matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else np.array(matrix, np.float64)
+    matrix = (
+        sparse.csr_array(matrix)
+        if sparse.issparse(matrix)
+        else np.array(matrix, np.float64, order="C")
+    )
     entries: Any = matrix.data if sparse.issparse(matrix) else matrix
     _seal(entries, name)
+    if entries is not matrix:  # kernels trust these
+        matrix.indices.flags.writeable = matrix.indptr.flags.writeable = False
     return matrix
 
 

@@ -9,8 +9,9 @@ from scipy import sparse
 from .._core import params
 from .._core.inputs import as_numbers
 from .._core.portable import Portable
-from .._core.threads import single_threaded_blas
+from .._core.threads import ALONE
 from .._core.types import Array, Data, Matrix
+from .._kernels.energies import energies
 from .couplings import Landscape, per_unit, square_matrix, without_diagonal
 
 FEW_VARIABLES = 32  # these are swept sooner than SciPy can build a sparse matrix of them
@@ -62,19 +63,12 @@ class Quadratic(Portable):
         float or ndarray of shape (n_states,)
         """
         values = self._checked(states)
-        energies = self._energies(values.reshape(-1, self.n_variables))
-        return energies if values.ndim == 2 else float(energies[0])
+        found = self._energies(values.reshape(-1, self.n_variables))
+        return found if values.ndim == 2 else float(found[0])
 
     def _energies(self, states: Array) -> Array:
-        energies, step = np.empty(len(states)), max(16, 2**16 // self.n_variables)
-        dense = isinstance(self._quadratic, np.ndarray)
-        with single_threaded_blas(dense * len(states) * self._quadratic.size):
-            for start in range(0, len(states), step):
-                block = states[start : start + step].T.astype(np.float64, order="C")
-                fields = self._quadratic @ block
-                fields += self._linear[:, None]
-                energies[start : start + step] = np.einsum("ij,ij->j", fields, block)
-        return energies + self._offset
+        rows = np.ascontiguousarray(states)
+        return energies(self._quadratic, self._linear, rows, ALONE) + self._offset
 
     def to_ising(self) -> "Ising":
         """Return the Ising problem that has the same energies, with s = 2x - 1."""

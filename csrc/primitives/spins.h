@@ -81,19 +81,22 @@ static fnn_size next_flip(fnn_size i, fnn_size n, fnn_size width, real *spins,
 #define CASE(v) if (width == v * LANES) return next_flip_in_lanes(v, i, n, spins, fields, limits, change);
     FOR_PANEL_VECTORS(CASE)
 #undef CASE
-    /* Whole vectors, as `spread` stores them, so that these loads need not wait for the cache. */
-    unsigned wanted = ~0u << i % LANES;
-    for (i -= i % LANES; i < n; i += LANES, wanted = ~0u) {
-        const vec spin = load(spins + i);
-        const unsigned above = lanes_above(spin * load(fields + i), load(limits + i)) & wanted;
-        if (!above) continue;
-        const int lane = __builtin_ctz(above);
-        if (i + lane >= n) break;
-        *change = -2 * spins[i + lane];
-        store(spins + i, choose(lane_index() == lane, -spin, spin));
-        return i + lane;
+    /* Whole vectors, as `spread` stores them, so that these loads need not wait for the cache. Four
+     * at a time make for fewer branches, which cannot be foreseen. */
+    uint64_t above = 0, wanted = ~(uint64_t)0 << i % LANES;
+#define ABOVE(j) lanes_above(load(spins + (j)) * load(fields + (j)), load(limits + (j)))
+    for (i -= i % LANES; i + 3 * LANES < n; i += 4 * LANES, wanted = ~(uint64_t)0) {
+        UNROLL for (int j = 0; j < 4 * LANES; j += LANES) above |= (uint64_t)ABOVE(i + j) << j;
+        if (above &= wanted) break;
     }
-    return n;
+    for (; !above && i < n; i += LANES, wanted = ~(uint64_t)0)
+        if ((above = ABOVE(i) & wanted)) break;
+#undef ABOVE
+    if (!above || (i += __builtin_ctzll(above)) >= n) return n;
+    real *first = spins + (i & -(fnn_size)LANES);
+    *change = -2 * spins[i];
+    store(first, choose(lane_index() == (lane_int)(i & (LANES - 1)), -load(first), load(first)));
+    return i;
 }
 
 INLINE void spread_in_lanes(const int vectors, fnn_size count, const int32_t *index,

@@ -35,7 +35,7 @@ def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Mat
     )
     entries: Any = matrix.data if sparse.issparse(matrix) else matrix
     _seal(entries, name)
-    if entries is not matrix:  # kernels trust these
+    if not isinstance(matrix, np.ndarray):  # kernels trust these
         matrix.indices.flags.writeable = matrix.indptr.flags.writeable = False
     return matrix
 

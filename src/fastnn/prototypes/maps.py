@@ -233,7 +233,8 @@ class KohonenLayer(PrototypeEstimator):
         course.weigh(rows)
         hasty = partial and self.n_steps is None
         # A pass over the weights is bound by the cache, so it counts for many multiply-adds.
-        work = 32.0 * prototypes.weights.size
+        # But threads meet at every row, which is slow between cores that share no cache.
+        work = 12.0 * prototypes.weights.size
         with team_for(
             self.n_threads, work * (len(rows) if partial else course.n_steps), work
         ) as team:

@@ -63,7 +63,9 @@ cdef bint load_inputs(
     cdef const char* shift = at(ops, net.shift, first)
     cdef const char* scale = at(ops, net.scale, first)
     cdef size i, n = min(stop, layer.n_in) - first
-    if stop > layer.n_in and table.ops.itemsize == ops.itemsize and (table.order == NULL or n < 128):
+    # Shuffled rows that are long, or alone, do better with their prefetches spread among them.
+    cdef bint together = table.order == NULL or (n < 128 and count > 1)
+    if together and stop > layer.n_in and table.ops.itemsize == ops.itemsize:
         for i in range(0 if table.order == NULL else count):
             prefetch_ahead(table, start + i, first, n)
         return ops.standardize_tile(

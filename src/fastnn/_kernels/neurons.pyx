@@ -83,7 +83,7 @@ cdef void dense_pass(Pass* job, real* w, size start, size stop) noexcept nogil:
     for position in range(start, stop):
         row = row_at(table, position)
         prefetch_ahead(table, position, 0, n)
-        if table.ops.itemsize == ops.itemsize:  # whole vectors, so that the loads need not wait
+        if n < 64 and table.ops.itemsize == ops.itemsize:  # whole vectors, so that no load waits
             ops.standardize_tile(1, n, dense_row(table, row), 0, NULL, net.shift, net.scale, x, 0)
         else:
             ops.standardize(n, dense_row(table, row), table.ops.itemsize, net.shift, net.scale, x)

@@ -198,3 +198,12 @@ def test_a_large_column_in_sparse_rows_does_not_drown_the_rest(dtype, year, date
     for model in CompetitiveLearning(14, 0, random_state=0), LVQ("olvq1", random_state=0):
         dense, thin = (model.fit(rows, y).score(X, y) for rows in (X, sparse.csr_array(X)))
         assert thin == pytest.approx(dense, rel=0.05)
+
+
+@pytest.mark.parametrize("rule", ["lvq1", "glvq"])
+def test_overlapping_classes_do_not_drive_the_prototypes_away(rule):
+    X = np.random.default_rng(0).random((100_000, 20), np.float32)
+    y = (5 * X[:, 0]).astype(int)
+    model = LVQ(rule, 20, random_state=0).fit(X, y)
+    assert np.abs(model.prototypes_).max() < 10
+    assert model.score(X, y) > 0.4

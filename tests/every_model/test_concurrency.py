@@ -1,5 +1,6 @@
 """Threads, processes and Ctrl-C."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -123,16 +124,21 @@ def interrupt_after(delay, job):
 
     def run_until_interrupted():
         timer.start()
-        while True:
+        while not sent or time.monotonic() < sent[0] + 5:
             job()
 
     timer = threading.Timer(delay, interrupt)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Python drops an interrupt that lands in a callback, such as Hypothesis's for the collector,
+    # or the one through which threadpoolctl first finds BLAS.
+    threads._blas()
+    gc.disable()
     try:
         with pytest.raises(KeyboardInterrupt):
             run_until_interrupted()
         waited = time.monotonic() - sent[0]
     finally:
+        gc.enable()
         timer.cancel()
         timer.join()
         signal.signal(signal.SIGINT, handler)

@@ -209,12 +209,8 @@ def _betas(
     ends = [float(end) for end in ends]
     if kind == "geometric" and 0 in ends:
         raise ValueError("A geometric beta_range must be positive. A linear one may hold 0.")
-    if n_sweeps <= each:
-        return np.full(n_sweeps, ends[1]), ends
-    progress = np.arange(n_sweeps) // each / (n_sweeps // each - 1)
-    if kind == "geometric":
-        return ends[0] ** (1 - progress) * ends[1] ** progress, ends
-    return ends[0] * (1 - progress) + ends[1] * progress, ends
+    spaced: Any = np.geomspace if kind == "geometric" else np.linspace
+    return np.repeat(ends[1] if n_sweeps == each else spaced(*ends, n_sweeps // each), each), ends
 
 
 def _sweep(

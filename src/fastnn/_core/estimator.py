@@ -71,9 +71,9 @@ class Estimator(Portable, BaseEstimator):
     def _check_parameters(self) -> None:
         """Streams come here for every row, so values that passed last time are not tested again."""
         kind, rules = type(self), self._all_rules()
-        values = [*map(vars(self).__getitem__, rules)]
-        if not all(map(is_, values, _passed.get(kind, _NOTHING))):
-            known = zip(rules, values, _passed.get(kind, _NOTHING), strict=False)
+        values, passed = [*map(vars(self).__getitem__, rules)], _passed.get(kind, _NOTHING)
+        if not all(map(is_, values, passed)):
+            known = zip(rules, values, passed, strict=False)
             changed = {name: rules[name] for name, value, old in known if value is not old}
             params.check(kind.__name__, vars(self), changed)
             if any(_is_immutable(getattr(self, name)) for name in changed):

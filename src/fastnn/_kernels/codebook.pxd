@@ -66,6 +66,16 @@ cdef inline RowState load_query(
     return USABLE if finite and book.plain else inspect_row(book, raw, query)
 
 
+cdef inline char* unit_column(const Book* book, size unit) noexcept nogil:
+    """A unit's first weight on the panels. The others follow, `unit_stride` apart."""
+    cdef size first = unit & -book.ops.panel
+    return at(book.ops, book.panels, first * book.n_features + unit - first)
+
+
+cdef inline size unit_stride(const Book* book, size unit) noexcept nogil:
+    return min(book.ops.panel, book.width - (unit & -book.ops.panel))
+
+
 cdef inline double exact_distance(const Book* book, const char* raw, size unit) noexcept nogil:
     """On the panels' scale, in double."""
     return book.ops.distance(

@@ -87,9 +87,9 @@ cdef void convert_block(
     cdef const fnn_ops* ops = book.ops
     cdef const real* origin = <real*> book.origin + k
     cdef const real* scale = <real*> book.scale + k
-    cdef size i, j, n = book.n_features, run = min(RUN, n - k), first = unit & -ops.panel
-    cdef size count = min(ops.lanes, book.n_units - unit), stride = min(ops.panel, book.width - first)
-    cdef real* columns = <real*> book.panels + first * n + k * stride + unit - first
+    cdef size i, j, n = book.n_features, run = min(RUN, n - k)
+    cdef size count = min(ops.lanes, book.n_units - unit), stride = unit_stride(book, unit)
+    cdef real* columns = <real*> unit_column(book, unit) + k * stride
     weights += unit * n + k
     if to_panels:
         for i in range(count):

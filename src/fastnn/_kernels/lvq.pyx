@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fabs
 
-from .codebook cimport Book, Query, divides
+from .codebook cimport Book, Query, divides, unit_column, unit_stride
 from .online cimport load_position, value_at
 from .rows cimport Table, row_at, weight_of
 from .simd cimport at, buffer_of, fnn_ops, get, put, size
@@ -63,10 +63,10 @@ cdef class LVQLearner(WinnerLearner):
     cdef bint in_box(self, size unit) noexcept nogil:
         cdef const Book* book = self.book
         cdef const fnn_ops* ops = book.ops
-        cdef size k, first = unit & -ops.panel, stride = min(ops.panel, book.width - first)
+        cdef size k, stride = unit_stride(book, unit)
         cdef double w, gain = get(ops, self.gains, unit) if self.way == SPARSELY else 1
         for k in range(book.n_features):
-            w = gain * get(ops, book.panels, first * book.n_features + unit - first + k * stride)
+            w = gain * get(ops, unit_column(book, unit), k * stride)
             if not get(ops, book.low, k) <= w <= get(ops, book.high, k):
                 return False
         return True

@@ -6,6 +6,8 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
+from .._core.memory import require_memory
+
 from .rows cimport Rows, Table, row_in
 from .simd cimport FNN_BLOCK_WORDS, at, buffer_of, ceil_div, ops_for, real, round_up
 from .vigilance cimport Search, extended
@@ -175,13 +177,10 @@ cdef class BinaryCategories(Categories):
 
 
 def require_room(size capacity, double bytes_each):
-    if capacity * bytes_each > 1 << 20:
-        from .._core.memory import require_memory
-
-        require_memory(
-            2 * capacity * (bytes_each + 40), f"Room for {capacity:,} categories",
-            "Lower the vigilance, or set max_categories.",
-        )
+    require_memory(
+        2 * capacity * (bytes_each + 40), f"Room for {capacity:,} categories",
+        "Lower the vigilance, or set max_categories.",
+    )
 
 
 cdef double in_order(size n, const real* x) noexcept nogil:

@@ -15,6 +15,9 @@ cdef inline bint reads_sparsely(const Book* book, const Table* table) noexcept n
     return table.indices != NULL and book.from_zero != NULL and table.ops.itemsize == book.ops.itemsize
 
 
+cdef void sparse_products(
+    const Book* book, const Table* table, size row, const char* start, char* out
+) noexcept nogil
 cdef size sparse_distances(
     const Book* book, const Table* table, size row, char* room, char* out
 ) noexcept nogil

@@ -1,15 +1,30 @@
 """Squared Euclidean distances from several rows to every unit, on the panels' scale."""
 
-from .codebook cimport exact_distance
+from .codebook cimport exact_distance, unit_column, unit_stride
 from .rows cimport row_at, row_in
 from .simd cimport FNN_EUCLIDEAN, at, fnn_ops, real
+
+
+cdef void sparse_products(
+    const Book* book, const Table* table, size row, const char* start, char* out
+) noexcept nogil:
+    """out = start - 2 x.w for each column w of the panels."""
+    cdef const fnn_ops* ops = book.ops
+    cdef size column = 0, first = table.indptr[row]
+    while column < book.width:
+        ops.sparse_product(
+            table.indptr[row + 1] - first, table.indices + first, at(ops, table.values, first),
+            at(ops, book.from_zero, book.width), unit_stride(book, column), unit_column(book, column),
+            at(ops, start, column), at(ops, out, column),
+        )
+        column += ops.panel
 
 
 cdef size sparse_row(
     const Book* book, const Table* table, size row, char* room, real* out
 ) noexcept nogil:
     cdef const fnn_ops* ops = book.ops
-    cdef size k, unit, entry, column = 0, first = table.indptr[row]
+    cdef size k, unit, entry, first = table.indptr[row]
     cdef size count = table.indptr[row + 1] - first
     cdef const real* values = <real*> table.values + first
     cdef const real* from_zero = <real*> book.from_zero
@@ -22,13 +37,7 @@ cdef size sparse_row(
         x = values[entry] * book.multiplier[k]
         square += x * x
         own += x * (x - 2 * (<real*> book.origin)[k] * book.multiplier[k])
-    while column < book.width:
-        ops.sparse_product(
-            count, table.indices + first, values, from_zero + book.width,
-            min(ops.panel, book.width - column), at(ops, book.panels, column * book.n_features),
-            from_zero + column, out + column,
-        )
-        column += ops.panel
+    sparse_products(book, table, row, book.from_zero, <char*> out)
     constant, limit = <real> own, <real> square
     for unit in range(book.width):
         out[unit] += constant

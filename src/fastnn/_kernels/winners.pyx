@@ -6,11 +6,11 @@ from libc.string cimport memset
 
 import numpy as np
 
-from .codebook cimport Book, Query, load_query
+from .codebook cimport Book, Query, load_query, unit_column, unit_stride
 from .online cimport Schedule, hastened, load_position, schedule_of, value_at
 from .rows cimport Table, row_at, weight_of
 from .simd cimport aligned, at, buffer_of, ceil_div, fnn_ops, get, put, real, round_up, typenum_of
-from .tiles cimport reads_sparsely
+from .tiles cimport reads_sparsely, sparse_products
 
 cnp.import_array()
 
@@ -141,19 +141,13 @@ cdef class WinnerLearner(Learner):
         cdef const Book* book = self.book
         cdef const fnn_ops* ops = book.ops
         cdef const Table* table = &self.rows.table
-        cdef size entry, column = 0, first = table.indptr[row], stop = table.indptr[row + 1]
+        cdef size entry
         cdef double x
         self.index, self.square = row, 0
-        for entry in range(first, stop):
+        for entry in range(table.indptr[row], table.indptr[row + 1]):
             x = get(ops, table.values, entry) * book.multiplier[table.indices[entry]]
             self.square += x * x
-        while column < book.width:
-            ops.sparse_product(
-                stop - first, table.indices + first, at(ops, table.values, first),
-                at(ops, book.from_zero, book.width), min(ops.panel, book.width - column),
-                at(ops, book.panels, column * book.n_features), self.zeros, at(ops, self.table, column),
-            )
-            column += ops.panel
+        sparse_products(book, table, row, self.zeros, self.table)
         if ops.itemsize == 4:
             return complete_squares[float](
                 book.n_units, self.square, <float*> self.squares, <float*> self.gains,
@@ -185,13 +179,13 @@ cdef class WinnerLearner(Learner):
         cdef const Book* book = self.book
         cdef const fnn_ops* ops = book.ops
         cdef const Table* table = &self.rows.table
-        cdef size entry, k, first = unit & -ops.panel, stride = min(ops.panel, book.width - first)
-        cdef char* column = at(ops, book.panels, first * book.n_features + unit - first)
+        cdef size entry, k, stride = unit_stride(book, unit)
+        cdef char* column = unit_column(book, unit)
         cdef double square = get(ops, self.squares, unit), gap = get(ops, self.table, unit)
         put(ops, self.squares, unit, after_move[double](square, self.square, gap, rate))
         put(ops, self.gains, unit, get(ops, self.gains, unit) * (1 - rate))
         if not LEAST_GAIN < get(ops, self.gains, unit) < 1 / LEAST_GAIN:
-            self.apply_gains(first)
+            self.apply_gains(unit & -ops.panel)
         rate /= get(ops, self.gains, unit)
         for entry in range(table.indptr[self.index], table.indptr[self.index + 1]):
             k = table.indices[entry]
@@ -202,10 +196,10 @@ cdef class WinnerLearner(Learner):
         """To the panel that starts at this unit."""
         cdef const Book* book = self.book
         cdef const fnn_ops* ops = book.ops
-        cdef size k, stride = min(ops.panel, book.width - column)
+        cdef size k, stride = unit_stride(book, column)
         cdef char* gains = at(ops, self.gains, column)
         for k in range(book.n_features):
-            ops.multiply(stride, gains, at(ops, book.panels, column * book.n_features + k * stride))
+            ops.multiply(stride, gains, at(ops, unit_column(book, column), k * stride))
         for k in range(stride):
             put(ops, gains, k, 1)
 

@@ -190,10 +190,10 @@ def test_mistakes_are_named_and_open_no_figure(draw, error, message):
     assert not plt.get_fignums()
 
 
-def test_without_matplotlib_the_extra_is_named():
+def test_without_matplotlib_its_package_is_named():
     code = "import sys; sys.modules['matplotlib'] = None; import fastnn.plot"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "fastnn-classic[plot]" in run.stderr
+    assert "pip install matplotlib" in run.stderr
 
 
 def test_the_manuals_images_can_be_made(tmp_path):

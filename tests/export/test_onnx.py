@@ -191,4 +191,4 @@ def test_refusals():
 def test_without_onnx():
     code = "import sys; sys.modules['onnx'] = None; import fastnn as f; f.to_onnx(f.Neuron.OR())"
     error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert "fastnn[onnx]" in error.splitlines()[-1]
+    assert error.splitlines()[-1].endswith("pip install onnx")

@@ -27,7 +27,7 @@ class Graph:
         try:
             import onnx
         except ImportError as error:
-            raise ImportError("to_onnx needs onnx: pip install 'fastnn[onnx]'") from error
+            raise ImportError("to_onnx needs onnx: pip install onnx") from error
         self.onnx: Any = onnx
         self.dtype, self.numbers = np.dtype(dtype), numbers or count()
         self.nodes: list[Any] = []

@@ -3,9 +3,7 @@
 try:
     import matplotlib  # noqa: F401
 except ImportError as error:
-    raise ImportError(
-        "fastnn.plot needs Matplotlib, from the extra `plot`: pip install 'fastnn-classic[plot]'"
-    ) from error
+    raise ImportError("fastnn.plot needs Matplotlib: pip install matplotlib") from error
 
 from .energy import energy_against_temperature, recall
 from .feedforward import error_surface, learning_curve, separating_line

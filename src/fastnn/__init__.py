@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from . import problems as problems
     from ._core.config import get_include as get_include
     from ._core.config import show_config as show_config
+    from ._core.portable import LoadError as LoadError
     from .energy.annealing import AnnealResult as AnnealResult
     from .energy.annealing import anneal as anneal
     from .energy.boltzmann import BoltzmannMachine as BoltzmannMachine
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from .export.files import load as load
     from .export.files import save as save
     from .export.onnx import to_onnx as to_onnx
-    from .export.state import LoadError as LoadError
     from .feedforward.mlp import MLPClassifier as MLPClassifier
     from .feedforward.mlp import MLPRegressor as MLPRegressor
     from .feedforward.modular import ModularClassifier as ModularClassifier
@@ -79,7 +79,7 @@ _NAMES_BY_MODULE = {
     ".resonance.fuzzy": ["ARTMAP", "FuzzyART"],
     ".export.files": ["load", "save"],
     ".export.onnx": ["to_onnx"],
-    ".export.state": ["LoadError"],
+    "._core.portable": ["LoadError"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 _SUBMODULES = ["problems"]

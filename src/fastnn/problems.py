@@ -102,6 +102,8 @@ class TravellingSalesman(QUBO):
     14.0
     """
 
+    _saved_arguments = "distances", "penalty"
+
     def __init__(self, distances: Data, penalty: float | None = None) -> None:
         params.check("TravellingSalesman", locals(), {"penalty": params.NONE | params.POSITIVE})
         self.distances = square_matrix(distances, "distances", accept_sparse=False)

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import fastnn
+from fastnn._core.portable import FORMAT, public_class
 from fastnn._kernels import simd
-from fastnn.export.state import FORMAT, public_classes
 from fastnn.feedforward.solvers import SOLVERS
 from tests.every_model.models import CASES, every_model
 from tests.export.examples import W, given_models, outputs, resume
@@ -27,6 +27,7 @@ CASE = {case.name: case for case in CASES}
 MLP = CASE["MLPClassifier-adam"]
 SAVED = Path(__file__).parent / "saved"
 pytestmark = pytest.mark.filterwarnings("ignore::fastnn.CapacityWarning")
+PUBLIC_CLASSES = set(filter(public_class, [*fastnn.__all__, *fastnn.problems.__all__]))
 
 
 @pytest.fixture
@@ -353,9 +354,8 @@ def test_edited_files_of_given_models(name, path):
     check_edits(given_models()[name], None, None, path, 25)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_frozen_formats(version):
-    folder = SAVED / f"format_{version}"
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("format_*")), ids=lambda folder: folder.name)
+def test_frozen_formats(folder):
     expected = json.loads((folder / "expected.json").read_text())
     pickled = {}
     with open(folder / "models.pickle", "rb") as file:
@@ -372,5 +372,19 @@ def test_frozen_formats(version):
 
 
 def test_every_model_is_frozen():
-    frozen = {file.stem for file in SAVED.glob(f"format_{FORMAT}/*.fastnn")}
-    assert public_classes().keys() <= frozen, "Run python -m tests.export.saved.freeze"
+    frozen = {file.stem for file in SAVED.glob("format_*/*.fastnn")}
+    assert frozen >= PUBLIC_CLASSES, "Run python -m tests.export.saved.freeze"
+
+
+@every_model()
+def test_a_parameter_that_a_file_lacks_keeps_the_saved_behaviour(case):
+    model, X, _ = case.fitted()
+    state = model.__getstate__()
+    older = case.estimator().get_params(deep=False) | model._defaults_of_older_files
+    for name in older:
+        del state["attributes"][name]
+    restored = object.__new__(case.estimator)
+    restored.__setstate__(state)
+    assert restored.get_params(deep=False) == older
+    restored.set_params(**case.known(binarize=getattr(model, "binarize", None)))
+    assert_equal(outputs(restored, X), outputs(model, X))

@@ -7,11 +7,13 @@ from itertools import repeat
 from operator import is_
 from typing import Any, ClassVar
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from . import params
-from .portable import Portable
+from .portable import Portable, State
+from .records import FittedState, from_plain, length, same, to_plain
 from .types import Array
 
 _IMMUTABLE = {type(None), bool, int, float, str}
@@ -39,6 +41,7 @@ class Estimator(Portable, BaseEstimator):
 
     _rules: ClassVar[Mapping[str, params.Rule]] = {}  # for the parameters not in params.SHARED
 
+    _model_type: ClassVar[type[FittedState]]
     _model: Any
 
     @classmethod
@@ -51,6 +54,32 @@ class Estimator(Portable, BaseEstimator):
     def _all_rules(cls) -> dict[str, params.Rule]:
         known = {**params.SHARED, **cls._rules}
         return {name: known[name] for name in cls._parameter_names() if name in known}
+
+    def _plain_state(self) -> State:
+        attributes = vars(self).copy()
+        if "_model" in attributes:
+            attributes["_model"] = to_plain(attributes["_model"])
+        return {"attributes": attributes}
+
+    def _restore(self, state: State) -> None:
+        attributes = {**self._missing_parameters(), **state["attributes"]}
+        if "_model" in attributes:
+            attributes["_model"] = from_plain(attributes["_model"], state["format"])
+            self._check_restored(attributes)
+        self.__dict__.update(attributes)
+
+    def _check_restored(self, attributes: dict[str, Any]) -> None:
+        model = attributes["_model"]
+        if type(model) is not self._model_type:
+            raise ValueError("it holds what another kind of model has learnt")
+        widths = attributes["n_features_in_"], length(attributes.get("feature_names_in_"))
+        if not same(model.n_features, *widths):
+            raise ValueError("its weights disagree with its number of features")
+        if isinstance(self, ClassifierMixin):
+            (n_classes,) = np.shape(attributes["classes_"])
+            suits = attributes["_model"].suits_classes(n_classes)
+            if not suits or attributes.get("_n_classes", n_classes) != n_classes:
+                raise ValueError("its outputs disagree with its classes")
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as the parameters."""

@@ -6,11 +6,19 @@ from typing import Any, Self
 import numpy as np
 
 from .._kernels.rows import Rows, offset_moments
+from .params import (
+    POSITIVE,
+)
+from .records import (
+    DOUBLES,
+    saved,
+)
 from .types import Array
 
 WEIGHT_MEMORY = 400  # the most calls that count towards the mean sample weight
 
 
+@saved("moments", {"mean": DOUBLES, "variance": DOUBLES, "weight": POSITIVE})
 @dataclass(frozen=True)
 class Moments:
     """The weighted mean and variance of each column."""
@@ -54,6 +62,9 @@ class Moments:
         """Those that make a Euclidean distance standardised; None if no column varies."""
         spread = self.spread(dtype)
         return np.where(spread > 0, spread, np.inf) ** -2.0 if spread.any() else None
+
+    def is_consistent(self) -> bool:
+        return len(self.mean) == len(self.variance)
 
 
 def recent_mean_weight(mean: float, rows_before: int, n_rows: int, total: float) -> float:

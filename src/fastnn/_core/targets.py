@@ -113,10 +113,15 @@ def encode(labels: Array, classes: Array, name: str = "y") -> Array:
     return np.asarray(codes)
 
 
+def outputs_suit_classes(n_units: int, n_classes: int) -> bool:
+    """One unit can stand for two classes."""
+    return n_units == n_classes or (n_units, n_classes) == (1, 2)
+
+
 def checked_classes(estimator: Any, n_units: int) -> Array:
-    """`classes_`, which the user may have replaced. One unit can stand for two classes."""
+    """`classes_`, which the user may have replaced."""
     classes = np.asarray(estimator.classes_)
-    if classes.shape != (n_units,) and (n_units, classes.shape) != (1, (2,)):
+    if classes.ndim != 1 or not outputs_suit_classes(n_units, len(classes)):
         raise ValueError(f"classes_ has shape {classes.shape}, for {n_units} output units.")
     return classes
 

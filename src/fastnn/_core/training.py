@@ -10,6 +10,11 @@ from typing import Any, Self
 from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels.team import WORK_PER_SLICE
+from .records import (
+    REAL,
+    WHOLE,
+    saved,
+)
 
 
 def diverged(remedy: str) -> ValueError:
@@ -118,6 +123,7 @@ def warn_unless_converged(estimator: Any) -> None:
         )
 
 
+@saved("plateau", {"best": REAL, "epochs": WHOLE})
 @dataclass
 class Plateau:
     """The lowest value so far, and how many epochs in a row have not clearly lowered it."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,8 @@ from scipy import sparse
 from .._core import params
 from .._core.memory import require_memory
 from .._core.params import COUNT, NON_NEGATIVE, NONE
-from .._core.portable import Portable
+from .._core.portable import GivenModel
+from .._core.records import WHOLE
 from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix, Seed
@@ -31,7 +32,7 @@ RULES = {
 }
 
 
-class BoltzmannMachine(Portable):
+class BoltzmannMachine(GivenModel):
     """Units of 0 and 1 whose states occur in proportion to exp(-E / T), for E = -½ xᵀWx + θ·x.
 
     Parameters
@@ -50,6 +51,10 @@ class BoltzmannMachine(Portable):
     >>> print(machine.sample(1000, clamped={0: 1})[:, 1].mean().round(1))
     1.0
     """
+
+    _saved_arguments = "weights", "thresholds", "n_threads"
+    _saved_counters: ClassVar = {"_seed": WHOLE, "_calls": WHOLE}
+    _derived = "_weights", "_thresholds", "_whole"
 
     def __init__(
         self,

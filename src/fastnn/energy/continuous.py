@@ -11,7 +11,7 @@ from .._core import params
 from .._core.inputs import as_numbers
 from .._core.memory import require_memory
 from .._core.params import NON_NEGATIVE, NONE, POSITIVE, one_of
-from .._core.portable import Portable
+from .._core.portable import GivenModel
 from .._core.threads import single_threaded_blas
 from .._core.types import Array, Data, Matrix
 from .couplings import per_unit, square_matrix
@@ -20,7 +20,7 @@ PATIENCE = 1000  # time constants that a recall may take to settle
 MARGIN = 1e-12  # a saturated output has an infinite potential, so it starts this far inside
 
 
-class ContinuousHopfield(Portable):
+class ContinuousHopfield(GivenModel):
     """Units whose potentials follow du/dt = -u / tau + Wv - θ, with outputs v = f(gain · u).
 
     Parameters
@@ -41,6 +41,9 @@ class ContinuousHopfield(Portable):
     >>> ContinuousHopfield([[0, 1], [1, 0]]).recall([1, -0.2]).round(3).tolist()
     [1.0, 1.0]
     """
+
+    _saved_arguments = "weights", "thresholds", "gain", "tau", "activation"
+    _derived = "_weights", "_thresholds"
 
     def __init__(
         self,

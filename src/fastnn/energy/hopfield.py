@@ -12,8 +12,21 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._core.estimator import Estimator
 from .._core.memory import require_memory
-from .._core.params import ARRAY, NONE, number, one_of
+from .._core.params import (
+    ARRAY,
+    NONE,
+    integer,
+    number,
+    one_of,
+)
 from .._core.portable import reduce_to_fields
+from .._core.records import (
+    DOUBLES,
+    WHOLE,
+    array,
+    same,
+    saved,
+)
 from .._core.seeding import draw_seed
 from .._core.threads import single_threaded_blas, team_for
 from .._core.types import Array, Data, Seed
@@ -50,6 +63,17 @@ class Recall(NamedTuple):
     periods: Array
 
 
+@saved(
+    "memory",
+    {
+        "weights": array("d", 2),
+        "thresholds": DOUBLES,
+        "patterns": array("b", 2),
+        "rule": one_of("hebb", "storkey", "projection", "given"),
+        "low": integer(-1, 0),
+        "seed": WHOLE,
+    },
+)
 @dataclass(frozen=True)
 class Memory:
     weights: Array
@@ -60,9 +84,6 @@ class Memory:
     seed: int
 
     def __post_init__(self) -> None:
-        n = len(self.thresholds)
-        if self.weights.shape != (n, n) or self.patterns.shape[1:] != (n,):
-            raise ValueError("The weights, thresholds and patterns do not go together.")
         self.weights.flags.writeable = self.thresholds.flags.writeable = False
 
     __reduce__ = reduce_to_fields
@@ -117,6 +138,14 @@ class Memory:
     def numbers(self) -> dict[bytes, int]:
         rows = list(enumerate(np.packbits(self.patterns > 0, axis=1)))
         return {row.tobytes(): number for number, row in reversed(rows)}
+
+    @property
+    def n_features(self) -> int:
+        return len(self.thresholds)
+
+    def is_consistent(self) -> bool:
+        sides = *self.weights.shape, self.patterns.shape[1]
+        return same(self.n_features, *sides) and bool((np.abs(self.patterns) == 1).all())
 
 
 def stored_weights(rule: str, earlier: Memory | None, new: Array, every: Array) -> Array:
@@ -184,6 +213,7 @@ class Hopfield(Estimator):
     array([1, 1, 1, 1, 0, 0, 0, 0])
     """
 
+    _model_type = Memory
     _rules: ClassVar = {
         "rule": one_of("hebb", "storkey", "projection"),
         "thresholds": NONE | number() | ARRAY,

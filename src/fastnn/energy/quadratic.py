@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._core import params
 from .._core.inputs import as_numbers
-from .._core.portable import Portable
+from .._core.portable import GivenModel
 from .._core.threads import ALONE
 from .._core.types import Array, Data, Matrix
 from .._kernels.energies import energies
@@ -17,9 +17,10 @@ from .couplings import Landscape, per_unit, square_matrix, without_diagonal
 FEW_VARIABLES = 32  # these are swept sooner than SciPy can build a sparse matrix of them
 
 
-class Quadratic(Portable):
+class Quadratic(GivenModel):
     """linear . v + v' quadratic v + offset, where each variable is `_low` or 1."""
 
+    _derived = "_linear", "_quadratic", "_offset", "_landscape"
     _low: ClassVar[int]
 
     def __init__(self, linear: Data, quadratic: Data, offset: float, name: str) -> None:
@@ -109,6 +110,7 @@ class Ising(Quadratic):
     -3.0
     """
 
+    _saved_arguments = "h", "J", "offset"
     _low = -1
 
     def __init__(self, h: Data, J: Data, offset: float = 0.0) -> None:
@@ -150,6 +152,7 @@ class QUBO(Quadratic):
     -1.0
     """
 
+    _saved_arguments: ClassVar[tuple[str, ...]] = "Q", "offset"
     _low = 0
 
     def __init__(self, Q: Data, offset: float = 0.0) -> None:

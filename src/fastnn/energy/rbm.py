@@ -12,7 +12,20 @@ from .._core.distributed import lazy
 from .._core.estimator import Estimator, read_only
 from .._core.inputs import as_numbers, check_rows, column_range, in_dtype, refuse_out_of_range
 from .._core.memory import require_memory
-from .._core.params import BOOLEAN, COUNT, POSITIVE
+from .._core.params import (
+    BOOLEAN,
+    COUNT,
+    NONE,
+    POSITIVE,
+)
+from .._core.records import (
+    MATRIX,
+    VECTOR,
+    WHOLE,
+    array,
+    same,
+    saved,
+)
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop, diverged
@@ -27,6 +40,16 @@ FEW_ROWS = 8  # these do not repay laying the weights out for the kernel
 ROUNDING = 1e-3  # scaled data may stray this far outside 0..1
 
 
+@saved(
+    "machine",
+    {
+        "weights": MATRIX,
+        "visible_biases": VECTOR,
+        "chains": MATRIX,
+        **dict.fromkeys(["seed", "draws", "calls"], WHOLE),
+        "limits": NONE | array("d", 2),
+    },
+)
 @dataclass
 class Machine:
     weights: Array  # a row per visible unit, and a last row of hidden biases
@@ -37,9 +60,17 @@ class Machine:
     calls: int = 0  # of `gibbs`
     limits: Array | None = None  # the values that stand for 0, and those for 1
 
-    def __post_init__(self) -> None:
-        if self.weights.shape != (len(self.visible_biases) + 1, *self.chains.shape[1:]):
-            raise ValueError("The weights, biases and chains do not go together.")
+    @property
+    def n_features(self) -> int:
+        return len(self.visible_biases)
+
+    def is_consistent(self) -> bool:
+        return (
+            self.weights.shape == (self.n_features + 1, self.chains.shape[1])
+            and self.weights.size > 0
+            and same(self.weights.dtype, self.visible_biases.dtype, self.chains.dtype)
+            and (self.limits is None or self.limits.shape == (2, self.n_features))
+        )
 
 
 def _layer(matrix: Array, activation: str) -> Network:
@@ -132,6 +163,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     [[1.0, 1.0, 0.0, 0.0]]
     """
 
+    _model_type = Machine
     _rules: ClassVar = {
         **dict.fromkeys(["n_components", "batch_size", "n_gibbs_steps"], COUNT),
         "n_iter": params.integer(0),

@@ -19,8 +19,8 @@ from scipy import sparse
 
 from .. import __version__
 from .._core.estimator import Estimator
+from .._core.portable import FORMAT, LoadError, Portable, blank, check_format, public_class
 from .._core.types import Array
-from .state import FORMAT, LoadError, check_format, public_classes, restore, state_of
 
 MANIFEST = "fastnn.json"
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -43,8 +43,8 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return {"bytes": value.hex()}
     if isinstance(value, np.generic):
         return {"scalar": _encode(np.asarray(value), arrays)}
-    if kind is public_classes().get(kind.__name__):
-        state = state_of(value)
+    if isinstance(value, Portable) and kind is public_class(kind.__name__):
+        state = value.__getstate__()
         if state["attributes"].get("callback") is not None:
             warnings.warn("A file holds no code, so the callback is left out.", stacklevel=4)
             state["attributes"]["callback"] = None
@@ -142,8 +142,8 @@ def _decode(value: Any, fetch: Callable[..., Array]) -> Any:
         case "random_state" | "generator":
             return _random(content, kind)
         case "model":
-            model: Any = object.__new__(public_classes()[content[0]])
-            restore(model, content[1])
+            model = blank(content[0])
+            model.__setstate__(content[1])
             wanted = model._parameter_names() if isinstance(model, Estimator) else ()
             if lacking := [name for name in wanted if name not in vars(model)]:
                 raise ValueError(f"the parameters {lacking} are missing")
@@ -173,7 +173,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     fastnn.load(f"{folder}/and.fastnn").bias
     -1.5
     """
-    if type(model) is not public_classes().get(type(model).__name__):
+    if type(model) is not public_class(type(model).__name__):
         raise TypeError(
             f"fastnn.save takes one of fastnn's own models and then a path, not a "
             f"{type(model).__name__}. Pickle a pipeline or a subclass."

@@ -45,6 +45,7 @@ ACTIVATIONS = (
 
 
 class BaseMLP(Estimator):
+    _model_type = Model
     _rules: ClassVar = {
         "hidden_layer_sizes": COUNT | params.sequence_of(COUNT),
         "activation": one_of(*ACTIVATIONS) | params.sequence_of(one_of(*ACTIVATIONS)),

@@ -9,7 +9,29 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._core.params import (
+    DICT,
+    NONE,
+    POSITIVE,
+    Rule,
+    sequence_of,
+)
+from .._core.records import (
+    DOUBLES,
+    LIST,
+    REAL,
+    SHAPE,
+    TEXT,
+    VECTOR,
+    WHOLE,
+    array,
+    length,
+    record,
+    same,
+    saved,
+)
 from .._core.scaling import Moments, recent_mean_weight
+from .._core.targets import outputs_suit_classes
 from .._core.training import Plateau
 from .._core.types import Array
 from .._kernels.network import Network
@@ -44,6 +66,63 @@ def _slight(mean: Array) -> Array:
     return np.asarray(1e-6 * np.where(mean != 0, np.abs(mean), 1))
 
 
+def _network_fields(network: Network) -> dict[str, Any]:
+    names = "sizes", "activations", "steepness", "loss", "shift", "scale"
+    return {
+        **{name: getattr(network, name) for name in names},
+        "weights": network.compact(network.params),
+        "kept": None if network.mask is None else network.compact(network.mask) > 0,
+    }
+
+
+def _network(
+    sizes: Any,
+    activations: Any,
+    steepness: float,
+    loss: str,
+    weights: Array,
+    shift: Array,
+    scale: Array,
+    kept: Array | None,
+) -> Network:
+    n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(sizes))
+    if not (same(n_weights, len(weights), length(kept)) and same(sizes[0], len(shift), len(scale))):
+        raise ValueError("the parts of its network disagree with each other")
+    network = Network(sizes, activations, steepness, loss, weights.dtype)
+    network.__setstate__([weights, shift, scale, kept])
+    return network
+
+
+saved(
+    "network",
+    {
+        "sizes": SHAPE,
+        "activations": sequence_of(TEXT),
+        "steepness": POSITIVE,
+        "loss": TEXT,
+        **dict.fromkeys(["weights", "shift", "scale"], VECTOR),
+        "kept": NONE | array("?", 1),
+    },
+    to_fields=_network_fields,
+    from_fields=_network,
+)(Network)
+
+# What solvers keep besides their vectors. A damping that is not positive would never grow.
+SCALARS = {
+    **dict.fromkeys(["mu", "alpha", "slowdown"], POSITIVE),
+    "beta_powers": Rule(lambda v: DOUBLES.accepts(v) and len(v) == 2, "two numbers"),
+}
+
+
+def _model(**fields: Any) -> "Model":
+    if any(np.shape(v) != (fields["network"].n_weights,) for v in fields["vectors"].values()):
+        raise ValueError("its solver's state does not go with its network")
+    model = object.__new__(Model)
+    model.__setstate__(fields)
+    return model
+
+
+@saved("history", dict.fromkeys(["loss", "validation_loss", "validation_score"], LIST))
 @dataclass
 class History:
     """The curves of training. They only grow, so successive models share one."""
@@ -58,11 +137,27 @@ class History:
         try:
             yield
         except Exception:
-            for curve, length in lengths:
-                del curve[length:]
+            for curve, end in lengths:
+                del curve[end:]
             raise
 
 
+@saved(
+    "feedforward",
+    {
+        "network": record(Network),
+        **dict.fromkeys(["input_moments", "target_moments"], NONE | record(Moments)),
+        **dict.fromkeys(["target_shift", "target_scale"], NONE | DOUBLES),
+        **dict.fromkeys(["seed", "epochs", "rows_trained", "rows_weighed"], WHOLE),
+        "mean_weight": POSITIVE,
+        "solver": TEXT,
+        **dict.fromkeys(["vectors", "scalars"], DICT),
+        **dict.fromkeys(["loss_plateau", "validation_plateau"], record(Plateau)),
+        "history": record(History),
+    },
+    to_fields=lambda model: model.__getstate__(),
+    from_fields=_model,
+)
 @dataclass
 class Model:
     """The network works on standardised data: it scales its inputs itself, and its outputs stand
@@ -256,3 +351,20 @@ class Model:
         network.set_scaling(network.shift, scale)
         self.input_moments = self.target_moments = None  # assigned weights fix the scaling
         self.vectors.pop("latest", None)  # a perceptron would go on from these
+
+    @property
+    def n_features(self) -> int:
+        return int(self.network.sizes[0])
+
+    def suits_classes(self, n_classes: int) -> bool:
+        return outputs_suit_classes(self.network.sizes[-1], n_classes)
+
+    def is_consistent(self) -> bool:
+        inputs, targets = (each and each.mean for each in (self.input_moments, self.target_moments))
+        scaling = targets, self.target_shift, self.target_scale
+        return (
+            same(self.n_features, length(inputs))
+            and same(self.network.sizes[-1], *map(length, scaling))
+            and (self.target_shift is None) == (self.target_scale is None)
+            and all(SCALARS.get(name, REAL).accepts(value) for name, value in self.scalars.items())
+        )

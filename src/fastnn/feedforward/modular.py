@@ -11,7 +11,18 @@ from .._core import targets
 from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
-from .._core.params import COUNT, NON_NEGATIVE, NONE, instance_of
+from .._core.params import (
+    COUNT,
+    NON_NEGATIVE,
+    NONE,
+    instance_of,
+)
+from .._core.records import (
+    LIST,
+    record,
+    same,
+    saved,
+)
 from .._core.scaling import Moments
 from .._core.seeding import generator
 from .._core.training import Loop
@@ -47,17 +58,26 @@ PARAMETERS = """n_experts : int, default=4
         "converged" when every expert has stopped, or one that all models share."""
 
 
+@saved("committee", {"prototypes": record(Prototypes), "experts": LIST})
 @dataclass(frozen=True)
 class Committee:
     prototypes: Prototypes
     experts: list[Any]
 
-    def __post_init__(self) -> None:
-        if len(self.experts) != len(self.prototypes):
-            raise ValueError("The experts do not go with the regions.")
+    @property
+    def n_features(self) -> int:
+        return self.prototypes.n_features
+
+    def suits_classes(self, n_classes: int) -> bool:
+        return all(0 <= e.classes_.min() <= e.classes_.max() < n_classes for e in self.experts)
+
+    def is_consistent(self) -> bool:
+        widths = (expert._model.network.sizes[0] for expert in self.experts)
+        return len(self.experts) == len(self.prototypes) and same(self.n_features, *widths)
 
 
 class Modular(PrototypeEstimator):
+    _model_type = Committee
     _kind: ClassVar[Any]
     centers_ = Weights()
 

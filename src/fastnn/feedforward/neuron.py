@@ -7,7 +7,7 @@ import numpy as np
 from .._core import params
 from .._core.inputs import as_numbers, refuse_non_finite, require_same_length
 from .._core.memory import require_memory
-from .._core.portable import Portable
+from .._core.portable import GivenModel
 from .._core.types import Array, Data
 from .._kernels.rows import all_finite, is_row_major
 from .._kernels.simd import activate
@@ -22,7 +22,7 @@ def _finite(values: Data, name: str) -> Array:
     return array
 
 
-class Neuron(Portable):
+class Neuron(GivenModel):
     """A unit whose output is f(steepness * (weights . x + bias)). Call it on a row or on rows.
 
     Parameters
@@ -43,6 +43,8 @@ class Neuron(Portable):
     >>> Neuron.AND()([[0, 1], [1, 1]]).tolist()
     [0.0, 1.0]
     """
+
+    _saved_arguments = "weights", "bias", "activation", "steepness"
 
     def __init__(
         self, weights: Data, bias: float = 0.0, activation: str = "step", steepness: float = 1.0

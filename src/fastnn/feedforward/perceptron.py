@@ -36,6 +36,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
     The model's network gives their potentials.
     """
 
+    _model_type = Model
     coef_ = RawLayer(slice(-1))
     intercept_ = RawLayer(-1)
 

@@ -7,7 +7,18 @@ from typing import ClassVar
 import numpy as np
 
 from .._core.blocks import Blocks
-from .._core.params import ARRAY, COUNT, NON_NEGATIVE, NONE, one_of
+from .._core.params import (
+    ARRAY,
+    COUNT,
+    NON_NEGATIVE,
+    NONE,
+    one_of,
+)
+from .._core.records import (
+    VECTOR,
+    record,
+    saved,
+)
 from .._core.seeding import draw_seed, generator
 from .._core.types import Array, Callback, Data, Seed
 from .._kernels.winners import WinnerTakeAll
@@ -28,11 +39,21 @@ STREAM_HASTE = 10.0  # with no n_steps, the rate is halved after about 80 rows p
 STREAM_REACH = 0.3  # a stream's C is at most conscience * this * N * the row's least d²
 
 
+@saved(
+    "competition", {"prototypes": record(Prototypes), "shares": VECTOR, "course": record(Course)}
+)
 @dataclass(frozen=True)
 class Competition:
     prototypes: Prototypes
     shares: Array
     course: Course
+
+    @property
+    def n_features(self) -> int:
+        return self.prototypes.n_features
+
+    def is_consistent(self) -> bool:
+        return len(self.prototypes) == len(self.shares)
 
 
 def typical_distance(prototypes: Prototypes, sample: Array, whole: bool) -> float:
@@ -87,6 +108,7 @@ class CompetitiveLearning(Quantizer):
     [1.0, 11.0]
     """
 
+    _model_type = Competition
     _rules: ClassVar = {
         **ONLINE_RULES,
         "n_clusters": COUNT,

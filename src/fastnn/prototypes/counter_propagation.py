@@ -13,14 +13,24 @@ from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights
-from .._core.params import AUTO, BOOLEAN, FRACTION, NONE, POSITIVE
+from .._core.params import (
+    AUTO,
+    BOOLEAN,
+    FRACTION,
+    NONE,
+    POSITIVE,
+)
+from .._core.records import (
+    MATRIX,
+    saved,
+)
 from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels.kohonen import outstar
 from .._kernels.rows import Rows
 from .._kernels.team import WORK_PER_SLICE
 from .layer import Weights, winners_of
-from .maps import PARAMETERS, KohonenLayer, Map
+from .maps import MAP_FIELDS, PARAMETERS, KohonenLayer, Map
 from .som import unit_averages
 
 OWN_PARAMETERS = f"""{PARAMETERS}
@@ -42,17 +52,20 @@ OWN_PARAMETERS = f"""{PARAMETERS}
         As in `SOM`."""
 
 
+@saved("taught_map", {**MAP_FIELDS, "outputs": MATRIX})
 @dataclass(frozen=True)
 class TaughtMap(Map):
     outputs: Array  # a row per unit
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.outputs.ndim != 2 or len(self.outputs) != self.grid.n_units:
-            raise ValueError("The output weights do not go with the prototypes.")
+    def suits_classes(self, n_classes: int) -> bool:
+        return bool(self.outputs.shape[1] == n_classes)
+
+    def is_consistent(self) -> bool:
+        return super().is_consistent() and len(self.outputs) == self.grid.n_units
 
 
 class CounterPropagation(KohonenLayer):
+    _model_type = TaughtMap
     _rules: ClassVar = {
         **KohonenLayer._rules,
         "joint": BOOLEAN,

@@ -5,7 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._core.params import AUTO, COUNT, FRACTION, NONE, Rule, one_of, sequence_of
+from .._core.params import (
+    AUTO,
+    COUNT,
+    FRACTION,
+    NONE,
+    POSITIVE,
+    Rule,
+    integer,
+    one_of,
+    sequence_of,
+)
+from .._core.records import (
+    WHOLE,
+    saved,
+)
 from .._core.scaling import recent_mean_weight
 from .._core.training import Loop
 from .._kernels.online import Learner
@@ -34,6 +48,14 @@ def rate_schedule(settings: Any, start: float) -> tuple[float, float, str]:
     return float(first), float(last), settings.rate_decay
 
 
+@saved(
+    "course",
+    {
+        **dict.fromkeys(["seed", "steps", "epochs", "rows_weighed"], WHOLE),
+        "n_steps": integer(1, 2**200),
+        "mean_weight": POSITIVE,
+    },
+)
 @dataclass
 class Course:
     """How far learning has got. Steps count rows."""

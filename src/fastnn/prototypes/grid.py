@@ -7,10 +7,18 @@ from itertools import product
 
 import numpy as np
 
+from .._core.params import (
+    BOOLEAN,
+)
+from .._core.records import (
+    SHAPE,
+    saved,
+)
 from .._core.types import Array
 from .._kernels.kohonen import MAX_AXES
 
 
+@saved("grid", {"shape": SHAPE, "hexagonal": BOOLEAN, "toroidal": BOOLEAN})
 @dataclass(frozen=True)
 class Grid:
     """Units are numbered in C order, and neighbours are 1 apart.

@@ -12,7 +12,20 @@ from sklearn.base import ClusterMixin, clone
 from .._core.distributed import lazy
 from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights, refuse_out_of_range
-from .._core.params import AUTO, COUNT, NONE, instance_of, integer, sequence_of
+from .._core.params import (
+    AUTO,
+    COUNT,
+    NONE,
+    instance_of,
+    integer,
+    sequence_of,
+)
+from .._core.records import (
+    LIST,
+    WHOLE,
+    same,
+    saved,
+)
 from .._core.seeding import generator
 from .._core.threads import team_for
 from .._core.training import Loop
@@ -34,6 +47,7 @@ def groups(winners: Array, members: Array) -> Iterator[tuple[int, Array]]:
         yield unit, ordered[ends[unit + 1] : ends[unit + 2]]
 
 
+@saved("tree", {"paths": sequence_of(sequence_of(WHOLE)), "maps": LIST})
 @dataclass(frozen=True)
 class Tree:
     """A map's path lists the units that lead to it from the root. Parents come before children."""
@@ -52,6 +66,19 @@ class Tree:
             (*path, i) for path, som in self.map_at.items() for i in range(som._n_features_out)
         ]
         return {path: i for i, path in enumerate(sorted(set(units) - set(self.paths)))}
+
+    @property
+    def n_features(self) -> int:
+        return int(self.maps[0]._model.n_features)
+
+    def is_consistent(self) -> bool:
+        units = {path: len(som._model.prototypes) for path, som in self.map_at.items()}
+        return (
+            len(units) == len(self.paths)
+            and self.paths[0] == ()
+            and all(0 <= path[-1] < units[path[:-1]] for path in self.paths[1:])
+            and same(*(som._model.n_features for som in self.maps))
+        )
 
 
 class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
@@ -93,6 +120,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
     (16, 2)
     """
 
+    _model_type = Tree
     _rules: ClassVar = {
         "shape": COUNT | sequence_of(COUNT),
         "max_depth": COUNT,

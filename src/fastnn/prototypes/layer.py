@@ -21,7 +21,16 @@ from .._core.inputs import (
     refuse_out_of_range,
 )
 from .._core.memory import require_memory
+from .._core.params import (
+    NONE,
+    one_of,
+)
 from .._core.portable import reduce_to_fields
+from .._core.records import (
+    DOUBLES,
+    MATRIX,
+    saved,
+)
 from .._core.threads import ALONE, team_for
 from .._core.types import Array, Data
 from .._kernels import search, tables
@@ -30,6 +39,14 @@ from .._kernels.rows import Rows, all_finite
 from .._kernels.team import Team
 
 
+@saved(
+    "prototypes",
+    {
+        "weights": MATRIX,
+        "metric": one_of("euclidean", "manhattan", "cosine"),
+        "feature_weights": NONE | DOUBLES,
+    },
+)
 @dataclass(frozen=True)
 class Prototypes:
     """A row of `weights` per unit, and how distances to them are measured."""
@@ -83,6 +100,16 @@ class Prototypes:
             known = replace(self, weights=self.weights[numbers]).codebook
             units[~taught] = numbers[search.nearest(known, Rows(self.weights[~taught]), ALONE)[0]]
         return units
+
+    @property
+    def n_features(self) -> int:
+        return int(self.weights.shape[1])
+
+    def is_consistent(self) -> bool:
+        factors = self.feature_weights
+        return self.weights.size > 0 and (
+            factors is None or (len(factors) == self.n_features and factors.min() >= 0)
+        )
 
 
 def winners_of(rows: Rows, team: Team, prototypes: Prototypes, allow_nan: bool = False) -> Array:

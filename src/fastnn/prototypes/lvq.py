@@ -22,6 +22,13 @@ from .._core.params import (
     one_of,
     sequence_of,
 )
+from .._core.records import (
+    DOUBLES,
+    array,
+    record,
+    same,
+    saved,
+)
 from .._core.seeding import draw_seed, generator
 from .._core.types import Array, Callback, Data, Seed
 from .._kernels import tables
@@ -42,6 +49,15 @@ PLACING_STEPS = 30  # rows per prototype that carry it from a sample to a centro
 STREAM_PROTOTYPES = 10  # per class, since a stream's length is unknown
 
 
+@saved(
+    "labelled_codebook",
+    {
+        "prototypes": record(Prototypes),
+        "bounds": array("p", 1),
+        "rates": DOUBLES,
+        "course": record(Course),
+    },
+)
 @dataclass(frozen=True)
 class LabelledCodebook:
     """Class c has the prototypes from bounds[c] to bounds[c + 1]."""
@@ -54,6 +70,20 @@ class LabelledCodebook:
     @property
     def codes(self) -> Array:
         return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+
+    @property
+    def n_features(self) -> int:
+        return self.prototypes.n_features
+
+    def suits_classes(self, n_classes: int) -> bool:
+        return len(self.bounds) == n_classes + 1
+
+    def is_consistent(self) -> bool:
+        return bool(
+            self.bounds[0] == 0
+            and same(self.bounds[-1], len(self.rates), len(self.prototypes))
+            and np.diff(self.bounds).min() >= 0
+        )
 
 
 class LVQ(ClassifierMixin, PrototypeEstimator):
@@ -96,6 +126,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
     ['b']
     """
 
+    _model_type = LabelledCodebook
     _rules: ClassVar = {
         **ONLINE_RULES,
         "rule": one_of(*RULES),

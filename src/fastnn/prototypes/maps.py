@@ -9,7 +9,20 @@ import numpy as np
 
 from .._core.blocks import Blocks
 from .._core.inputs import has_missing
-from .._core.params import ARRAY, AUTO, BOOLEAN, COUNT, NON_NEGATIVE, NONE, one_of, sequence_of
+from .._core.params import (
+    ARRAY,
+    AUTO,
+    BOOLEAN,
+    COUNT,
+    NON_NEGATIVE,
+    NONE,
+    one_of,
+    sequence_of,
+)
+from .._core.records import (
+    record,
+    saved,
+)
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop
@@ -69,15 +82,22 @@ PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         As in `MLPClassifier`."""
 
 
+MAP_FIELDS = {"prototypes": record(Prototypes), "grid": record(Grid), "course": record(Course)}
+
+
+@saved("map", MAP_FIELDS)
 @dataclass(frozen=True)
 class Map:
     prototypes: Prototypes
     grid: Grid
     course: Course
 
-    def __post_init__(self) -> None:
-        if len(self.prototypes) != self.grid.n_units:
-            raise ValueError("The grid does not go with the prototypes.")
+    @property
+    def n_features(self) -> int:
+        return self.prototypes.n_features
+
+    def is_consistent(self) -> bool:
+        return len(self.prototypes) == self.grid.n_units
 
 
 def has_gaps(rows: Rows, team: Team) -> int:

@@ -7,7 +7,18 @@ import numpy as np
 from scipy import linalg
 
 from .._core.blocks import Blocks
+from .._core.params import (
+    BOOLEAN,
+)
 from .._core.portable import reduce_to_fields
+from .._core.records import (
+    DOUBLES,
+    MATRIX,
+    VECTOR,
+    record,
+    saved,
+)
+from .._core.targets import outputs_suit_classes
 from .._core.types import Array
 from .._kernels import search, tables
 from .._kernels.radial import RadialLayer
@@ -19,6 +30,16 @@ from .layer import Prototypes
 PENALTIES = np.logspace(-12, 1, 53)  # what "auto" tries, as shares of the largest eigenvalue
 
 
+@saved(
+    "radial_network",
+    {
+        "prototypes": record(Prototypes),
+        "widths": DOUBLES,
+        "normalized": BOOLEAN,
+        "coef": MATRIX,
+        "intercept": VECTOR,
+    },
+)
 @dataclass(frozen=True)
 class RadialNetwork:
     """Its outputs are activities @ coef + intercept."""
@@ -40,6 +61,22 @@ class RadialNetwork:
 
     def work(self, n_rows: float) -> float:
         return 3 * self.prototypes.work(n_rows)
+
+    @property
+    def n_features(self) -> int:
+        return self.prototypes.n_features
+
+    def suits_classes(self, n_classes: int) -> bool:
+        return self.intercept is not None and outputs_suit_classes(len(self.intercept), n_classes)
+
+    def is_consistent(self) -> bool:
+        assert self.coef is not None
+        assert self.intercept is not None
+        return bool(
+            self.coef.shape == (len(self.prototypes), len(self.intercept))
+            and len(self.widths) == len(self.prototypes)
+            and self.widths.min() > 0
+        )
 
 
 def compete(data: Blocks, prototypes: Prototypes, team: Team) -> Prototypes:

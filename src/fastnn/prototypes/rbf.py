@@ -65,6 +65,7 @@ ATTRIBUTES = """centers_ : ndarray of shape (n_centers, n_features)
 
 
 class RBF(PrototypeEstimator):
+    _model_type = RadialNetwork
     _rules: ClassVar = {
         "centers": one_of("auto", "all") | COUNT | ARRAY,
         "init": one_of("competitive", "sample"),

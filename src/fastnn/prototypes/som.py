@@ -56,6 +56,8 @@ class SOM(Quantizer, KohonenLayer):
     ((6, 9), True)
     """
 
+    _model_type = Map
+
     def __init__(
         self,
         shape: str | int | Sequence[int] = "auto",

@@ -10,7 +10,15 @@ from scipy import sparse
 from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import as_binary, check_rows, refuse_non_binary, refuse_non_finite
+from .._core.params import (
+    COUNT,
+    FRACTION,
+)
 from .._core.portable import reduce_to_fields
+from .._core.records import (
+    array,
+    saved,
+)
 from .._core.types import Array, Callback, Data, Matrix
 from .._kernels.templates import BinaryCategories, Bits
 from .base import ATTRIBUTES, PARAMETERS, ResonantClusterer
@@ -44,6 +52,7 @@ def as_bits(X: Matrix, binarize: float | None) -> Bits:
     return Bits(X.shape[1], sparse=X)
 
 
+@saved("bit_templates", {"templates": array("Q", 2), "n_features": COUNT, "vigilance": FRACTION})
 @dataclass(frozen=True)
 class BitTemplates:
     templates: Array  # packed
@@ -59,6 +68,12 @@ class BitTemplates:
     @cached_property
     def layer(self) -> BinaryCategories:
         return self.new_layer(0)
+
+    def is_consistent(self) -> bool:
+        n_words, last_bits = -(-self.n_features // 64), self.n_features % 64
+        return self.templates.shape[1] == n_words and not (
+            last_bits and (self.templates[:, -1] >> np.uint64(last_bits)).any()
+        )
 
 
 @fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)
@@ -88,6 +103,8 @@ class ART1(ResonantClusterer):
     >>> ART1(0.6).fit([[1, 1, 1, 0, 0], [1, 1, 0, 0, 0], [0, 0, 0, 1, 1]]).labels_
     array([0, 0, 1])
     """
+
+    _model_type = BitTemplates
 
     def __init__(
         self,

@@ -13,8 +13,22 @@ from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows, column_range
-from .._core.params import ARRAY, NONE, POSITIVE, number
+from .._core.params import (
+    ARRAY,
+    FRACTION,
+    NONE,
+    POSITIVE,
+    number,
+)
 from .._core.portable import reduce_to_fields
+from .._core.records import (
+    MATRIX,
+    VECTOR,
+    array,
+    length,
+    same,
+    saved,
+)
 from .._core.types import Array, Callback, Data
 from .._kernels.rows import Rows
 from .._kernels.templates import FuzzyCategories
@@ -40,6 +54,16 @@ FUZZY_ATTRIBUTES = f"""templates_ : ndarray of shape (n_categories, 2 * n_featur
     {ATTRIBUTES}"""
 
 
+@saved(
+    "boxes",
+    {
+        "templates": MATRIX,
+        **dict.fromkeys(["low", "high"], VECTOR),
+        **dict.fromkeys(["vigilance", "rate"], FRACTION),
+        "choice": POSITIVE,
+        "classes": NONE | array("i", 1),
+    },
+)
 @dataclass(frozen=True)
 class Boxes:
     templates: Array
@@ -93,8 +117,25 @@ class Boxes:
         """A classifier always answers, however poor the match."""
         return self.new_layer(0, None if self.classes is None else -np.inf)
 
+    @property
+    def n_features(self) -> int:
+        return len(self.low)
+
+    def suits_classes(self, n_classes: int) -> bool:
+        return (
+            self.classes is not None and 0 <= self.classes.min() <= self.classes.max() < n_classes
+        )
+
+    def is_consistent(self) -> bool:
+        return (
+            same(self.templates.shape[1], 2 * len(self.low), 2 * len(self.high))
+            and same(len(self.templates), length(self.classes))
+            and same(self.templates.dtype, self.low.dtype, self.high.dtype)
+        )
+
 
 class Fuzzy(Resonance):
+    _model_type = Boxes
     _rules: ClassVar = {
         **Resonance._rules,
         "choice": POSITIVE,

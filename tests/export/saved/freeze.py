@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 
 import fastnn
-from fastnn.export.state import FORMAT
+from fastnn._core.portable import FORMAT
 from tests.every_model.models import CASES
 from tests.export.examples import given_models, outputs, resume
 

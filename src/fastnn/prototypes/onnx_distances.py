@@ -1,121 +1,18 @@
-"""A small builder of ONNX graphs, and the activation functions and distances written in it."""
+"""The distances from rows to prototypes, as part of an ONNX graph."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from .._core.types import Array
-from ..prototypes.layer import Prototypes
+from .._core.onnx_graph import Graph, ints
+from .layer import Prototypes
 
-OPSET, IR_VERSION = 17, 8
 BLOCK = 2**15  # differences held at once, unless one row needs more
-BELL_REACH = 40  # the wavelet is zero this far out
-
-Output = tuple[str, DTypeLike, Sequence[int | str | None]]  # a value, its dtype and its shape
 
 
-class Graph:
-    """`graph.Add(a, b)` appends that operator and returns the name of its result.
-
-    An operand is a name, an array that keeps its dtype, or a Python number that takes `dtype`.
-    """
-
-    def __init__(self, dtype: DTypeLike, numbers: Iterator[int] | None = None) -> None:
-        try:
-            import onnx
-        except ImportError as error:
-            raise ImportError("to_onnx needs onnx: pip install onnx") from error
-        self.onnx: Any = onnx
-        self.dtype, self.numbers = np.dtype(dtype), numbers or count()
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def __getattr__(self, operator: str) -> Callable[..., str]:
-        if not operator[0].isupper():
-            raise AttributeError(operator)
-
-        def append(*operands: Any, name: str = "", **attributes: Any) -> str:
-            inputs, name = list(map(self.value, operands)), name or f"v{next(self.numbers)}"
-            self.nodes.append(self.onnx.helper.make_node(operator, inputs, [name], **attributes))
-            return name
-
-        return append
-
-    def value(self, operand: Any) -> str:
-        if isinstance(operand, str):
-            return operand
-        array = np.asarray(operand, getattr(operand, "dtype", self.dtype))
-        name = f"c{next(self.numbers)}"
-        self.constants.append(self.onnx.numpy_helper.from_array(array, name))
-        return name
-
-    def code(self, dtype: DTypeLike) -> int:
-        return int(self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-    def cast(self, x: str, dtype: DTypeLike) -> str:
-        return self.Cast(x, to=self.code(dtype))
-
-    def plus(self, x: str, constant: Array) -> str:
-        """ONNX Runtime drops an Add of one double that would be zero in float32, but not a Sum."""
-        return self.Sum(x, constant)
-
-    def row_sums(self, x: str) -> str:
-        return self.ReduceSum(x, ints(-1))
-
-    def shares(self, x: str) -> str:
-        return self.Div(x, self.row_sums(x))
-
-    def flat(self, column: str) -> str:
-        return self.Squeeze(column, ints(1))
-
-    def proto(self, title: str, source: Output, outputs: Sequence[Output]) -> Any:
-        helper = self.onnx.helper
-        ends = [
-            helper.make_tensor_value_info(name, self.code(dtype), shape)
-            for name, dtype, shape in (source, *outputs)
-        ]
-        return helper.make_graph(self.nodes, title, ends[:1], ends[1:], self.constants)
-
-
-def ints(*values: int) -> Array:
-    return np.array(values, np.int64)
-
-
-def activate(g: Graph, x: str, kind: str, steepness: float) -> str:
-    """f(steepness x), from operators that ONNX Runtime has in both dtypes."""
-    if kind == "softmax":
-        x = g.Sub(x, g.ReduceMax(x, axes=[1]))
-    if steepness != 1 and kind not in ("identity", "exp"):
-        x = g.Mul(x, float(steepness))
-    match kind:
-        case "identity":
-            return x
-        case "relu":
-            return g.Relu(x)
-        case "logistic":  # Sigmoid rounds small values to zero, and they may decide the class
-            return g.Reciprocal(g.Add(g.Exp(g.Neg(x)), 1))
-        case "tanh":  # in float32 it is not monotonic near 1
-            return g.cast(g.Tanh(g.cast(x, np.float64)), g.dtype)
-        case "softsign":
-            return g.Div(x, g.Add(g.Abs(x), 1))
-        case "saturating":
-            return g.Clip(x, 0, 1)
-        case "gaussian":
-            return g.Exp(g.Neg(g.Mul(x, x)))
-        case "wavelet":
-            x = g.Clip(x, -BELL_REACH, BELL_REACH)
-            square = g.Mul(x, x)
-            return g.Mul(g.Sub(1, square), g.Exp(g.Mul(square, -0.5)))
-        case "exp":
-            return g.Exp(x)
-        case "softmax":
-            return g.shares(g.Exp(x))
-        case "step" | "sign":
-            return g.Where(g.GreaterOrEqual(x, 0), 1, 0 if kind == "step" else -1)
-    raise ValueError(f"The activation {kind!r} has no ONNX form.")
+def distance_tolerance(dtype: Any) -> float:
+    """The relative error allowed in a distance whose value is used, and not only its rank."""
+    return 1e-8 if dtype == np.float32 else 1e-11
 
 
 class Distances:

@@ -1,0 +1,28 @@
+"""RBF networks as ONNX graphs."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.onnx_graph import Converter, Graph, Output, activate, decision_output, number_output
+from .onnx_distances import Distances, distance_tolerance
+from .rbf import RBFClassifier, RBFRegressor
+
+FARTHEST = 1e280  # a squared distance that stays finite under any width
+
+
+def _rbf(g: Graph, model: Any) -> list[Output]:
+    state = model._model
+    distances, dtype = Distances(g, state.prototypes), state.prototypes.weights.dtype
+    gains = -0.5 / np.clip(state.widths.astype(np.float64) / distances.unit, 1e-12, 1e12) ** 2
+    x = g.Mul(g.Min(distances.table(distance_tolerance(dtype)), FARTHEST), gains)
+    x = activate(g, x, "softmax" if state.normalized else "exp", 1)
+    x = g.Gemm(x, state.coef.astype(np.float64), state.intercept.astype(np.float64))
+    width = state.coef.shape[1]
+    if isinstance(model, RBFRegressor):
+        return [number_output(g, "prediction", x, dtype, width)]
+    label = decision_output(g, model, x, width, lambda: g.Greater(x, 0))
+    return [label, number_output(g, "scores", x, dtype, width)]
+
+
+CONVERTERS: dict[type, Converter] = {RBFClassifier: _rbf, RBFRegressor: _rbf}

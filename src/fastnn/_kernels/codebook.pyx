@@ -30,6 +30,7 @@ MAX_UNITS = 1 << 24  # float32 lanes count this far
 
 cdef enum:
     RUN = 144  # features transposed at a time
+    GAUGED_PAIRS = 15
 
 
 cdef double power_of_two(const fnn_ops* ops, double near) noexcept nogil:
@@ -47,7 +48,29 @@ cdef void widen_range(size rows, size n, const real* x, real* low, real* high) n
         x += n
 
 
-cdef void choose_scales(Book* book, const double* feature_weights) noexcept nogil:
+cdef double usual_gap(const Book* book, size n_rows, const char* rows) noexcept nogil:
+    """The median distance within a few pairs of different rows; infinite if it finds none."""
+    cdef const fnn_ops* ops = book.ops
+    cdef double[GAUGED_PAIRS] gaps
+    cdef double gap
+    cdef size pair, first, i, found = 0, n = book.n_features, n_pairs = min(GAUGED_PAIRS, n_rows // 2)
+    for pair in range(n_pairs):
+        first = pair * (n_rows // 2) // n_pairs
+        gap = ops.distance(
+            FNN_MANHATTAN, n, at(ops, rows, first * n), at(ops, rows, (n_rows - 1 - first) * n),
+            book.multiplier,
+        )
+        if gap > 0:
+            i, found = found, found + 1
+            while i and gaps[i - 1] > gap:
+                gaps[i], i = gaps[i - 1], i - 1
+            gaps[i] = gap
+    return gaps[(found - 1) // 2] if found else INFINITY
+
+
+cdef void choose_scales(
+    Book* book, const double* feature_weights, size n_others, const char* others
+) noexcept nogil:
     """From the raw ranges in `low` and `high`, which it then rescales."""
     cdef const fnn_ops* ops = book.ops
     cdef size k
@@ -62,6 +85,10 @@ cdef void choose_scales(Book* book, const double* feature_weights) noexcept nogi
             if high - low <= 0.5 * min(fabs(low), fabs(high)):  # then x - low is exact (Sterbenz)
                 put(ops, book.origin, k, low)
         magnitude = max(magnitude, book.multiplier[k] * max(fabs(low), fabs(high)))
+    # A wild value must not make the squares of the usual gaps vanish. Its own may overflow.
+    if book.metric != FNN_COSINE and spread > 0:
+        scale = ldexp(usual_gap(book, n_others, others), 20)
+        spread = min(spread, max(scale, ldexp(spread, -110 if ops.itemsize == 4 else -1000)))
     book.unit = power_of_two(ops, spread or magnitude or 1)
 
     for k in range(book.n_features):
@@ -121,7 +148,7 @@ cdef void lay_out(
         (<real*> book.origin)[k] = 0
     widen_range(book.n_units, n, weights, <real*> book.low, <real*> book.high)
     widen_range(n_others, n, others, <real*> book.low, <real*> book.high)
-    choose_scales(book, feature_weights)
+    choose_scales(book, feature_weights, n_others, <const char*> others)
     convert(book, <real*> weights, True)
     book.shortest = INFINITY
     if book.metric == FNN_COSINE:

@@ -9,12 +9,15 @@ from sklearn.utils.extmath import randomized_svd
 from .._core.blocks import Blocks
 from .._core.threads import single_threaded_blas
 from .._core.types import Array
+from .._kernels.codebook import Codebook
 from .._kernels.rows import Rows
+from .._kernels.seeds import Points
 from .._kernels.team import Team
 from .grid import Grid
 
 SAMPLE_ROWS = 4096
 SAMPLE_VALUES = 2**19
+SEEDING_WORK = 2e9  # multiply-adds, about 0.1 s, beyond which k-means++ tries fewer rows per unit
 
 
 def draw_sample(data: Blocks, seed: int, at_least: int = 0) -> tuple[Array, Array]:
@@ -59,6 +62,30 @@ def distinct_rows(
     keys = rng.exponential(size=len(first)) / np.bincount(copies, weights)[in_order]
     picks = first[in_order[np.argsort(keys)[:count]]]
     return sample[np.resize(picks, count) if repeat else picks]
+
+
+def weighted_points(sample: Array, weights: Array, factors: Array | None, rng: Any) -> Points:
+    codebook = Codebook(sample, "euclidean", factors, sample)
+    return Points(codebook, weights / weights.max(), int(rng.bytes(8).hex(), 16))
+
+
+def kmeans_plus_plus(
+    sample: Array,
+    weights: Array,
+    count: int,
+    rng: Any,
+    feature_weights: Array | None = None,
+    trials: int | None = None,
+) -> Array:
+    """`count` finite rows that cover the sample, or fewer if no more differ.
+
+    Each is the best of `trials` rows, drawn by weight times squared distance to those before. The
+    time is in proportion to `trials`, which is by default the usual 2 + log(count).
+    """
+    if trials is None:
+        trials = int(min(2 + math.log(count), SEEDING_WORK / (count * sample.size)))
+    points = weighted_points(sample, weights, feature_weights, rng)
+    return np.asarray(sample[points.choose(count, trials)])
 
 
 def principal_axes(

@@ -110,6 +110,16 @@ typedef struct {
 
 enum { FNN_BLOCK_WORDS = 8 }; /* a block of templates has a bit each in this many words */
 
+/* Totals of n columns, in arrays padded to whole vectors. NaN is left out of all of them. */
+typedef struct {
+    fnn_size n;
+    const fnn_real *floor, *ceiling; /* values are clipped to these limits */
+    fnn_real *low, *high;            /* the range of those that needed no clipping */
+    const double *pivot;
+    double *sum, *squares;     /* of x - pivot, weighted */
+    double *present, *nonzero; /* the weight of such values */
+} fnn_moments;
+
 typedef struct {
     fnn_size itemsize, lanes, panel;
 
@@ -144,8 +154,10 @@ typedef struct {
     int (*standardize_tile)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
                             const fnn_size *order, const fnn_real *shift, const fnn_real *scale,
                             fnn_real *out, fnn_size out_stride);
-    void (*add_moments)(fnn_size n, const fnn_real *x, double weight, const double *pivot,
-                        double *sum, double *squares);
+    void (*clip_row)(fnn_size n, const void *x, fnn_size x_itemsize, const double *low,
+                     const double *high, const fnn_real *shift, const fnn_real *scale, fnn_real *out);
+    void (*add_moments)(fnn_size count, const fnn_real *const *rows, const double *weights,
+                        const fnn_moments *moments);
     void (*argmax_rows)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
                         fnn_size *out);
 

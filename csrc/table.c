@@ -32,6 +32,7 @@ const fnn_ops FNN_TABLE = {
     .all_finite = all_finite,
     .standardize = standardize,
     .standardize_tile = standardize_tile,
+    .clip_row = clip_row,
     .add_moments = add_moments,
     .argmax_rows = argmax_rows,
     .activate = activate,

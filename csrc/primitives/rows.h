@@ -90,13 +90,49 @@ static int standardize_tile(fnn_size rows, fnn_size n, const real *x, fnn_size s
     return across(SUM, (vec)seen)[0] == 0;
 }
 
-/* Adds a row to the weighted sums of x - pivot and of its square. The compiler vectorises this. */
-static void add_moments(fnn_size n, const real *x, double weight, const double *pivot,
-                        double *restrict sum, double *restrict squares) {
-    for (fnn_size i = 0; i < n; i++) {
-        double offset = x[i] - pivot[i];
-        sum[i] += weight * offset;
-        squares[i] += weight * offset * offset;
+/* As `standardize`, after clipping x to [low, high]; without `shift`, it only clips. NaN and
+ * infinity pass, for the caller to find. The compiler vectorises these loops. */
+INLINE double clipped(double x, double low, double high) {
+    const double floored = x < low ? low : x, inside = floored > high ? high : floored;
+    return x - x == 0 ? inside : x;
+}
+
+static void clip_row(fnn_size n, const void *row, fnn_size x_itemsize, const double *low,
+                     const double *high, const real *shift, const real *scale, real *restrict out) {
+    const float *floats = row;
+    const double *others = row;
+    if (x_itemsize == 4)
+        for (fnn_size i = 0; i < n; i++) out[i] = (real)clipped(floats[i], low[i], high[i]);
+    else
+        for (fnn_size i = 0; i < n; i++) out[i] = (real)clipped(others[i], low[i], high[i]);
+    if (shift)
+        for (fnn_size i = 0; i < n; i++) out[i] = (out[i] - shift[i]) * scale[i];
+}
+
+typedef double doubles __attribute__((vector_size(8 * LANES), aligned(1), may_alias));
+#define as_doubles(v) __builtin_convertvector(v, doubles)
+
+/* Adds weighted rows to each column's totals, which stay in registers down the rows. */
+static void add_moments(fnn_size count, const real *const *rows, const double *weights,
+                        const fnn_moments *m) {
+    const vec one = splat(1);
+    for (fnn_size j = 0; j < m->n; j += LANES) {
+        const vec floor = load(m->floor + j), ceiling = load(m->ceiling + j);
+        const doubles pivot = *(const doubles *)(m->pivot + j);
+        vec low = load(m->low + j), high = load(m->high + j);
+        doubles sum = {0}, squares = {0}, present = {0}, nonzero = {0};
+        for (fnn_size r = 0; r < count; r++) {
+            const vec x = load_first(rows[r] + j, m->n - j), inside = vmin(vmax(x, floor), ceiling);
+            const mask known = (mask)(x == x), unclipped = (mask)(x == inside);
+            const doubles weight = as_doubles(keep(known, one)) * weights[r];
+            const doubles offset = as_doubles(keep(known, inside)) - pivot, moment = weight * offset;
+            sum += moment, squares += moment * offset, present += weight;
+            nonzero += as_doubles(keep(x != 0, one)) * weight;
+            low = choose(unclipped, vmin(x, low), low), high = choose(unclipped, vmax(x, high), high);
+        }
+        store(m->low + j, low), store(m->high + j, high);
+        *(doubles *)(m->sum + j) += sum, *(doubles *)(m->squares + j) += squares;
+        *(doubles *)(m->present + j) += present, *(doubles *)(m->nonzero + j) += nonzero;
     }
 }
 

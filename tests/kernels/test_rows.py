@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fastnn._core.scaling import Moments
+from fastnn._core.moments import Moments
 from fastnn._kernels.rows import Rows, all_finite
 
 

@@ -73,15 +73,28 @@ static void one_row(fnn_size n) {
 static void scaling(fnn_size n) {
     real *x = values(n), *shift = values(n), *scale = values(n), *out = values(n);
     float *narrow = ZEROS(float, n);
-    double *wide = ZEROS(double, n), *sum = ZEROS(double, n), *squares = ZEROS(double, n);
+    double *wide = ZEROS(double, n);
     FOR(i, n) wide[i] = narrow[i] = (float)x[i];
     OP(standardize)(n, narrow, sizeof *narrow, shift, scale, out);
     FOR(i, n) CLOSE(out[i], (wide[i] - shift[i]) * scale[i]);
     OP(standardize)(n, wide, sizeof *wide, scale, shift, out);
     FOR(i, n) CLOSE(out[i], (wide[i] - scale[i]) * shift[i]);
-    FOR(twice, 2) OP(add_moments)(n, shift, 1.5, wide, sum, squares);
-    FOR(i, n) CLOSE(sum[i], 3 * (shift[i] - wide[i]));
-    FOR(i, n) CLOSE(squares[i], 3 * squared(shift[i] - wide[i]));
+    double floor[n], ceiling[n];
+    FOR(i, n) floor[i] = -0.25, ceiling[i] = 0.5;
+    OP(clip_row)(n, wide, sizeof *wide, floor, ceiling, scale, shift, out);
+    FOR(i, n) CLOSE(out[i], (fmin(fmax(wide[i], -0.25), 0.5) - scale[i]) * shift[i]);
+
+    enum { PADDED = 128 };
+    real below[PADDED] = {0}, above[PADDED] = {0}, low[PADDED] = {0}, high[PADDED] = {0};
+    double pivot[PADDED] = {0}, totals[4][PADDED] = {{0}}, weights[] = {1, 2};
+    FOR(i, n) below[i] = -9, above[i] = 9, low[i] = 9, high[i] = -9, pivot[i] = wide[i];
+    const real *rows[] = {shift, shift};
+    fnn_moments moments = {n, below, above, low, high, pivot, totals[0], totals[1], totals[2], totals[3]};
+    OP(add_moments)(2, rows, weights, &moments);
+    FOR(i, n) CLOSE(totals[0][i], 3 * (shift[i] - wide[i]));
+    FOR(i, n) CLOSE(totals[1][i], 3 * squared(shift[i] - wide[i]));
+    FOR(i, n) CLOSE(totals[2][i], 3);
+    FOR(i, n) CLOSE(high[i] + low[i], 2 * shift[i]);
 }
 
 static void strided_rows(fnn_size m, fnn_size n, fnn_size stride) {

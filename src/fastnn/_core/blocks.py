@@ -7,25 +7,26 @@ from typing import Any
 import numpy as np
 
 from .._kernels.rows import Rows
-from .scaling import Moments
+from .moments import Moments
 from .threads import ALONE
 from .types import Array, Matrix
 
 
 @dataclass
 class Blocks:
-    """Checked rows, with the labels, targets and weights that `Rows` takes."""
+    """Checked rows, with the labels, targets, weights and fence that `Rows` takes."""
 
     X: Matrix
     labels: Array | None = None
     targets: Array | None = None
     weights: Array | None = None
+    fence: Array | None = None
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
 
     def rows(self, selection: Array | None = None) -> Rows:
-        return Rows(self.X, self.labels, self.targets, self.weights, selection)
+        return Rows(self.X, self.labels, self.targets, self.weights, selection, self.fence)
 
     def weighty(self) -> Array | None:
         """The rows whose weight is not zero; None for all."""
@@ -34,10 +35,13 @@ class Blocks:
     def n_weighty(self) -> int:
         return len(self) if self.weights is None else int(np.count_nonzero(self.weights))
 
-    def take(self, indices: Array) -> Array:
-        """A dense copy of a few rows."""
-        rows = self.X[indices]
-        return np.ascontiguousarray(rows if isinstance(rows, np.ndarray) else rows.toarray())
+    def take(self, indices: Array, columns: Array | None = None) -> Array:
+        """A dense copy of a few rows, or of some columns of them, within the fence."""
+        rows, fence = self.X[indices], self.fence
+        if columns is not None:
+            rows, fence = rows[:, columns], None if fence is None else fence[:, columns]
+        rows = np.ascontiguousarray(rows if isinstance(rows, np.ndarray) else rows.toarray())
+        return rows if fence is None else rows.clip(*fence.astype(rows.dtype))
 
     def total(self, function: Callable[..., Any], *state: Any, team: Any = ALONE) -> Any:
         """The sum over all rows that `function(rows, team, *state)` gives for some of them."""
@@ -47,5 +51,5 @@ class Blocks:
         """The value per row that `function(rows, team, *state)` gives."""
         return function(self.rows(), team, *state)
 
-    def moments(self) -> Moments:
-        return Moments.of(self.rows())
+    def moments(self, limits: Array | None = None) -> Moments:
+        return Moments.of(self.rows(), limits)

@@ -8,6 +8,7 @@ import pickle
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, reduce, wraps
 from importlib import import_module
 from itertools import pairwise
@@ -19,7 +20,7 @@ import numpy as np
 from .._kernels.rows import Rows, all_finite
 from .blocks import Blocks
 from .inputs import as_matrix, check_rows, has_missing, is_dask, refuse_dask, refuse_non_finite
-from .scaling import Moments
+from .moments import Moments
 from .threads import ALONE
 from .types import Array, Data, Matrix
 
@@ -77,7 +78,8 @@ class DaskBlocks(Blocks):
     def _tasks(self, function: Callable[..., Any], *state: Any) -> list[Any]:
         from dask import delayed
 
-        job, run = delayed(pickle.dumps((function, state)), pure=False), delayed(_run, pure=False)
+        job = delayed(pickle.dumps((function, state, self.fence)), pure=False)
+        run = delayed(_run, pure=False)
         return [
             run(job, chunk, start, (stop - start, self.X.shape[1]), columns)
             for (chunk, start, stop), columns in zip(self._chunks, self._columns, strict=True)
@@ -86,13 +88,13 @@ class DaskBlocks(Blocks):
     def rows(self, selection: Array | None = None) -> Rows:
         refuse_dask(self.X, "A rule that visits single rows")
 
-    def take(self, indices: Array) -> Array:
+    def take(self, indices: Array, columns: Array | None = None) -> Array:
         from dask import delayed
 
         order = np.argsort(indices, kind="stable")
         wanted = indices[order]
         parts = [
-            delayed(_take, pure=False)(chunk, own - start)
+            delayed(_take, pure=False)(chunk, own - start, columns, self.fence)
             for chunk, start, stop in self._chunks
             if len(own := wanted[slice(*wanted.searchsorted([start, stop]))])
         ]
@@ -104,10 +106,10 @@ class DaskBlocks(Blocks):
     def each(self, function: Callable[..., Array], *state: Any, team: Any = ALONE) -> Any:
         """Lazy. `function` sees X alone."""
         example = function(Rows(np.ones((1, self.X.shape[1]))), ALONE, *state)
-        return _mapped(self.X, example, _on_rows, function, state)
+        return _mapped(self.X, example, _on_rows, function, state, self.fence)
 
-    def moments(self) -> Moments:
-        moments: Moments = _folded(_pool, self._tasks(_moments))
+    def moments(self, limits: Array | None = None) -> Moments:
+        moments: Moments = _folded(_pool, self._tasks(_moments, limits))
         return moments
 
 
@@ -211,12 +213,13 @@ def _counting_from(start: float) -> Iterator[None]:
 def _run(job: bytes, chunk: Any, start: int, shape: tuple[int, int], columns: Any) -> Any:
     if chunk.shape != shape:
         raise ValueError(f"The chunk of X from row {start} has shape {chunk.shape}, not {shape}.")
-    function, state = pickle.loads(job)
+    function, state, fence = pickle.loads(job)
     columns = [
         None if each is None else np.require(each, None, ["C", "A", "W"]) for each in columns
     ]
     with _counting_from(start):
-        return function(Rows(as_matrix(chunk, accept_sparse=True), *columns), ALONE, *state)
+        rows = replace(Blocks(as_matrix(chunk, accept_sparse=True), *columns), fence=fence).rows()
+        return function(rows, ALONE, *state)
 
 
 def _apply(chunks: list[Any], start: Array, job: bytes, empty: Array) -> Array:
@@ -229,8 +232,10 @@ def _answer(chunk: Any, estimator: Any, method: Callable[..., Any]) -> Array:
     return np.asarray(method(estimator, chunk))
 
 
-def _on_rows(chunk: Any, function: Callable[..., Array], state: tuple[Any, ...]) -> Array:
-    return function(Rows(as_matrix(chunk, accept_sparse=True)), ALONE, *state)
+def _on_rows(
+    chunk: Any, function: Callable[..., Array], state: tuple[Any, ...], fence: Array | None
+) -> Array:
+    return function(Rows(as_matrix(chunk, accept_sparse=True), fence=fence), ALONE, *state)
 
 
 def _beside(chunk: Any, *columns: Array | None) -> Any:
@@ -244,8 +249,8 @@ def _check(rows: Rows, team: Any, finite: bool) -> int:
     return int(has_missing(rows.X))
 
 
-def _take(chunk: Any, indices: Array) -> Array:
-    return Blocks(as_matrix(chunk, accept_sparse=True)).take(indices)
+def _take(chunk: Any, indices: Array, columns: Array | None, fence: Array | None) -> Array:
+    return Blocks(as_matrix(chunk, accept_sparse=True), fence=fence).take(indices, columns)
 
 
 def _add(first: Any, second: Any) -> Any:
@@ -253,9 +258,9 @@ def _add(first: Any, second: Any) -> Any:
         return np.add(first, second, dtype=np.float64)
 
 
-def _moments(rows: Rows, team: Any) -> Moments | None:
-    return Moments.of(rows) if rows.weights is None or rows.weights.any() else None
+def _moments(rows: Rows, team: Any, limits: Array | None) -> Moments | None:
+    return Moments.of(rows, limits) if rows.weights is None or rows.weights.any() else None
 
 
 def _pool(first: Moments | None, second: Moments | None) -> Moments | None:
-    return first.followed_by(second) if first and second else first or second
+    return first.pooled_with(second) if first and second else first or second

@@ -1,70 +1,196 @@
-"""Column means and spreads, for models that standardise their data themselves."""
+"""The one scaler, for every model that scales its data itself."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from .._kernels.rows import Rows, offset_moments
-from .params import (
-    POSITIVE,
-)
-from .records import (
-    DOUBLES,
-    saved,
-)
+from .blocks import Blocks
+from .fences import Bulk, fence_around, rounding
+from .moments import Moments
+from .params import NONE, Rule
+from .records import DOUBLES, length, same, saved
 from .types import Array
 
+# The sample from which each column's bulk is found: enough rows to place it, at a bounded cost.
+MOST_SAMPLE_ROWS, LEAST_SAMPLE_ROWS, SAMPLE_VALUES = 1024, 128, 2**17
+MOST_PASSES = 8  # each pass after the first follows a tail up to six times farther
+
+MOST_DEVIATIONS = 12  # in a bulk's width. More would magnify a column that is seldom set.
+SPARSE_SHARE = 0.2  # a column with no more than this share of values other than zero is sparse
+SAME_UNIT = 30  # sparse columns whose ranges are within this factor are taken to share a unit
+CENTRED = 4  # standard errors within which a component's mean lies of zero
 WEIGHT_MEMORY = 400  # the most calls that count towards the mean sample weight
 
+FENCE = Rule(
+    lambda v: (
+        isinstance(v, np.ndarray)
+        and v.dtype == np.float64
+        and v.ndim == 2
+        and len(v) == 2
+        and ((v[0] <= v[1]) & (v[0] < np.inf) & (v[1] > -np.inf)).all()
+    ),
+    "a row of lower limits and a row of upper limits",
+)
 
-@saved("moments", {"mean": DOUBLES, "variance": DOUBLES, "weight": POSITIVE})
+
+@saved(
+    "scaler", {**dict.fromkeys(["shift", "scale", "low", "high"], DOUBLES), "fence": NONE | FENCE}
+)
 @dataclass(frozen=True)
-class Moments:
-    """The weighted mean and variance of each column."""
+class Scaler:
+    """A model sees (x - shift) * scale, with x first clipped to the fence.
 
-    mean: Array
-    variance: Array
-    weight: float
+    `scale` is zero for a column that is constant, up to rounding. `low` and `high` are the range of
+    the real values. `fence` is None unless there were wild ones; `Rows` and `Blocks` take it.
+    """
+
+    shift: Array
+    scale: Array
+    low: Array
+    high: Array
+    fence: Array | None = None
 
     @classmethod
-    def of(cls, rows: Rows, name: str = "X") -> Self:
-        with np.errstate(all="ignore"):
-            pivot, offset, square, weight = offset_moments(rows)
-        lost = ~np.isfinite(square) | ((square < 1e-290) & (offset != 0))
-        if lost.any():
-            raise ValueError(
-                f"Column {lost.argmax()} of {name} varies by more than 1e150 or less than 1e-145, "
-                "so its variance is out of float64's range. Rescale it first."
-            )
-        return cls(pivot + offset, np.maximum(square - offset * offset, 0), weight)
+    def fit(cls, data: Blocks) -> "Scaler":
+        """From rows in memory, on a memory map or on Dask. NaN is left out.
 
-    def followed_by(self, batch: "Moments") -> "Moments":
-        """The moments of both together."""
-        weight = self.weight + batch.weight
-        old = self.weight / weight
-        gap = batch.mean - self.mean
-        variance = old * self.variance + (1 - old) * (batch.variance + old * gap * gap)
-        return Moments(self.mean + (1 - old) * gap, variance, weight)
+        Where a regression's targets are wild too, the rows' values explain them, and so are real.
+        """
+        targets, dtype = data.targets if data.labels is None else None, data.X.dtype
+        data = type(data)(data.X, weights=data.weights)
+        moments = everything = data.moments()
+        bulk = _sampled_bulk(data, moments)
+        real, fence = bulk, None
+        if targets is not None and _beyond(moments, real.limits()).any():
+            real = _explaining_wild_targets(real, data, targets)
+        for _ in range(MOST_PASSES):
+            if not _beyond(everything, real.limits()).any():
+                break
+            inside = data.moments(real.limits())
+            before, real = real, real.including(inside.low, inside.high)
+            if np.array_equal(before, real):
+                fence = fence_around(real.low, real.high, _beyond(everything, real.limits()), dtype)
+                moments = data.moments(fence)
+                break
+        return cls.of(moments, bulk, fence, dtype, data.n_weighty())
 
-    def where(self, columns: Array, other: "Moments") -> "Moments":
-        """With the other's mean and variance in these columns."""
-        mean = np.where(columns, other.mean, self.mean)
-        return Moments(mean, np.where(columns, other.variance, self.variance), self.weight)
+    @classmethod
+    def fit_targets(cls, targets: Array, weights: Array | None = None) -> "Scaler":
+        """Plain means and standard deviations. Targets are the truth, so none is clipped."""
+        moments = Blocks(targets, weights=weights).moments()
+        varies = _varies(moments, np.float64, "y")
+        return cls._with(moments, np.where(varies, np.sqrt(moments.variance), 0), None)
 
-    def spread(self, dtype: Any) -> Array:
-        """The standard deviations; zero where a column varies by rounding alone."""
-        deviation, precision = np.sqrt(self.variance), np.finfo(dtype)
-        noise = np.maximum(0.5 * precision.eps * np.abs(self.mean), precision.tiny)
-        return np.where(deviation > noise, deviation, 0)
+    @classmethod
+    def of(
+        cls, moments: Moments, bulk: Bulk, fence: Array | None, dtype: Any, n_rows: int
+    ) -> "Scaler":
+        """From the moments of that many rows, within the fence."""
+        varies = _varies(moments, dtype, "X")
+        spread = np.where(varies, _own_spread(moments, bulk), 0)
+        if varies.any():
+            spread = _with_common_unit(spread, moments, n_rows)
+        return cls._with(moments, spread, fence)
 
-    def feature_weights(self, dtype: Any) -> Array | None:
+    @classmethod
+    def _with(cls, moments: Moments, spread: Array, fence: Array | None) -> "Scaler":
+        low, high = (np.where(spread > 0, end, moments.mean) for end in (moments.low, moments.high))
+        return cls(moments.mean, inverse(spread), low, high, fence)
+
+    @property
+    def spread(self) -> Array:
+        """What each column is divided by; zero if it is constant."""
+        return inverse(self.scale)
+
+    @property
+    def feature_weights(self) -> Array | None:
         """Those that make a Euclidean distance standardised; None if no column varies."""
-        spread = self.spread(dtype)
-        return np.where(spread > 0, spread, np.inf) ** -2.0 if spread.any() else None
+        return self.scale**2 if self.scale.any() else None
 
     def is_consistent(self) -> bool:
-        return len(self.mean) == len(self.variance)
+        width = None if self.fence is None else self.fence.shape[1]
+        sizes = map(length, (self.shift, self.scale, self.low, self.high))
+        return same(width, *sizes) and bool((self.scale >= 0).all())
+
+
+def inverse(values: Array) -> Array:
+    """Zero stays zero."""
+    return np.asarray(1 / np.where(values > 0, values, np.inf))
+
+
+def _beyond(moments: Moments, limits: Array) -> Array:
+    return np.array([moments.low < limits[0], moments.high > limits[1]])
+
+
+def _has_two_values(moments: Moments) -> Array:
+    """Only then does the variance reach the bound of Bhatia and Davis."""
+    with np.errstate(all="ignore"):
+        bound = (moments.high - moments.mean) * (moments.mean - moments.low)
+        return np.asarray(moments.variance >= (1 - 1e-6) * bound)
+
+
+def _sampled_bulk(data: Blocks, moments: Moments) -> Bulk:
+    pool, n_features = data.weighty(), data.X.shape[1]
+    n_rows = len(data) if pool is None else len(pool)
+    size = min(n_rows, MOST_SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_VALUES // n_features))
+    picks = np.arange(size)
+    if size < n_rows:  # multiples of the golden ratio cover the rows evenly, and share no period
+        picks = np.unique((picks * (5**0.5 - 1) / 2 % 1 * n_rows).astype(np.intp))
+    # A wide, sparse table has few columns of which the sample would show anything.
+    columns = np.flatnonzero(moments.nonzero * size >= 1)
+    sample = data.take(picks if pool is None else pool[picks], columns)
+    ordered = np.array(sample.T, np.float64, order="C")
+    ordered.sort()
+    bulk = np.zeros((3, n_features))
+    bulk[:, columns] = Bulk.of(ordered, data.X.dtype)
+    return Bulk(*bulk)
+
+
+def _explaining_wild_targets(real: Bulk, data: Blocks, targets: Array) -> Bulk:
+    """Widened to the values of the rows whose targets are wild."""
+    fence = Scaler.fit(Blocks(targets, weights=data.weights)).fence
+    if fence is None:
+        return real
+    wild = ((targets < fence[0]) | (targets > fence[1])).any(axis=1)
+    if data.weights is not None:
+        wild &= data.weights > 0
+    rows = data.take(np.flatnonzero(wild)[:LEAST_SAMPLE_ROWS])
+    return real.including(np.fmin.reduce(rows), np.fmax.reduce(rows))
+
+
+def _varies(moments: Moments, dtype: Any, name: str) -> Array:
+    """Whether each column differs by more than rounding."""
+    with np.errstate(all="ignore"):
+        span = moments.high - moments.low
+        varies = span > np.maximum(rounding(dtype) * np.abs(moments.mean), np.finfo(dtype).tiny)
+    lost = ~np.isfinite(moments.variance) | (varies & (span < 1e-145))
+    if lost.any():
+        raise ValueError(
+            f"Column {lost.argmax()} of {name} varies by more than 1e150 or less than 1e-145, "
+            "so its variance is out of float64's range. Rescale it first."
+        )
+    return np.asarray(varies)
+
+
+def _own_spread(moments: Moments, bulk: Bulk) -> Array:
+    """The standard deviation, except where it is small because the column is seldom set."""
+    span = np.maximum(moments.high - moments.low, 0)
+    width = np.where(bulk.high > bulk.low, bulk.high - bulk.low, span)
+    spread = np.maximum(np.sqrt(moments.variance), width / MOST_DEVIATIONS)
+    return np.where(_has_two_values(moments), span / 2, spread)
+
+
+def _with_common_unit(spread: Array, moments: Moments, n_rows: int) -> Array:
+    """Word counts and principal components share a unit, and their sizes carry meaning."""
+    varies = spread > 0
+    sparse = varies & (moments.nonzero <= SPARSE_SHARE)
+    if 2 * np.count_nonzero(sparse) > np.count_nonzero(varies):
+        span = moments.high - moments.low
+        unit = np.median(span[sparse])
+        alike = sparse & (span < SAME_UNIT * unit) & (unit < SAME_UNIT * span)
+        return np.where(alike, np.maximum(unit, np.sqrt(moments.variance)), spread)
+    return spread
 
 
 def recent_mean_weight(mean: float, rows_before: int, n_rows: int, total: float) -> float:

@@ -3,7 +3,7 @@
 from libc.string cimport memset
 
 from .network cimport inputs, last_layer, on_tape, panel_offset, panel_width
-from .rows cimport dense_row, prefetch_ahead, row_at, weight_of
+from .rows cimport dense_row, prefetch_ahead, readable_in_place, row_at, standardize_row, weight_of
 from .simd cimport FNN_IDENTITY, at, ceil_div, fnn_ops, get, put, round_up, typenum_of
 
 
@@ -65,7 +65,7 @@ cdef bint load_inputs(
     cdef size i, n = min(stop, layer.n_in) - first
     # Shuffled rows that are long, or alone, do better with their prefetches spread among them.
     cdef bint together = table.order == NULL or (n < 128 and count > 1)
-    if together and stop > layer.n_in and table.ops.itemsize == ops.itemsize:
+    if together and stop > layer.n_in and readable_in_place(ops, table):
         for i in range(0 if table.order == NULL else count):
             prefetch_ahead(table, start + i, first, n)
         return ops.standardize_tile(
@@ -75,9 +75,9 @@ cdef bint load_inputs(
         )
     for i in range(count):
         prefetch_ahead(table, start + i, first, n)
-        ops.standardize(
-            n, at(table.ops, dense_row(table, row_at(table, start + i)), first), table.ops.itemsize,
-            shift, scale, at(ops, x, i * layer.in_stride),
+        standardize_row(
+            ops, table, row_at(table, start + i), first, n, shift, scale,
+            at(ops, x, i * layer.in_stride),
         )
         if stop > layer.n_in:
             put(ops, x, i * layer.in_stride + n, 1)

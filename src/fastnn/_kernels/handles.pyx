@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.math cimport INFINITY, isfinite, isinf
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -41,9 +41,11 @@ cdef enum:
 
 
 cdef inline Table table_of(const fnn_ops* ops, size n, size width, const char* x) noexcept nogil:
-    return Table(
-        n, width, NULL, ops, <char*> x, width * ops.itemsize, 0, NULL, NULL, NULL, NULL, NULL, 0
-    )
+    cdef Table table
+    memset(&table, 0, sizeof(Table))
+    table.n, table.n_features, table.ops = n, width, ops
+    table.values, table.row_bytes = <char*> x, width * ops.itemsize
+    return table
 
 
 cdef class Handle:
@@ -76,6 +78,7 @@ cdef class NetworkHandle(Handle):
     """NetworkHandle(network, target_shift, target_scale, loss_unit, stepper, batch)
 
     `stepper`, which may be None, trains on the rows of `batch`, into which each step's are copied.
+    Its fence also clips the rows to predict.
     """
 
     cdef Network network
@@ -105,6 +108,7 @@ cdef class NetworkHandle(Handle):
         cdef const char* y = on_tape(net, &self.tape, last, last.y)
         cdef Table table = table_of(ops, n, self.shape.n_inputs, x)
         cdef size i, j, count, start = 0, width = self.shape.n_outputs
+        table.low, table.high = self.batch.table.low, self.batch.table.high
         while start < n:
             count = min(self.tape.capacity, n - start)
             forward(net, &table, start, count, &self.tape)

@@ -7,7 +7,16 @@ import numpy as np
 
 from .backprop cimport check_rows
 from .network cimport Net, Network
-from .rows cimport Rows, Table, dense_row, prefetch_ahead, row_at, weight_of
+from .rows cimport (
+    Rows,
+    Table,
+    dense_row,
+    prefetch_ahead,
+    readable_in_place,
+    row_at,
+    standardize_row,
+    weight_of,
+)
 from .simd cimport (
     FNN_LOGISTIC,
     activation_named,
@@ -83,10 +92,10 @@ cdef void dense_pass(Pass* job, real* w, size start, size stop) noexcept nogil:
     for position in range(start, stop):
         row = row_at(table, position)
         prefetch_ahead(table, position, 0, n)
-        if n < 64 and table.ops.itemsize == ops.itemsize:  # whole vectors, so that no load waits
+        if n < 64 and readable_in_place(ops, table):  # whole vectors, so that no load waits
             ops.standardize_tile(1, n, dense_row(table, row), 0, NULL, net.shift, net.scale, x, 0)
         else:
-            ops.standardize(n, dense_row(table, row), table.ops.itemsize, net.shift, net.scale, x)
+            standardize_row(ops, table, row, 0, n, net.shift, net.scale, x)
         ops.dots(job.n_units, job.width, w, x, potentials)
         if find_steps(
             job, row, potentials, potentials + room, steps, ops.dot(job.width, x, x) if job.capped else 0

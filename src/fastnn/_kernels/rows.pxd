@@ -13,6 +13,8 @@ cdef struct Table:
     size lookahead  # how many positions ahead to prefetch
     int32_t* indices  # CSR; NULL when dense
     int64_t* indptr
+    const double* low  # dense rows are clipped to this fence as they are read; NULL for none
+    const double* high
     double* weights  # NULL for equal weights
     # A row's targets are its row of `targets`, with a 1 at its label unless that is negative.
     int32_t* labels
@@ -20,9 +22,14 @@ cdef struct Table:
     size target_stride  # 0 when all rows share one
 
 
+cdef enum:
+    SCAN_BLOCK = 1 << 18  # elements that one task of a pass over the rows reads
+    SCAN_WORK = 40  # reading an element from memory takes as long as this many multiply-adds
+
+
 cdef class Rows:
     cdef Table table
-    cdef readonly object X, labels, targets, weights, order
+    cdef readonly object X, labels, targets, weights, order, fence
     cdef readonly double entries_per_row
     cdef object indices, indptr, selection
     cdef size top_label
@@ -36,15 +43,25 @@ cdef inline char* dense_row(const Table* table, size row) noexcept nogil:
     return table.values + row * table.row_bytes
 
 
+cdef inline bint readable_in_place(const fnn_ops* ops, const Table* table) noexcept nogil:
+    """Whether `row_in` would give the rows where they lie."""
+    return table.indices == NULL and table.low == NULL and table.ops.itemsize == ops.itemsize
+
+
 cdef inline const char* row_in(
     const fnn_ops* ops, const Table* table, size row, char* room
 ) noexcept nogil:
-    """A row, dense and in the dtype of `ops`: where it lies if it can be, or else in `room`."""
+    """A row, dense, clipped and in the dtype of `ops`: where it lies, or else in `room`."""
     cdef size i
     if table.indices != NULL:
         memset(room, 0, table.n_features * ops.itemsize)
         for i in range(table.indptr[row], table.indptr[row + 1]):
             put(ops, room, table.indices[i], get(table.ops, table.values, i))
+    elif table.low != NULL:
+        ops.clip_row(
+            table.n_features, dense_row(table, row), table.ops.itemsize, table.low, table.high,
+            NULL, NULL, room,
+        )
     elif table.ops.itemsize == ops.itemsize:
         return dense_row(table, row)
     elif ops.itemsize == 4:
@@ -54,6 +71,18 @@ cdef inline const char* row_in(
         for i in range(table.n_features):
             (<double*> room)[i] = (<float*> dense_row(table, row))[i]
     return room
+
+
+cdef inline void standardize_row(
+    const fnn_ops* ops, const Table* table, size row, size first, size n, const char* shift,
+    const char* scale, void* out,
+) noexcept nogil:
+    """out = (x - shift) * scale, for the n columns from `first` of a dense row, once clipped."""
+    cdef const char* x = dense_row(table, row) + first * table.ops.itemsize
+    if table.low == NULL:
+        ops.standardize(n, x, table.ops.itemsize, shift, scale, out)
+    else:
+        ops.clip_row(n, x, table.ops.itemsize, table.low + first, table.high + first, shift, scale, out)
 
 
 cdef inline double weight_of(const Table* table, size row) noexcept nogil:

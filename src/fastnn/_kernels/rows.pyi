@@ -11,6 +11,7 @@ class Rows:
     targets: Matrix
     weights: Array | None
     order: Array | None
+    fence: Array | None
     entries_per_row: float
     def __new__(
         cls,
@@ -19,10 +20,10 @@ class Rows:
         targets: Array | None = None,
         weights: Array | None = None,
         selection: Array | None = None,
+        fence: Array | None = None,
     ) -> Self: ...
     def __len__(self) -> int: ...
     def shuffle(self, seed: int, epoch: int) -> None: ...
 
 def is_row_major(X: object) -> bool: ...
 def all_finite(X: Array) -> bool: ...
-def offset_moments(rows: Rows) -> tuple[Array, Array, Array, float]: ...

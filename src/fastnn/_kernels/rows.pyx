@@ -6,27 +6,47 @@ from libc.stdint cimport uint64_t
 import numpy as np
 
 from .rng cimport next_below, stream
-from .simd cimport buffer_of, ceil_div, fnn_fp_mode, get, ops_for
+from .simd cimport buffer_of, ceil_div, fnn_fp_mode, ops_for
 from .team cimport Team, check_signals
 
 cnp.import_array()
 
-cdef enum:
-    SCAN_BLOCK = 1 << 18  # elements that one task of a scan reads
-    SCAN_WORK = 40  # reading an element from memory takes as long as this many multiply-adds
+
+cdef clipped_sparse(X, fence):
+    """Only the stored values are copied. A column whose fence leaves zero out is filled in."""
+    low, high = fence.astype(X.dtype)
+    zero = np.clip(0, low, high)
+    if len(filled := np.flatnonzero(zero)):
+        block, kept = X[:, filled].toarray(), X.copy()
+        kept.data *= zero[X.indices] == 0
+        X = type(X)((
+            block.clip(low[filled], high[filled]).ravel(), np.tile(filled, len(block)),
+            np.arange(len(block) + 1) * len(filled),
+        ), X.shape) + kept
+    return type(X)((X.data.clip(low[X.indices], high[X.indices]), X.indices, X.indptr), X.shape)
 
 
 cdef class Rows:
-    """Rows(X, labels=None, targets=None, weights=None, selection=None)
+    """Rows(X, labels=None, targets=None, weights=None, selection=None, fence=None)
 
     X is not copied: it is a float matrix with contiguous rows, or CSR with indices in range.
     `selection` lists the rows in use; the other arrays have an entry for every row of X.
+    `fence` has a row of lower limits and one of upper limits, to which kernels clip what they read.
     """
 
-    def __cinit__(self, X, labels=None, targets=None, weights=None, selection=None):
+    def __cinit__(self, X, labels=None, targets=None, weights=None, selection=None, fence=None):
         cdef Table* table = &self.table
         cdef size i, n_rows
         cdef int32_t top = -1
+        if fence is not None:
+            if fence.shape != (2, X.shape[1]):
+                raise ValueError("The fence does not go with the rows.")
+            self.fence = np.require(fence, np.float64, "CA")
+            if isinstance(X, cnp.ndarray):
+                table.low = <double*> cnp.PyArray_DATA(self.fence)
+                table.high = table.low + <size> X.shape[1]
+            else:
+                X = clipped_sparse(X, fence)
         self.X, self.labels, self.targets, self.weights = X, labels, targets, weights
         if isinstance(X, cnp.ndarray):
             if not is_row_major(X):
@@ -104,17 +124,6 @@ cdef struct Scan:
     const Table* table
     size block
     bint finite
-    const double* pivot
-    double* sums
-    double* squares
-    double* stored  # per column of a sparse table, the weight of the rows that store it
-    double total_weight
-
-
-cdef int scan_rows(Rows rows, Scan* scan, void (*task)(void*, size, int) noexcept nogil) except -1:
-    scan.table = &rows.table
-    scan.block = <size> (1 + SCAN_BLOCK / (1 + rows.entries_per_row))
-    return Team(1).run_sliced(task, scan, ceil_div(rows.table.n, scan.block), SCAN_BLOCK * SCAN_WORK)
 
 
 cdef void finite_task(void* job, size task, int member) noexcept nogil:
@@ -127,58 +136,7 @@ cdef void finite_task(void* job, size task, int member) noexcept nogil:
 
 
 def all_finite(cnp.ndarray X not None):
-    cdef Scan scan
-    scan.finite = True
-    scan_rows(Rows(X), &scan, finite_task)
+    cdef Rows rows = Rows(X)
+    cdef Scan scan = Scan(&rows.table, 1 + SCAN_BLOCK // (1 + rows.table.n_features), True)
+    Team(1).run_sliced(finite_task, &scan, ceil_div(rows.table.n, scan.block), SCAN_BLOCK * SCAN_WORK)
     return scan.finite
-
-
-cdef void moments_task(void* job, size task, int member) noexcept nogil:
-    cdef Scan* scan = <Scan*> job
-    cdef const Table* table = scan.table
-    cdef size position, row, entry, column
-    cdef double weight, offset
-    for position in range(task * scan.block, min((task + 1) * scan.block, table.n)):
-        row = row_at(table, position)
-        weight = weight_of(table, row)
-        if weight == 0:
-            continue
-        scan.total_weight += weight
-        if table.indices == NULL:
-            table.ops.add_moments(
-                table.n_features, dense_row(table, row), weight, scan.pivot, scan.sums, scan.squares
-            )
-            continue
-        for entry in range(table.indptr[row], table.indptr[row + 1]):
-            column = table.indices[entry]
-            offset = get(table.ops, table.values, entry) - scan.pivot[column]
-            scan.sums[column] += weight * offset
-            scan.squares[column] += weight * offset * offset
-            scan.stored[column] += weight
-
-
-def offset_moments(Rows rows not None):
-    """Return a pivot row, the weighted means of x - pivot and of its square, and the total weight.
-
-    The pivot is a row of the data, so a column far from zero loses no digits and a constant
-    column gives exact zeros.
-    """
-    cdef const Table* table = &rows.table
-    cdef size entry, position = 0, n = table.n_features
-    while position + 1 < table.n and weight_of(table, row_at(table, position)) == 0:
-        position += 1
-    cdef size row = row_at(table, position)
-    totals = np.zeros((4, n))
-    cdef double* pivot = <double*> buffer_of(totals, cnp.NPY_FLOAT64, 4 * n)
-    if table.indices == NULL:
-        totals[0] = rows.X[row]
-    else:
-        for entry in range(table.indptr[row], table.indptr[row + 1]):
-            pivot[table.indices[entry]] = get(table.ops, table.values, entry)
-    cdef Scan scan = Scan(NULL, 0, True, pivot, pivot + n, pivot + 2 * n, pivot + 3 * n, 0)
-    scan_rows(rows, &scan, moments_task)
-    centre, sums, squares, stored = totals
-    if table.indices != NULL:  # the zeros that are not stored
-        sums -= (scan.total_weight - stored) * centre
-        squares += (scan.total_weight - stored) * centre * centre
-    return centre, sums / scan.total_weight, squares / scan.total_weight, scan.total_weight

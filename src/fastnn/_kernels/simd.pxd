@@ -73,6 +73,18 @@ cdef extern from "ops.h" nogil:
         const int16_t* rises
         const int16_t* lowest
 
+    ctypedef struct fnn_moments:
+        size n
+        const void* floor
+        const void* ceiling
+        void* low
+        void* high
+        const double* pivot
+        double* sum
+        double* squares
+        double* present
+        double* nonzero
+
     ctypedef struct fnn_ops:
         size itemsize, lanes, panel
 
@@ -100,8 +112,10 @@ cdef extern from "ops.h" nogil:
             const void* scale, void* out) nogil
         bint (*standardize_tile)(size rows, size n, const void* x, size stride, const size* order,
             const void* shift, const void* scale, void* out, size out_stride) nogil
-        void (*add_moments)(size n, const void* x, double weight, const double* pivot, double* sums,
-            double* squares) nogil
+        void (*clip_row)(size n, const void* x, size x_itemsize, const double* low,
+            const double* high, const void* shift, const void* scale, void* out) nogil
+        void (*add_moments)(size count, const void** rows, const double* weights,
+            const fnn_moments* moments) nogil
         void (*argmax_rows)(size rows, size n, const void* x, size stride, size* out) nogil
 
         void (*activate)(const fnn_units* units, size rows, const void* z, void* y) nogil

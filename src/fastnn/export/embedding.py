@@ -48,7 +48,7 @@ def _network(estimator: BaseMLP) -> Handle:
     n_inputs, *_, n_outputs = network.sizes
     size = batch_rows(estimator, MAX_BATCH) if issubclass(kind, Stochastic) else 1
     X, targets = (np.zeros((size, n), network.dtype) for n in (n_inputs, n_outputs))
-    batch = Rows(X, None, targets)
+    batch = Rows(X, None, targets, fence=model.fence)
     if issubclass(kind, Stochastic):
         solver = kind(estimator, model, Objective(network, batch, estimator.alpha, ALONE))
         stepper = Descent(network, batch, ALONE, size, *solver.state())

@@ -9,12 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from .._core import params
-from .._core.distributed import DaskBlocks, training_rows
+from .._core.distributed import DaskBlocks, blocks_of, training_rows
 from .._core.estimator import Estimator
-from .._core.inputs import check_weights, is_dask
+from .._core.inputs import check_rows, check_weights, is_dask
 from .._core.memory import require_memory
 from .._core.params import AUTO, BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
-from .._core.scaling import Moments
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop, warn_unless_converged
@@ -182,18 +181,20 @@ class BaseMLP(Estimator):
             )
         return model
 
-    def _standardize(self, model: Model, examples: Examples, selection: Array | None) -> None:
-        X, weights, n_rows = examples.X, examples.weights, examples.X.shape[0]
-        if is_dask(X):
-            model.scale_inputs(DaskBlocks(X, weights=weights).moments(), n_rows)
-        else:
-            model.scale_inputs(Moments.of(Rows(X, None, None, weights, selection)), n_rows)
-        if self._threshold(model.network) is None and model.network.activations[-1] in (
-            "identity",
-            "exp",
-        ):
-            rows = Rows(examples.targets, None, None, weights, selection)
-            model.scale_targets(Moments.of(rows, "y"), n_rows)
+    def _standardize(
+        self, model: Model, examples: Examples, kept: Array | None, partial: bool
+    ) -> None:
+        weights = examples.weights
+        if kept is not None:  # the other rows get no weight
+            weights = np.bincount(
+                kept, None if weights is None else weights[kept], examples.X.shape[0]
+            )
+            weights = weights.astype(np.float64)
+        regression = self._threshold(model.network) is None
+        targets = examples.targets if regression else None
+        model.scale_inputs(blocks_of(examples.X, None, targets, weights), partial)
+        if regression and model.network.activations[-1] in ("identity", "exp"):
+            model.scale_targets(examples.targets, weights, partial)
 
     def fit(
         self,
@@ -251,7 +252,7 @@ class BaseMLP(Estimator):
         restarts = (
             self._new_model(examples, rng) for _ in range(self.n_init - 1) if rng and not partial
         )
-        rescale = bool(partial and model.input_moments) if resumed else self.standardize
+        rescale = bool(partial and model.input_stream) if resumed else self.standardize
         self._train_from(model, examples, None, given, restarts, rescale, partial)
 
     def _train_from(
@@ -276,7 +277,7 @@ class BaseMLP(Estimator):
         if kept is not None and examples.weights is not None and not examples.weights[kept].any():
             raise ValueError("Every row left for training has zero weight.")
         if rescale:
-            self._standardize(model, examples, kept)
+            self._standardize(model, examples, kept, partial)
         if not partial:
             model.end_stream()
         validation = None
@@ -406,4 +407,10 @@ class BaseMLP(Estimator):
                 1 if model.target_scale is None else model.target_scale[unit]
             )
             gradients.append(slopes)
+        if model.fence is not None:  # beyond it, an input no longer matters
+            rows = check_rows(self, X, accept_sparse=True)
+            rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
+            inside = (model.fence[0] <= rows) & (rows <= model.fence[1])
+            for slopes in gradients:
+                slopes *= inside
         return gradients[0] if len(units) == 1 else np.stack(gradients, axis=1)

@@ -25,12 +25,21 @@ class Examples(NamedTuple):
 
     def rows(self, model: Model, selection: Array | None = None) -> Rows:
         X = in_dtype(self.X, model.network.dtype)
-        return Rows(X, self.labels, model.standard_targets(self.targets), self.weights, selection)
+        return Rows(
+            X,
+            self.labels,
+            model.standard_targets(self.targets),
+            self.weights,
+            selection,
+            model.fence,
+        )
 
     def dask_blocks(self, model: Model) -> DaskBlocks:
         """In place of `rows`, when X is a Dask array."""
         X = self.X.astype(model.network.dtype) if sparse.issparse(self.X._meta) else self.X
-        return DaskBlocks(X, self.labels, model.standard_targets(self.targets), self.weights)
+        return DaskBlocks(
+            X, self.labels, model.standard_targets(self.targets), self.weights, model.fence
+        )
 
 
 def class_examples(
@@ -48,11 +57,12 @@ def infer(
     prepare: Callable[[Matrix], Matrix] | None = None,
 ) -> Array:
     """Run one of `_kernels.inference` on the user's rows."""
-    network = estimator._fitted().network
+    model = estimator._fitted()
+    network = model.network
     X = check_rows(estimator, X, accept_sparse=True, finite=False)
     if prepare:
         X = prepare(X)
-    rows = Rows(in_dtype(X, network.dtype))
+    rows = Rows(in_dtype(X, network.dtype), None, None, None, None, model.fence)
     try:
         with team_for(estimator.n_threads, forward_work(network, rows)) as team:
             result = kernel(network, rows, team, *arguments)

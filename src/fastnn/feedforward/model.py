@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 
+from .._core.blocks import Blocks
 from .._core.params import (
     DICT,
     NONE,
@@ -24,19 +26,24 @@ from .._core.records import (
     TEXT,
     VECTOR,
     WHOLE,
+    Fields,
     array,
     length,
     record,
     same,
     saved,
 )
-from .._core.scaling import Moments, recent_mean_weight
+from .._core.scaling import FENCE, Scaler, inverse, recent_mean_weight
+from .._core.stream import SAMPLE_SIZE, ColumnStream
 from .._core.targets import outputs_suit_classes
 from .._core.training import Plateau
 from .._core.types import Array
 from .._kernels.network import Network
 from .._kernels.rows import all_finite
-from .stream import LEARNT_ROWS, comparable, follow
+
+# Weights are converted to keep the function through a change of scaling, unless a spread changes by
+# this factor. What they learnt was then about other data.
+UNLIKE = 10
 
 
 def layer_matrices(network: Network, weights: Array) -> list[Array]:
@@ -56,9 +63,8 @@ def is_weight(network: Network) -> Array:
     return flags
 
 
-def _inverse(values: Array) -> Array:
-    """Zero stays zero."""
-    return np.asarray(1 / np.where(values > 0, values, np.inf))
+def _comparable(old: Array, new: Array) -> Array:
+    return np.asarray((old < UNLIKE * new) & (new < UNLIKE * old))
 
 
 def _slight(mean: Array) -> Array:
@@ -114,6 +120,28 @@ SCALARS = {
 }
 
 
+saved(
+    "moments",  # format 1 kept these of a stream
+    {"mean": DOUBLES, "variance": DOUBLES, "weight": POSITIVE},
+)(type("Moments", (SimpleNamespace,), {}))
+
+
+def _upgraded(fields: Fields, version: int) -> Fields:
+    """A stream of format 1 goes on from the scaling that it had reached."""
+    if version > 1:
+        return fields
+    network, n_rows = fields["network"], max(1, fields["rows_weighed"])
+    for side, scale in ("input", network.scale), ("target", None):
+        moments, stream = fields.pop(f"{side}_moments"), None
+        if moments is not None:
+            shift = moments.mean if scale is None else network.shift.astype(np.float64)
+            scale = inverse(np.sqrt(np.abs(moments.variance))) if scale is None else scale
+            scaler = Scaler(shift, scale.astype(np.float64), shift, shift)
+            stream = ColumnStream.like(scaler, n_rows, np.float64)
+        fields[f"{side}_stream"] = stream
+    return {**fields, "fence": None}
+
+
 def _model(**fields: Any) -> "Model":
     if any(np.shape(v) != (fields["network"].n_weights,) for v in fields["vectors"].values()):
         raise ValueError("its solver's state does not go with its network")
@@ -146,7 +174,8 @@ class History:
     "feedforward",
     {
         "network": record(Network),
-        **dict.fromkeys(["input_moments", "target_moments"], NONE | record(Moments)),
+        **dict.fromkeys(["input_stream", "target_stream"], NONE | record(ColumnStream)),
+        "fence": NONE | FENCE,
         **dict.fromkeys(["target_shift", "target_scale"], NONE | DOUBLES),
         **dict.fromkeys(["seed", "epochs", "rows_trained", "rows_weighed"], WHOLE),
         "mean_weight": POSITIVE,
@@ -157,6 +186,7 @@ class History:
     },
     to_fields=lambda model: model.__getstate__(),
     from_fields=_model,
+    upgrade=_upgraded,
 )
 @dataclass
 class Model:
@@ -165,8 +195,9 @@ class Model:
 
     network: Network
     seed: int
-    input_moments: Moments | None = None  # only while the scaling follows a stream
-    target_moments: Moments | None = None
+    fence: Array | None = None  # raw inputs are clipped to it
+    input_stream: ColumnStream | None = None  # only while the scaling follows a stream
+    target_stream: ColumnStream | None = None
     target_shift: Array | None = None
     target_scale: Array | None = None
 
@@ -202,83 +233,60 @@ class Model:
         )
 
     def count_weight(self, n_rows: int, total: float) -> float:
-        """Return what to divide this call's steps by: the mean weight, or more for outliers."""
+        """Return what to divide this call's steps by: the mean weight of the recent rows."""
         self.mean_weight = recent_mean_weight(self.mean_weight, self.rows_weighed, n_rows, total)
         self.rows_weighed += n_rows
-        return self.mean_weight * float(self.scalars.pop("excess", 1))
+        return self.mean_weight
 
     def end_stream(self) -> None:
         """The scaling stays as it is from now on."""
-        self.input_moments = self.target_moments = None
+        self.input_stream = self.target_stream = None
         self.rows_weighed = 0
 
-    def scale_inputs(self, moments: Moments, n_rows: int) -> None:
-        """Take in the first batch, or one more of a stream."""
-        network, batch = self.network, Moments(moments.mean, moments.variance, float(n_rows))
-        if self.input_moments is None:
-            self.input_moments = batch
-            # A column that has never varied can teach nothing, so it starts switched off.
-            network.set_scaling(batch.mean, _inverse(batch.spread(network.dtype)))
+    def scale_inputs(self, data: Blocks, streaming: bool) -> None:
+        """Take the scaling from these rows, which are a batch of a stream if `streaming`."""
+        network, earlier = self.network, self.input_stream
+        if streaming:
+            self.input_stream = earlier.followed_by(data) if earlier else ColumnStream.start(data)
+        scaler = self.input_stream.scaler if self.input_stream else Scaler.fit(data)
+        if earlier and scaler is earlier.scaler:
             return
-        shift, old = network.shift.astype(np.float64), network.scale.astype(np.float64)
-        self.input_moments, wanted = self._follow(
-            "inputs", self.input_moments, batch, shift, _inverse(old), network.dtype
-        )
-        if wanted is None:
-            return
-        scale = _inverse(wanted.spread(network.dtype))
-        scale = np.where(scale > 0, scale, old).astype(network.dtype)
-        mean = wanted.mean.astype(network.dtype)
-        if self.rows_weighed >= LEARNT_ROWS:
-            kept = comparable(old, scale) | ((old == 0) & (scale > 0))
-            with self._layers() as layers:
-                first = layers[0]
-                first[-1] += np.einsum("i,ij", kept * (mean - shift) * old, first[:-1])
-                first[:-1] *= np.where(kept, old * _inverse(scale), 1)[:, None]
-        network.set_scaling(mean, scale)
+        shift, scale = scaler.shift.astype(network.dtype), scaler.scale.astype(network.dtype)
+        if earlier and earlier.n_rows >= SAMPLE_SIZE:  # before that, there is little to keep
+            old = network.scale.astype(np.float64)
+            kept = _comparable(old, scale) | (old == 0)
+            if (kept & ((shift != network.shift) | (scale != old))).any():
+                with self._layers() as (first, *_):
+                    first[-1] += np.einsum("i,ij", kept * (shift - network.shift) * old, first[:-1])
+                    first[:-1] *= np.where(kept & (scale > 0), old * inverse(scale), 1)[:, None]
+        network.set_scaling(shift, scale)
+        self.fence = scaler.fence
 
-    def scale_targets(self, moments: Moments, n_rows: int) -> None:
-        batch = Moments(moments.mean, moments.variance, float(n_rows))
-        exponential = self.network.activations[-1] == "exp"
-        old_shift, old = self.target_shift, self.target_scale
-        wanted: Moments | None = batch
-        if self.target_moments is None or old_shift is None or old is None:
-            self.target_moments, old = batch, None
+    def scale_targets(self, targets: Array, weights: Array | None, streaming: bool) -> None:
+        earlier, data = self.target_stream, Blocks(targets, weights=weights)
+        if earlier:
+            self.target_stream = earlier.followed_by(data)
+            if (scaler := self.target_stream.scaler) is earlier.scaler:
+                return
         else:
-            varied = exponential or old != _slight(old_shift)
-            centre = old if exponential else old_shift
-            self.target_moments, wanted = self._follow(
-                "targets", self.target_moments, batch, centre, old * varied, np.float64
-            )
-        if wanted is None:
-            return
+            scaler = Scaler.fit_targets(targets, weights)
+            self.target_stream = ColumnStream.start(data, scaler) if streaming else None
+        exponential, mean = self.network.activations[-1] == "exp", scaler.shift
         if exponential:  # a shift would break the log link
-            shift, scale = np.zeros_like(wanted.mean), np.where(wanted.mean > 0, wanted.mean, 1)
+            shift, scale = np.zeros_like(mean), np.where(mean > 0, mean, 1)
         else:
-            spread = wanted.spread(np.float64)
-            shift, scale = wanted.mean, np.where(spread > 0, spread, _slight(wanted.mean))
-        if old is not None and self.rows_weighed >= LEARNT_ROWS:
-            kept = comparable(old, scale)
-            with self._layers() as layers:
-                if exponential:
-                    layers[-1][-1] += kept * np.log(old / scale)
-                else:
-                    layers[-1] *= np.where(kept, old / scale, 1)
-                    layers[-1][-1] += kept * (old_shift - shift) / scale
+            shift, scale = mean, np.where(scaler.scale > 0, scaler.spread, _slight(mean))
+        old_shift, old = self.target_shift, self.target_scale
+        if earlier and earlier.n_rows >= SAMPLE_SIZE and old is not None:
+            kept = _comparable(old, scale)
+            if (kept & ((shift != old_shift) | (scale != old))).any():
+                with self._layers() as (*_, last):
+                    if exponential:
+                        last[-1] += kept * np.log(old / scale)
+                    else:
+                        last *= np.where(kept, old / scale, 1)
+                        last[-1] += kept * (old_shift - shift) / scale
         self.target_shift, self.target_scale = shift, scale
-
-    def _follow(
-        self, side: str, seen: Moments, batch: Moments, shift: Array, spread: Array, dtype: Any
-    ) -> tuple[Moments, Moments | None]:
-        used, key = Moments(shift, spread * spread, self.rows_weighed), "outlying_" + side
-        seen, outliers, excess, wanted = follow(
-            seen, batch, used, self.epochs, self.scalars.get(key, 0.0), dtype
-        )
-        if outliers:
-            self.scalars[key] = outliers
-        if excess > 1:
-            self.scalars["excess"] = max(excess, self.scalars.get("excess", 1))
-        return seen, wanted
 
     @contextmanager
     def _layers(self) -> Iterator[list[Array]]:
@@ -291,6 +299,7 @@ class Model:
 
     def take_scaling(self, other: "Model") -> None:
         self.network.set_scaling(other.network.shift, other.network.scale)
+        self.fence = other.fence
         self.target_shift, self.target_scale = other.target_shift, other.target_scale
 
     @property
@@ -301,6 +310,8 @@ class Model:
         return float(np.mean(self.target_scale ** (1 if self.network.loss == "poisson" else 2)))
 
     def standard_targets(self, targets: Array) -> Array:
+        if self.target_stream and (fence := self.target_stream.scaler.fence) is not None:
+            targets = targets.clip(*fence)  # one step towards a wild target could undo a stream
         if self.target_scale is not None:
             targets = (targets - self.target_shift) / self.target_scale
         with np.errstate(over="ignore"):  # training then reports divergence
@@ -349,7 +360,7 @@ class Model:
         if network.mask is not None:  # a pruned weight that is given a value is free again
             network.keep_only(network.compact(network.mask + abs(network.params)) > 0)
         network.set_scaling(network.shift, scale)
-        self.input_moments = self.target_moments = None  # assigned weights fix the scaling
+        self.input_stream = self.target_stream = None  # assigned weights fix the scaling
         self.vectors.pop("latest", None)  # a perceptron would go on from these
 
     @property
@@ -360,10 +371,13 @@ class Model:
         return outputs_suit_classes(self.network.sizes[-1], n_classes)
 
     def is_consistent(self) -> bool:
-        inputs, targets = (each and each.mean for each in (self.input_moments, self.target_moments))
+        streams = self.input_stream, self.target_stream
+        inputs, targets = (each and each.scaler.shift for each in streams)
         scaling = targets, self.target_shift, self.target_scale
         return (
-            same(self.n_features, length(inputs))
+            same(
+                self.n_features, length(inputs), None if self.fence is None else self.fence.shape[1]
+            )
             and same(self.network.sizes[-1], *map(length, scaling))
             and (self.target_shift is None) == (self.target_scale is None)
             and all(SCALARS.get(name, REAL).accepts(value) for name, value in self.scalars.items())

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, clone
 
 from .._core import targets
+from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
@@ -23,11 +24,10 @@ from .._core.records import (
     same,
     saved,
 )
-from .._core.scaling import Moments
+from .._core.scaling import Scaler
 from .._core.seeding import generator
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
-from .._kernels.rows import Rows
 from ..prototypes.competitive import CompetitiveLearning
 from ..prototypes.layer import PrototypeEstimator, Prototypes, Weights
 from .mlp import MLPClassifier, MLPRegressor
@@ -148,7 +148,7 @@ class Modular(PrototypeEstimator):
         gate = CompetitiveLearning(self.n_experts, random_state=rng, n_threads=self.n_threads)
         gate.n_steps = 2000 * self.n_experts
         if self.standardize:
-            gate.feature_weights = Moments.of(Rows(X, weights=weights)).feature_weights(X.dtype)
+            gate.feature_weights = Scaler.fit(Blocks(X, weights=weights)).feature_weights
         gate.fit(X, sample_weight=weights)
         counted = np.ones(X.shape[0], bool) if weights is None else weights > 0
         used, distances = np.unique(gate.labels_[counted]), np.asarray(gate.transform(X))

@@ -14,12 +14,16 @@ from .._core.onnx_graph import (
     probability_output,
 )
 from .mlp import BIPOLAR, MLPClassifier, MLPRegressor
-from .model import layer_matrices
+from .model import Model, layer_matrices
 from .neuron import Neuron
 from .perceptron import Adaline, Perceptron
 
 
-def _forward(g: Graph, network: Any, x: str = "X") -> str:
+def _forward(g: Graph, model: Model, x: str = "X") -> str:
+    network = model.network
+    if model.fence is not None:
+        low, high = model.fence.astype(network.dtype)
+        x = g.Min(g.Max(x, low), high)
     # Gemm, since ONNX Runtime folds a factor next to a MatMul into a float32 attribute.
     x = g.Mul(g.plus(x, -network.shift), network.scale)
     layers = layer_matrices(network, network.compact(network.params))
@@ -30,7 +34,7 @@ def _forward(g: Graph, network: Any, x: str = "X") -> str:
 
 def _mlp_classifier(g: Graph, model: Any) -> list[Output]:
     network = model._model.network
-    x, width, kind = _forward(g, network), network.sizes[-1], network.activations[-1]
+    x, width, kind = _forward(g, model._model), network.sizes[-1], network.activations[-1]
 
     def says_yes() -> str:
         return g.Greater(x, model._threshold(network))
@@ -58,7 +62,7 @@ def _mlp_classifier(g: Graph, model: Any) -> list[Output]:
 
 def _mlp_regressor(g: Graph, model: Any) -> list[Output]:
     state = model._model
-    x = _forward(g, state.network)
+    x = _forward(g, state)
     if state.target_scale is not None:
         x = g.Mul(g.cast(x, np.float64), state.target_scale.astype(np.float64))
         x = g.plus(x, state.target_shift.astype(np.float64))
@@ -78,7 +82,7 @@ def _neuron_layer(g: Graph, model: Any) -> list[Output]:
     if getattr(model, "rule", None) == "hebb" and model.binarize is not None:
         dtype = np.result_type(g.dtype, model.binarize)  # what NumPy would compare in
         x = g.cast(g.Greater(g.cast(x, dtype), np.array(model.binarize, dtype)), g.dtype)
-    x, width = _forward(g, network, x), network.sizes[-1]
+    x, width = _forward(g, model._model, x), network.sizes[-1]
     label = decision_output(g, model, x, width, lambda: g.GreaterOrEqual(x, 0))
     return [label, number_output(g, "scores", x, g.dtype, width)]
 

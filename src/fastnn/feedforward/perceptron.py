@@ -8,11 +8,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._core import targets
+from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.estimator import Estimator
 from .._core.inputs import as_binary, check_rows
+from .._core.moments import Moments
 from .._core.params import AUTO, BOOLEAN, COUNT, INFINITY, POSITIVE, one_of
-from .._core.scaling import Moments
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop, Plateau, diverged, warn_unless_converged
@@ -108,8 +109,8 @@ class NeuronLayer(ClassifierMixin, Estimator):
         else:
             network = Network((X.shape[1], n_units), ("identity",), 1, "squared_error", X.dtype)
             model = Model(network, draw_seed(rng))
-        if (self._scales and not resumed) or (partial and model.input_moments):
-            model.scale_inputs(Moments.of(Rows(X, None, None, weights)), X.shape[0])
+        if (self._scales and not resumed) or (partial and model.input_stream):
+            model.scale_inputs(Blocks(X, weights=weights), partial)
         if not partial:
             model.end_stream()
         if rng is not None:
@@ -259,11 +260,11 @@ class Perceptron(NeuronLayer):
             weights[:] = rng.uniform(-0.05, 0.05, weights.shape) + (self.rule == "hebb")
         elif self.init == "mean_difference":
             counts = np.ones(examples.X.shape[0]) if examples.weights is None else examples.weights
-            whole = Moments.of(Rows(examples.X, None, None, counts))
+            whole = Moments.of(Rows(examples.X, None, None, counts), model.fence)
             for unit in range(n_units):
                 own = np.flatnonzero((examples.labels == unit) & (counts > 0))
                 if 0 < (share := counts[own].sum() / counts.sum()) < 1:
-                    mean = Moments.of(Rows(examples.X, None, None, counts, own)).mean
+                    mean = Moments.of(Rows(examples.X, None, None, counts, own), model.fence).mean
                     weights[:-1, unit] = (mean - whole.mean) / (1 - share) * model.network.scale
         if self.rule == "hebb":  # a silent neuron would never learn
             fires_always = np.maximum(-weights[:-1], 0).sum(axis=0)
@@ -278,7 +279,7 @@ class Perceptron(NeuronLayer):
             pocket = None
         rate = self.learning_rate / model.count_weight(len(rows), weight)
         learner = NeuronLearner(network, rows, self.rule, rate, False)
-        in_order = Rows(rows.X, rows.labels, rows.targets, rows.weights)
+        in_order = Rows(rows.X, rows.labels, rows.targets, rows.weights, None, rows.fence)
         patience = self.n_iter_no_change
         patience = max(5, 50_000 // len(rows)) if patience == "auto" else patience
         best, plateau = network.copy(), Plateau()
@@ -398,18 +399,15 @@ class Adaline(NeuronLayer):
         return np.zeros(model.network.n_weights)
 
     def _auto_rate(self, model: Model, rows: Rows, mean_weight: float) -> float:
-        network = model.network
-        if model.input_moments or network.shift.any() or (network.scale != 1).any():
-            mean_square = float(np.count_nonzero(network.scale))
-        else:
-            moments = Moments.of(rows)
-            mean_square = float((moments.variance + moments.mean**2).sum())
+        moments, network = Moments.of(rows, model.fence), model.network
+        squares = moments.variance + (moments.mean - network.shift) ** 2
+        mean_square = float((squares * network.scale.astype(np.float64) ** 2).sum())
         return 0.1 * self._GAINS[self.activation] / ((1 + mean_square) * mean_weight)
 
     def _train(self, model: Model, rows: Rows, partial: bool) -> None:
         auto, weight = isinstance(self.learning_rate, str), total_weight(rows)
         # Zero weights give a loss of a half per neuron. The automatic rate cannot overshoot.
-        limit = np.inf if auto else 1e3 * model.network.sizes[1] * model.scalars.get("excess", 1)
+        limit = np.inf if auto else 1e3 * model.network.sizes[1]
         mean_weight = model.count_weight(len(rows), weight)
         rate = self._auto_rate(model, rows, mean_weight) if auto else self.learning_rate
         learner = NeuronLearner(model.network, rows, "delta", rate, auto, self.activation)

@@ -15,7 +15,7 @@ from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights, refuse_out_of_range
 from .._core.memory import require_memory
 from .._core.params import ARRAY, AUTO, BOOLEAN, COUNT, NON_NEGATIVE, POSITIVE, number, one_of
-from .._core.scaling import Moments
+from .._core.scaling import Scaler
 from .._core.seeding import draw_seed, generator
 from .._core.threads import single_threaded_blas, team_for
 from .._core.training import Loop
@@ -103,7 +103,7 @@ class RBF(PrototypeEstimator):
         if not given:
             rng = np.random.default_rng(seed)
             first = starts.distinct_rows(sample, weights, count, rng, repeat=False)
-        factors = data.moments().feature_weights(data.X.dtype) if self.standardize else None
+        factors = Scaler.fit(data).feature_weights if self.standardize else None
         centres = given_weights(first, "centers", (len(first), n_features), dtype)
         learn = self.init == "competitive" and not given and not self._every_row
         return Prototypes(centres, feature_weights=factors), sample, learn
@@ -337,10 +337,9 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, RBF):
     def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, Any, Any]:
         values = targets.check_targets(y, X.shape[0])
         weights = check_weights(sample_weight, X.shape[0])
-        moments = Moments.of(Rows(values, None, None, weights), "y")
-        spread = moments.spread(np.float64)
-        scale = np.where(spread > 0, spread, 1)
-        return blocks_of(X, None, (values - moments.mean) / scale, weights), scale, moments.mean
+        scaler = Scaler.fit_targets(values, weights)
+        scale = np.where(scaler.scale > 0, scaler.spread, 1)
+        return blocks_of(X, None, (values - scaler.shift) / scale, weights), scale, scaler.shift
 
     @lazy
     def predict(self, X: Data) -> Array:

@@ -1,0 +1,62 @@
+"""Telling a column's real values from wild ones, such as -9999 for "missing".
+
+A value is wild if a wide, empty gap parts it from the bulk of its column. A long tail has no such
+gap, so it is real however far it reaches.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.columns import find_bulk
+from .types import Array
+
+GAP = 5.0  # in ranges of the real values. The top of a Pareto tail seldom leaves one so wide.
+FEW_VALUES = 4  # a range of two distinct values proves little: the gap must be 1 + this times wider
+MARGIN = 0.5  # in ranges too. Wild values are clipped near enough to have little leverage.
+ROUNDING = 16  # values that are this many machine epsilons apart are the same value
+
+
+def rounding(dtype: Any) -> float:
+    return ROUNDING * float(np.finfo(dtype).eps)
+
+
+class Bulk(NamedTuple):
+    """An interval of real values in each column. It is empty where too little is known."""
+
+    low: Array
+    high: Array
+    gap: Array  # how many of its widths part it from a wild value
+
+    @classmethod
+    def of(cls, sorted_columns: Array, dtype: Any) -> "Bulk":
+        low, high, n_distinct = find_bulk(sorted_columns, rounding(dtype))
+        return cls(low, high, GAP * (1 + FEW_VALUES / np.maximum(n_distinct - 1, 1)))
+
+    def limits(self) -> Array:
+        """A row of lower limits and one of upper ones. Beyond them, a value is wild."""
+        with np.errstate(over="ignore"):
+            reach = np.where(self.high > self.low, self.gap * (self.high - self.low), np.inf)
+            return np.array([self.low - reach, self.high + reach])
+
+    def including(self, low: Array, high: Array) -> "Bulk":
+        """Widened to these real values."""
+        known = self.high > self.low
+        return Bulk(
+            np.where(known, np.fmin(self.low, low), 0),
+            np.where(known, np.fmax(self.high, high), 0),
+            self.gap,
+        )
+
+
+def fence_around(low: Array, high: Array, closed: Array, dtype: Any) -> Array | None:
+    """The limits to clip to, given the real values' range and the sides that have wild values.
+
+    The other sides stay open, so that a trend goes on past the training data.
+    """
+    if not closed.any():
+        return None
+    margin = MARGIN * (high - low)
+    fence = np.where(closed, [low - margin, high + margin], [[-np.inf], [np.inf]])
+    with np.errstate(over="ignore"):
+        return np.asarray(fence.astype(dtype), np.float64)  # clipping to it is then exact

@@ -192,6 +192,7 @@ typedef struct {
     void (*neighborhood)(const fnn_grid *grid, fnn_size winner, double radius, double rate,
                          fnn_size first, fnn_size stop, fnn_real *out);
     void (*scaled_root)(fnn_size n, double factor, fnn_real *x);
+    void (*spline)(fnn_size n, int cubic, fnn_real *x);
 
     /* screen.h. Both take a panel of the float32 table, which alone has `screen`. */
     void (*screen_rows)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,

@@ -48,6 +48,7 @@ const fnn_ops FNN_TABLE = {
     .smallest = smallest,
     .neighborhood = neighborhood,
     .scaled_root = scaled_root,
+    .spline = spline,
     .screen_rows = screen_rows,
     .screen = BY_DTYPE(screen, NULL),
     .distance = distance,

@@ -168,3 +168,11 @@ static void neighborhood(const fnn_grid *grid, fnn_size winner, double radius, d
 static void scaled_root(fnn_size n, double factor, real *x) {
     for (fnn_size i = 0; i < n; i += LANES) store(x + i, vsqrt(load(x + i)) * (real)factor);
 }
+
+/* From r^2 to r^3, or to the thin plate's r^2 log r, on a padded row. */
+static void spline(fnn_size n, int cubic, real *x) {
+    for (fnn_size i = 0; i < n; i += LANES) {
+        vec square = load(x + i);
+        store(x + i, square * (cubic ? vsqrt(square) : 0.5f * vlog(square)));
+    }
+}

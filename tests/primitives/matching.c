@@ -68,6 +68,11 @@ static void scores(fnn_size n) {
     real *roots = copy(padded(n), x);
     OP(scaled_root)(n, 0.7, roots);
     FOR(i, n) CLOSE(roots[i], 0.7 * sqrt(x[i]));
+    real *cubes = copy(padded(n), x), *plates = copy(padded(n), x);
+    OP(spline)(n, 1, cubes);
+    OP(spline)(n, 0, plates);
+    FOR(i, n) CLOSE(cubes[i], pow(x[i], 1.5));
+    FOR(i, n) CLOSE(plates[i], x[i] ? x[i] * log(sqrt(x[i])) : 0);
 }
 
 static void neighborhood(fnn_neighborhood kind, int n_axes, fnn_size n) {

@@ -144,6 +144,7 @@ cdef extern from "ops.h" nogil:
         void (*neighborhood)(const fnn_grid* grid, size winner, double radius, double rate,
             size first, size stop, void* out) nogil
         void (*scaled_root)(size n, double factor, void* x) nogil
+        void (*spline)(size n, bint cubic, void* x) nogil
 
         void (*screen_rows)(size rows, size n, const void* x, size stride, const void* centre,
             const void* scale, float* z) nogil

@@ -20,8 +20,8 @@ SAMPLE_VALUES = 2**19
 SEEDING_WORK = 2e9  # multiply-adds, about 0.1 s, beyond which k-means++ tries fewer rows per unit
 
 
-def draw_sample(data: Blocks, seed: int, at_least: int = 0) -> tuple[Array, Array]:
-    """Rows that stand for the data, and their weights: all of it, if it is small."""
+def sample_rows(data: Blocks, seed: int, at_least: int = 0) -> Array:
+    """The numbers of rows that stand for the data: all of it, if it is small."""
     size = max(at_least, 128, min(SAMPLE_ROWS, SAMPLE_VALUES // data.X.shape[1]))
     pool = data.weighty()
     n_rows = len(data) if pool is None else len(pool)
@@ -29,7 +29,12 @@ def draw_sample(data: Blocks, seed: int, at_least: int = 0) -> tuple[Array, Arra
         picks = np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False))
     else:
         picks = np.arange(n_rows)
-    picks = picks if pool is None else pool[picks]
+    return picks if pool is None else pool[picks]
+
+
+def draw_sample(data: Blocks, seed: int, at_least: int = 0) -> tuple[Array, Array]:
+    """The `sample_rows` themselves, and their weights."""
+    picks = sample_rows(data, seed, at_least)
     return data.take(picks), np.ones(len(picks)) if data.weights is None else data.weights[picks]
 
 

@@ -3,11 +3,16 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.util import find_spec
+from itertools import count, cycle
 
 import numpy as np
 import pytest
@@ -17,7 +22,9 @@ from threadpoolctl import threadpool_info
 
 import fastnn
 from fastnn._core import threads
-from tests.every_model.models import answer, assert_same, every_model, snapshot
+from fastnn._core.atomic import view_of
+from fastnn.export.onnx import CONVERTERS
+from tests.every_model.models import OUTPUT_METHODS, answer, assert_same, every_model, snapshot
 
 
 def heavy(case, **changes):
@@ -54,6 +61,175 @@ def test_many_threads_may_fit_at_once_and_leave_nothing_behind(case):
             assert_same(model, expected, X)
     assert set(sys._current_frames()) <= running
     assert threadpool_info() == limits
+
+
+def at_every_step(job, action):
+    """Run `action` wherever another thread could cut in: at each call that `job` makes."""
+
+    def cut_in(frame, event, _):
+        if event == "call" and frame.f_globals.get("__name__", "").startswith("fastnn."):
+            action()
+
+    sys.setprofile(cut_in)  # it is not called for what `action` itself calls
+    try:
+        return job()
+    finally:
+        sys.setprofile(None)
+
+
+def other_data(case):
+    """Other rows, in other units and with other labels."""
+    X, y = case.data(60, seed=1)
+    return (1 - X if case.values == "binary" else 3 * X[::-1] + 1), y % 2 + 10
+
+
+def everything(model):
+    return pickle.dumps(model.__getstate__()["attributes"] | {"callback": None})
+
+
+def states_during(job, model):
+    """The different states that a reader can find, each as a pickle."""
+    states = [everything(model)]
+
+    def look():
+        if (state := everything(model)) != states[-1]:
+            states.append(state)
+
+    at_every_step(job, look)
+    look()
+    return states
+
+
+@every_model()
+def test_a_refit_shows_the_old_model_until_it_shows_the_new(case):
+    model, X, y = case.fitted(**case.known(max_iter=2, n_iter=2, n_steps=50))
+    before = everything(model)
+    assert states_during(lambda: model.fit(*other_data(case)), model) == [before, everything(model)]
+    if case.has("partial_fit"):
+        model.fit(X, y)
+        assert len(states_during(lambda: case.partial_fit(model, X[:9], y[:9]), model)) == 2
+    if case.has("warm_start"):
+        model.fit(X, y).set_params(warm_start=True)
+        assert len(states_during(lambda: model.fit(X, y), model)) == 2
+
+
+@every_model()
+def test_a_failed_refit_shows_nothing(case):
+    model, X, y = case.fitted()
+
+    def fail():
+        with pytest.raises(ValueError, match="infinity"):
+            model.fit(np.where(X[:, 1:] > 0.5, np.inf, 0), y + 10)
+
+    assert len(states_during(fail, model)) == 1
+
+
+@every_model("callback")
+def test_a_callback_gets_the_estimator_itself_and_a_state_that_training_leaves_alone(case):
+    shown = []
+
+    def callback(found):
+        assert found is model
+        found.epochs_seen = len(shown) + 1
+        shown.append((view := view_of(found), everything(view)))
+
+    model = case.make(callback=callback, **case.endless or {}, **case.known(max_iter=3, n_iter=3))
+    assert model.fit(*case.data()) is model
+    assert model.epochs_seen == len(shown)
+    assert all(everything(view) == state for view, state in shown)
+
+
+def readers(model, X, y):
+    """Each public way to read the model, as a function of it."""
+    found = {"pickle": everything}
+    for name in dir(type(model)):
+        if name.endswith("_") and not name.startswith("_"):
+            found[name] = lambda model, name=name: getattr(model, name)
+        elif name in (*OUTPUT_METHODS, "match", "score_samples", "quantization_error"):
+            found[name] = lambda model, name=name: getattr(model, name)(X)
+    if hasattr(model, "score"):
+        found["score"] = lambda model: model.score(X, y)
+    if find_spec("onnx") and any(isinstance(model, kind) for kind in CONVERTERS):
+        found["to_onnx"] = lambda model: fastnn.to_onnx(model).SerializeToString()
+    for name in "experts_", "maps_", "neurons_":  # models, which do not compare
+        found.pop(name, None)
+    return found
+
+
+@every_model()
+def test_a_reader_keeps_the_model_that_it_began_with(case):
+    old, X, y = case.fitted()
+    new = case.make(**case.known(n_components=5, n_clusters=3)).fit(*other_data(case))
+    if hasattr(old, "set_output"):
+        old, new = (each.set_output(transform="pandas") for each in (old, new))
+    for name, read in readers(old, X, y).items():
+        model, states = view_of(old), cycle([vars(old), vars(new), vars(new)])
+        found = at_every_step(
+            partial(read, model), lambda m=model, s=states: setattr(m, "__dict__", next(s))
+        )
+        assert pickle.dumps(found) in (pickle.dumps(read(old)), pickle.dumps(read(new))), name
+
+
+def test_predicting_beside_a_thread_that_refits():
+    X, done = np.arange(40.0)[:, None], threading.Event()
+    labels = [np.repeat(["a", "b"], 20), np.repeat([7, 5, 3, 1], 10)]
+    model = fastnn.ARTMAP().fit(X, labels[0])
+
+    def refit():
+        try:
+            for turn in range(300):
+                model.fit(X, labels[turn % 2])
+        finally:
+            done.set()
+
+    with ThreadPoolExecutor(1) as pool:
+        refits = pool.submit(refit)
+        while not done.is_set():
+            assert model.predict(X).tolist() in [each.tolist() for each in labels]
+        refits.result()
+
+
+def test_a_parameter_that_is_set_during_a_fit_is_kept():
+    model = fastnn.FuzzyART()
+    steps = count()
+    at_every_step(
+        lambda: model.fit([[0], [1]]), lambda: next(steps) == 9 and model.set_params(max_iter=7)
+    )
+    assert model.max_iter == 7
+
+
+class Counting(fastnn.Perceptron):
+    def fit(self, X, y):
+        self.fitted_by = id(self)
+        return super().fit(X, y)
+
+    def predict(self, X):
+        self.calls = getattr(self, "calls", 0) + 1
+        return super().predict(X)
+
+
+def test_a_subclass_keeps_its_identity_and_what_it_sets():
+    model = Counting()
+    assert model.fit([[0], [1]], [0, 1]) is model
+    assert model.score([[0], [1]], [0, 1]) == 1
+    assert (model.fitted_by, model.calls) == (id(model), 1)
+
+
+def test_a_copy_that_trains_on_leaves_the_curve_of_the_original_alone():
+    X, y = [[0], [1]], [0, 1]
+    model = fastnn.MLPRegressor(random_state=0).partial_fit(X, y)
+    twin, curve = view_of(model), model.loss_curve_
+    twin.partial_fit(X, y[::-1]).partial_fit(X, y)
+    assert model.loss_curve_ == curve
+    assert model.partial_fit(X, y).loss_curve_ == [*curve, model.loss_]
+    assert twin.loss_curve_[1] != model.loss_
+
+
+def test_a_warning_points_at_the_line_that_called_fit():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fastnn.MLPRegressor(max_iter=1, batch_size=9).fit([[0], [1]], [[0], [1]])
+    assert [each.filename for each in caught] == [__file__] * 3
 
 
 def exit_code_in_a_fork(job):

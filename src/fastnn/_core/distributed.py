@@ -18,6 +18,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from .._kernels.rows import Rows, all_finite
+from .atomic import mark_atomic
 from .blocks import Blocks
 from .inputs import as_matrix, check_rows, has_missing, is_dask, refuse_dask, refuse_non_finite
 from .moments import Moments
@@ -27,6 +28,7 @@ from .types import Array, Data, Matrix
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 FAN_IN = 16  # sums that one task adds, so that no machine holds those of every chunk
+_new = object.__new__
 
 
 def training_rows(
@@ -114,17 +116,22 @@ class DaskBlocks(Blocks):
 
 
 def lazy(method: Method) -> Method:
-    """Let a method that answers row by row give a Dask array for a Dask array."""
+    """Let a method that answers row by row give a Dask array for a Dask array.
+
+    It makes its own view, since the calls of `atomic.reads` would show in the time for one row.
+    """
 
     @wraps(method)
     def wrapper(self: Any, X: Data) -> Any:
+        view = _new(type(self))
+        view.__dict__ = self.__dict__
         if type(X) is np.ndarray or not is_dask(X):
-            return method(self, X)
+            return method(view, X)
         # By name, since only that pickles; from its own class, since `self` may override it.
         owner = import_module(method.__module__)
-        return _lazy_answer(self, attrgetter(method.__qualname__)(owner), X)
+        return _lazy_answer(view, attrgetter(method.__qualname__)(owner), X)
 
-    return cast(Method, wrapper)
+    return cast(Method, mark_atomic(wrapper))
 
 
 def _lazy_answer(estimator: Any, method: Callable[..., Any], X: Any) -> Any:

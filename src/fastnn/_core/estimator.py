@@ -8,10 +8,16 @@ from operator import is_
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import NotFittedError
 
 from . import params
+from .atomic import guard_methods
 from .portable import Portable, State
 from .records import FittedState, from_plain, length, same, to_plain
 from .types import Array
@@ -26,6 +32,10 @@ def _is_immutable(value: Any) -> bool:
     return all(map(_is_immutable, value)) if type(value) is tuple else type(value) in _IMMUTABLE
 
 
+def _is_derived(kind: type, name: str) -> bool:
+    return name.endswith("_") and isinstance(getattr(kind, name, None), property)
+
+
 def read_only(array: Array) -> Array:
     """A view for a fitted attribute, so that an edit fails instead of being missed."""
     view = array.view()
@@ -36,13 +46,20 @@ def read_only(array: Array) -> Array:
 class Estimator(Portable, BaseEstimator):
     """Checks parameters, and makes fitting all or nothing.
 
-    What a model has learnt lives in `_model`, which a fit replaces and never edits.
+    What a model has learnt lives in `_model`, which a fit replaces and never edits. Public
+    methods are wrapped as the class is made, so that other threads see whole models: see `atomic`.
     """
+
+    __slots__ = ("_original",)  # set on a draft alone, and no part of the state
 
     _rules: ClassVar[Mapping[str, params.Rule]] = {}  # for the parameters not in params.SHARED
 
     _model_type: ClassVar[type[FittedState]]
     _model: Any
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        guard_methods(cls)
 
     @classmethod
     @cache
@@ -66,7 +83,13 @@ class Estimator(Portable, BaseEstimator):
         if "_model" in attributes:
             attributes["_model"] = from_plain(attributes["_model"], state["format"])
             self._check_restored(attributes)
-        self.__dict__.update(attributes)
+        for name in [name for name in attributes if _is_derived(type(self), name)]:
+            del attributes[name]  # an older release stored it
+        self._replace_state(**attributes)
+
+    def _replace_state(self, /, **attributes: Any) -> None:
+        """Set these in one step, out of sight of the calls that are under way."""
+        self.__dict__ = {**self.__dict__, **attributes}
 
     def _check_restored(self, attributes: dict[str, Any]) -> None:
         model = attributes["_model"]
@@ -112,6 +135,14 @@ class Estimator(Portable, BaseEstimator):
         """A fit that fails leaves the estimator as it was. Ctrl-C keeps a published model."""
         self._check_parameters()
         return _Fitting(self)
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    """scikit-learn's mixins for an `Estimator` with a `transform`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        guard_methods(cls)  # around `set_output`'s wrapper, which reads the model for its names
 
 
 class _Fitting:

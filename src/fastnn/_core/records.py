@@ -105,6 +105,20 @@ def to_plain(value: Any) -> Any:
     return {"$": entry.name, **{name: to_plain(fields[name]) for name in entry.fields}}
 
 
+def duplicate(value: Any, duplicate_estimator: Callable[[Any], Any]) -> Any:
+    """A copy of a record that shares no array, list or inner estimator with it."""
+    if entry := _by_kind.get(type(value)):
+        fields = entry.to_fields(value)
+        return entry.from_fields(
+            **{name: duplicate(fields[name], duplicate_estimator) for name in entry.fields}
+        )
+    if isinstance(value, dict):
+        return {name: duplicate(each, duplicate_estimator) for name, each in value.items()}
+    if isinstance(value, list) and value and hasattr(value[0], "_model"):
+        return [*map(duplicate_estimator, value)]
+    return value.copy() if isinstance(value, (list, np.ndarray)) else value
+
+
 def from_plain(value: Any, version: int) -> Any:
     """The inverse of `to_plain`, for data in that format. It trusts nothing."""
     if not (isinstance(value, dict) and "$" in value):

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
+from .callers import caller_level
 from .inputs import (
     NoWeightError,
     as_numbers,
@@ -33,7 +34,7 @@ def _shaped(y: Array, n_rows: int, name: str, *, many: bool) -> Array:
             "A column-vector y was passed when a 1d array was expected. Please change the shape "
             "of y to (n_samples, ), for example using ravel().",
             DataConversionWarning,
-            stacklevel=4,
+            stacklevel=caller_level(),
         )
         return y[:, 0]
     if y.ndim > 1 + many or not y.size:

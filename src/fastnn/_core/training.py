@@ -10,6 +10,8 @@ from typing import Any, Self
 from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels.team import WORK_PER_SLICE
+from .atomic import call_back
+from .callers import caller_level
 from .records import (
     REAL,
     WHOLE,
@@ -99,11 +101,8 @@ class Loop:
             self._bar.update()
         if self.estimator.callback is not None:
             self._show(None)
-            shown = self.estimator._model
-            if self.estimator.callback(self.estimator):
+            if call_back(self.estimator):
                 reason = reason or "callback"
-            if self.estimator._model is not shown:
-                raise ValueError("A callback cannot change the model; use warm_start between fits.")
         self.stop_reason = self.stop_reason or reason
         if self.stop_reason is None:
             if self.n_iter >= self.max_iter:
@@ -119,7 +118,7 @@ def warn_unless_converged(estimator: Any) -> None:
             f"Maximum iterations reached ({limit}={getattr(estimator, limit)}) and the "
             "optimization hasn't converged yet.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=caller_level(),
         )
 
 

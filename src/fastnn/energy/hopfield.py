@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
 
+from .._core.callers import caller_level
 from .._core.estimator import Estimator
 from .._core.memory import require_memory
 from .._core.params import (
@@ -301,7 +302,7 @@ class Hopfield(Estimator):
                 "" if self.rule == "projection" else ", or use rule='projection'"
             )
             message = f"{unstable} of {len(every)} stored patterns are not stable. {remedy}."
-            warnings.warn(message, CapacityWarning, stacklevel=3)
+            warnings.warn(message, CapacityWarning, stacklevel=caller_level())
         return self
 
     @property
@@ -374,7 +375,7 @@ class Hopfield(Estimator):
                 f"{restless} of {periods.size} cues ended in a cycle, or were still moving after "
                 f"max_iter={self.max_iter} sweeps. `settle` tells which.",
                 CycleWarning,
-                stacklevel=2,
+                stacklevel=caller_level(),
             )
         return states
 

@@ -5,11 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core import params
 from .._core.distributed import lazy
-from .._core.estimator import Estimator, read_only
+from .._core.estimator import Estimator, Transformer, read_only
 from .._core.inputs import as_numbers, check_rows, column_range, in_dtype, refuse_out_of_range
 from .._core.memory import require_memory
 from .._core.params import (
@@ -121,7 +120,7 @@ class _Part(property):
         super().__init__(lambda estimator: view(estimator._fitted()), assign)
 
 
-class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class RBM(Transformer, Estimator):
     """A restricted Boltzmann machine with binary units, in place of scikit-learn's `BernoulliRBM`.
 
     Features are 0 and 1, or probabilities between them. A feature with other values is scaled

@@ -26,18 +26,19 @@ from ..resonance.base import UNLIMITED, ResonantClusterer
 MAX_BATCH = 4096  # a handle has room for one batch
 
 
-def _publisher(estimator: Any) -> Callable[[Any], None]:
+def _publisher(estimator: Any) -> Callable[..., None]:
     """Replaces the estimator's model, unless something else has: its attributes would disagree."""
     latest = estimator._fitted()
 
-    def publish(model: Any) -> None:
+    def publish(model: Any, **attributes: Any) -> None:
         nonlocal latest
         if getattr(estimator, "_model", None) is not latest:
             raise RuntimeError(
                 f"This {type(estimator).__name__} has been trained since it was opened. "
                 "Open it again."
             )
-        estimator._model = latest = model
+        latest = model
+        estimator._replace_state(_model=model, **attributes)
 
     return publish
 
@@ -62,8 +63,9 @@ def _network(estimator: BaseMLP) -> Handle:
     def store() -> None:
         if not np.isfinite(network.params).all():
             raise diverged(kind.remedy)
-        publish(model.successor())
-        estimator.t_ = estimator._model.rows_trained = model.rows_trained + handle.rows_trained
+        trained = model.successor()
+        trained.rows_trained += handle.rows_trained
+        publish(trained, t_=trained.rows_trained)
 
     handle.store = store
     return handle

@@ -18,6 +18,7 @@ from numpy.lib import format as npy
 from scipy import sparse
 
 from .. import __version__
+from .._core.callers import caller_level
 from .._core.estimator import Estimator
 from .._core.portable import FORMAT, LoadError, Portable, blank, check_format, public_class
 from .._core.types import Array
@@ -46,7 +47,9 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, Portable) and kind is public_class(kind.__name__):
         state = value.__getstate__()
         if state["attributes"].get("callback") is not None:
-            warnings.warn("A file holds no code, so the callback is left out.", stacklevel=4)
+            warnings.warn(
+                "A file holds no code, so the callback is left out.", stacklevel=caller_level()
+            )
             state["attributes"]["callback"] = None
         return {"model": [kind.__name__, _encode(state, arrays)]}
     if isinstance(value, Mapping):

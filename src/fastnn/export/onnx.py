@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import __version__
+from .._core.atomic import view_of
 from .._core.onnx_graph import IR_VERSION, OPSET, ROWS, Graph
 from ..feedforward import onnx as feedforward
 from ..feedforward.neuron import Neuron
@@ -53,6 +54,7 @@ def to_onnx(model: Any) -> "ModelProto":
         given = f"the class {model.__name__}" if isinstance(model, type) else title
         names = ", ".join(kind.__name__ for kind in CONVERTERS)
         raise TypeError(f"to_onnx cannot export {given}. It takes a fitted one of: {names}.")
+    model = view_of(model)
     dtype: Any = np.float64
     if isinstance(model, Neuron):
         g, n_features = Graph(dtype), len(model.weights)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core import params
+from .._core.callers import caller_level
 from .._core.distributed import DaskBlocks, blocks_of, training_rows
 from .._core.estimator import Estimator
 from .._core.inputs import check_rows, check_weights, is_dask
@@ -23,6 +24,7 @@ from .._kernels.descent import step_work
 from .._kernels.network import Network
 from .._kernels.rows import Rows
 from .data import Examples, infer
+from .history import loss_curve
 from .model import Model, layer_matrices
 from .objective import Objective, SummedObjective
 from .solvers import SOLVERS
@@ -72,6 +74,7 @@ class BaseMLP(Estimator):
 
     coefs_ = RawWeights(slice(-1))
     intercepts_ = RawWeights(-1)
+    loss_curve_ = property(loss_curve)
 
     @property
     def n_layers_(self) -> int:
@@ -285,8 +288,7 @@ class BaseMLP(Estimator):
             rows = (given or examples).rows(model, held)
             validation = Validation(rows, self._threshold(model.network))
         taught = examples.dask_blocks(model) if is_dask(examples.X) else examples.rows(model, kept)
-        with model.history.undone_on_error():
-            self._train(model, taught, validation, restarts, partial)
+        self._train(model, taught, validation, restarts, partial)
 
     def _train(
         self,
@@ -301,7 +303,8 @@ class BaseMLP(Estimator):
             batch = batch_rows(self, len(rows))
             if self.batch_size != "auto" and self.batch_size > len(rows) and not partial:
                 warnings.warn(
-                    "batch_size is larger than the sample size, so it is clipped.", stacklevel=4
+                    "batch_size is larger than the sample size, so it is clipped.",
+                    stacklevel=caller_level(),
                 )
         kind: type[Objective] = SummedObjective
         work, shared = 0.0, False
@@ -346,10 +349,9 @@ class BaseMLP(Estimator):
                 setattr(self, name, model.scalars.get(key))
         self.t_ = model.rows_trained
         self.loss_ = run.loss * run.loss_unit
-        self.loss_curve_ = history.loss
         self.best_loss_ = None if self.early_stopping else model.loss_plateau.best * run.loss_unit
-        self.validation_scores_ = history.validation_score if run.validation else None
-        self.validation_loss_curve_ = history.validation_loss if run.validation else None
+        self.validation_scores_ = [*history.validation_score] if run.validation else None
+        self.validation_loss_curve_ = [*history.validation_loss] if run.validation else None
         self.best_validation_score_ = run.best_score
         if run.validation and not self.early_stopping:
             self.best_validation_score_ = max(history.validation_score, default=None)

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._core import targets
+from .._core.atomic import fits
 from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import NoWeightError
@@ -102,6 +103,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return tags
 
     @available_if(BaseMLP._has_partial_fit)
+    @fits
     def partial_fit(
         self, X: Data, y: Data, sample_weight: Data = None, classes: Data = None
     ) -> Self:
@@ -304,6 +306,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
         self._keep(locals())
 
     @available_if(BaseMLP._has_partial_fit)
+    @fits
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Train for one epoch on these rows, going on from the current state.
 

@@ -20,7 +20,6 @@ from .._core.params import (
 )
 from .._core.records import (
     DOUBLES,
-    LIST,
     REAL,
     SHAPE,
     TEXT,
@@ -40,6 +39,7 @@ from .._core.training import Plateau
 from .._core.types import Array
 from .._kernels.network import Network
 from .._kernels.rows import all_finite
+from .history import History
 
 # Weights are converted to keep the function through a change of scaling, unless a spread changes by
 # this factor. What they learnt was then about other data.
@@ -150,26 +150,6 @@ def _model(**fields: Any) -> "Model":
     return model
 
 
-@saved("history", dict.fromkeys(["loss", "validation_loss", "validation_score"], LIST))
-@dataclass
-class History:
-    """The curves of training. They only grow, so successive models share one."""
-
-    loss: list[float] = field(default_factory=list)
-    validation_loss: list[float] = field(default_factory=list)
-    validation_score: list[float] = field(default_factory=list)
-
-    @contextmanager
-    def undone_on_error(self) -> Iterator[None]:
-        lengths = [(curve, len(curve)) for curve in vars(self).values()]
-        try:
-            yield
-        except Exception:
-            for curve, end in lengths:
-                del curve[end:]
-            raise
-
-
 @saved(
     "feedforward",
     {
@@ -230,6 +210,7 @@ class Model:
             scalars={name: copy.copy(value) for name, value in self.scalars.items()},
             loss_plateau=Plateau(**vars(self.loss_plateau)),
             validation_plateau=Plateau(**vars(self.validation_plateau)),
+            history=self.history.successor(),
         )
 
     def count_weight(self, n_rows: int, total: float) -> float:

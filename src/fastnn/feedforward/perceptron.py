@@ -23,6 +23,7 @@ from .._kernels.network import Network
 from .._kernels.neurons import NeuronLearner
 from .._kernels.rows import Rows
 from .data import Examples, class_examples, infer
+from .history import loss_curve
 from .model import Model
 from .neuron import Neuron
 from .objective import total_weight
@@ -40,6 +41,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
     _model_type = Model
     coef_ = RawLayer(slice(-1))
     intercept_ = RawLayer(-1)
+    loss_curve_ = property(loss_curve)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -116,8 +118,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
         if rng is not None:
             network.assign(self._first_weights(model, examples, rng).ravel())
             network.refresh()
-        with model.history.undone_on_error():
-            self._train(model, examples.rows(model), partial)
+        self._train(model, examples.rows(model), partial)
 
     def _epoch(self, loop: Loop, learner: NeuronLearner, model: Model, rows: Rows) -> float:
         """Returns the learner's error per unit of weight."""
@@ -290,7 +291,6 @@ class Perceptron(NeuronLayer):
             self._model = replace(
                 model, network=(best if use_pocket else network).copy(), vectors=latest
             )
-            self.loss_curve_ = model.history.loss
 
         with team_for(self.n_threads, len(rows) * rows.entries_per_row * ROW_WORK) as team:
 
@@ -414,7 +414,7 @@ class Adaline(NeuronLayer):
         plateau = Plateau()
 
         def publish() -> None:
-            self._model, self.loss_curve_ = model, model.history.loss
+            self._model = model
 
         with Loop(self, publish, 1 if partial else None) as loop:
             while loop.running:

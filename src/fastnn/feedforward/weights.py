@@ -77,7 +77,7 @@ class RawWeights:
             model.set_raw_layers(layers)
         if not np.isfinite(model.network.params).all():
             raise ValueError(f"{self.name} is too large for {np.dtype(model.network.dtype)}.")
-        estimator._model = model
+        estimator._replace_state(_model=model)
 
 
 class RawLayer(RawWeights):

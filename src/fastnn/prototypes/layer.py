@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import ClusterMixin
 
 from .._core.blocks import Blocks
 from .._core.distributed import blocks_of, lazy, training_rows
-from .._core.estimator import Estimator
+from .._core.estimator import Estimator, Transformer
 from .._core.inputs import (
     NoWeightError,
     as_numbers,
@@ -160,7 +160,7 @@ class Weights:
     def __set__(self, estimator: Any, values: Data) -> None:
         old, model = self.__get__(estimator), estimator._model
         weights = given_weights(values, self.name, old.shape, old.dtype)
-        estimator._model = replace(model, prototypes=model.prototypes.moved(weights))
+        estimator._replace_state(_model=replace(model, prototypes=model.prototypes.moved(weights)))
 
 
 class PrototypeEstimator(Estimator):
@@ -206,9 +206,7 @@ def mean_of_matched(values: Array, winners: Array, sample_weight: Data) -> float
     return float(np.average(values, weights=weights))
 
 
-class Quantizer(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, PrototypeEstimator
-):
+class Quantizer(Transformer, ClusterMixin, PrototypeEstimator):
     """A layer whose answer is the winner's number."""
 
     weights_ = Weights()

@@ -301,7 +301,10 @@ class ARTMAP(ClassifierMixin, Fuzzy):
 
     @property
     def category_classes_(self) -> Array:
-        codes = self._fitted().classes
+        return self._classes_of(slice(None))
+
+    def _classes_of(self, categories: Any) -> Array:
+        codes = self._fitted().classes[categories]
         return np.asarray(targets.checked_classes(self, self._n_classes)[codes])
 
     @lazy
@@ -312,4 +315,4 @@ class ARTMAP(ClassifierMixin, Fuzzy):
             raise ValueError(
                 f"Row {categories.argmin()} of X is too far out of range to be matched."
             )
-        return np.asarray(self.category_classes_[categories])
+        return self._classes_of(categories)

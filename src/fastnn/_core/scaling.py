@@ -10,16 +10,13 @@ from .fences import Bulk, fence_around, rounding
 from .moments import Moments
 from .params import NONE, Rule
 from .records import DOUBLES, length, same, saved
+from .spreads import spreads
 from .types import Array
 
 # The sample from which each column's bulk is found: enough rows to place it, at a bounded cost.
 MOST_SAMPLE_ROWS, LEAST_SAMPLE_ROWS, SAMPLE_VALUES = 1024, 128, 2**17
 MOST_PASSES = 8  # each pass after the first follows a tail up to six times farther
 
-MOST_DEVIATIONS = 12  # in a bulk's width. More would magnify a column that is seldom set.
-SPARSE_SHARE = 0.2  # a column with no more than this share of values other than zero is sparse
-SAME_UNIT = 30  # sparse columns whose ranges are within this factor are taken to share a unit
-CENTRED = 4  # standard errors within which a component's mean lies of zero
 WEIGHT_MEMORY = 400  # the most calls that count towards the mean sample weight
 
 FENCE = Rule(
@@ -87,10 +84,7 @@ class Scaler:
         cls, moments: Moments, bulk: Bulk, fence: Array | None, dtype: Any, n_rows: int
     ) -> "Scaler":
         """From the moments of that many rows, within the fence."""
-        varies = _varies(moments, dtype, "X")
-        spread = np.where(varies, _own_spread(moments, bulk), 0)
-        if varies.any():
-            spread = _with_common_unit(spread, moments, n_rows)
+        spread = spreads(moments, bulk, _varies(moments, dtype, "X"), dtype, n_rows)
         return cls._with(moments, spread, fence)
 
     @classmethod
@@ -121,13 +115,6 @@ def inverse(values: Array) -> Array:
 
 def _beyond(moments: Moments, limits: Array) -> Array:
     return np.array([moments.low < limits[0], moments.high > limits[1]])
-
-
-def _has_two_values(moments: Moments) -> Array:
-    """Only then does the variance reach the bound of Bhatia and Davis."""
-    with np.errstate(all="ignore"):
-        bound = (moments.high - moments.mean) * (moments.mean - moments.low)
-        return np.asarray(moments.variance >= (1 - 1e-6) * bound)
 
 
 def _sampled_bulk(data: Blocks, moments: Moments) -> Bulk:
@@ -171,26 +158,6 @@ def _varies(moments: Moments, dtype: Any, name: str) -> Array:
             "so its variance is out of float64's range. Rescale it first."
         )
     return np.asarray(varies)
-
-
-def _own_spread(moments: Moments, bulk: Bulk) -> Array:
-    """The standard deviation, except where it is small because the column is seldom set."""
-    span = np.maximum(moments.high - moments.low, 0)
-    width = np.where(bulk.high > bulk.low, bulk.high - bulk.low, span)
-    spread = np.maximum(np.sqrt(moments.variance), width / MOST_DEVIATIONS)
-    return np.where(_has_two_values(moments), span / 2, spread)
-
-
-def _with_common_unit(spread: Array, moments: Moments, n_rows: int) -> Array:
-    """Word counts and principal components share a unit, and their sizes carry meaning."""
-    varies = spread > 0
-    sparse = varies & (moments.nonzero <= SPARSE_SHARE)
-    if 2 * np.count_nonzero(sparse) > np.count_nonzero(varies):
-        span = moments.high - moments.low
-        unit = np.median(span[sparse])
-        alike = sparse & (span < SAME_UNIT * unit) & (unit < SAME_UNIT * span)
-        return np.where(alike, np.maximum(unit, np.sqrt(moments.variance)), spread)
-    return spread
 
 
 def recent_mean_weight(mean: float, rows_before: int, n_rows: int, total: float) -> float:

@@ -184,15 +184,8 @@ class BaseMLP(Estimator):
             )
         return model
 
-    def _standardize(
-        self, model: Model, examples: Examples, kept: Array | None, partial: bool
-    ) -> None:
+    def _standardize(self, model: Model, examples: Examples, partial: bool) -> None:
         weights = examples.weights
-        if kept is not None:  # the other rows get no weight
-            weights = np.bincount(
-                kept, None if weights is None else weights[kept], examples.X.shape[0]
-            )
-            weights = weights.astype(np.float64)
         regression = self._threshold(model.network) is None
         targets = examples.targets if regression else None
         model.scale_inputs(blocks_of(examples.X, None, targets, weights), partial)
@@ -280,7 +273,7 @@ class BaseMLP(Estimator):
         if kept is not None and examples.weights is not None and not examples.weights[kept].any():
             raise ValueError("Every row left for training has zero weight.")
         if rescale:
-            self._standardize(model, examples, kept, partial)
+            self._standardize(model, examples, partial)
         if not partial:
             model.end_stream()
         validation = None

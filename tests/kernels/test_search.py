@@ -186,3 +186,17 @@ def test_very_sparse_rows_equal_dense_ones(isa, dtype, close, weighted):
         sums = search.winner_sums(book, Rows(thin.X, weights=weights), ALONE, False)
         expected = reference.winner_sums(rows, winners, 67, book.origin, weights, False)
         np.testing.assert_allclose(sums, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_rows_are_matched_within_their_fence(dtype, close, layout):
+    rng = np.random.default_rng(0)
+    X, W = ((3 * rng.normal(size=(n, 5))).astype(dtype) for n in (300, 20))
+    fence = np.array([[-1, -np.inf, 0.5, -np.inf, -2], [1, 2, np.inf, np.inf, 2]])
+    book, rows, inside = Codebook(W), Rows(layout(X), fence=fence), X.clip(*fence)
+    expected = reference.distances(inside, W)
+    winners = search.nearest(book, rows, ALONE)[0]
+    np.testing.assert_array_equal(winners, expected.argmin(axis=1))
+    close(tables.distances(book, rows, ALONE), expected)
+    sums = reference.winner_sums(inside, winners, 20, book.origin, np.ones(300), False)
+    close(search.winner_sums(book, rows, ALONE, False), sums)

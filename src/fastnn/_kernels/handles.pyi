@@ -32,7 +32,9 @@ class NetworkHandle(Handle):
 
 @disjoint_base
 class CodebookHandle(Handle):
-    def __new__(cls, codebook: Codebook, allow_nan: bool, learner: OnlineMap | None) -> Self: ...
+    def __new__(
+        cls, codebook: Codebook, fenced: Rows, allow_nan: bool, learner: OnlineMap | None
+    ) -> Self: ...
 
 @disjoint_base
 class SpinHandle(Handle):

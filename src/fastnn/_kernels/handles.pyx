@@ -13,7 +13,7 @@ from .descent cimport Stepper
 from .kohonen cimport OnlineMap
 from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
 from .online cimport LINEAR, Schedule
-from .rows cimport Rows, Table
+from .rows cimport Rows, Table, row_in
 from .search cimport Matches, match_rows, search_room
 from .simd cimport (
     FNN_COSINE,
@@ -178,21 +178,46 @@ cdef void measure_shortest(Book* book) noexcept nogil:
 
 
 cdef class CodebookHandle(Handle):
-    """CodebookHandle(codebook, allow_nan, learner). The codebook's weights are rewritten in place."""
+    """CodebookHandle(codebook, fenced, allow_nan, learner)
+
+    The codebook's weights are rewritten in place. Rows are clipped as those of `fenced` would be.
+    """
 
     cdef Codebook codebook
+    cdef Rows fenced
     cdef OnlineMap learner
     cdef bint allow_nan, moved
     cdef object memory
     cdef char* room
+    cdef char* clipped  # a panel of rows
 
-    def __cinit__(self, Codebook codebook not None, bint allow_nan, OnlineMap learner):
-        self.codebook, self.allow_nan, self.learner = codebook, allow_nan, learner
+    def __cinit__(self, Codebook codebook not None, Rows fenced not None, bint allow_nan,
+                  OnlineMap learner):
+        self.codebook, self.fenced, self.allow_nan, self.learner = codebook, fenced, allow_nan, learner
         cdef const Book* book = &codebook.book
         self.shape = fastnn_shape(book.ops.itemsize, book.n_features, book.n_units)
+        codebook.check(fenced)
         codebook.prepare_screen()
-        self.memory = aligned(search_room(&codebook.book), codebook.weights.dtype)
+        self.memory = aligned(
+            search_room(book) + book.singles.panel * book.n_features, codebook.weights.dtype
+        )
         self.room = cnp.PyArray_BYTES(self.memory)
+        self.clipped = at(book.ops, self.room, search_room(book))
+
+    cdef Table fenced_table(self, size n, const char* x) noexcept nogil:
+        cdef Table table = table_of(self.codebook.book.ops, n, self.shape.n_inputs, x)
+        table.low, table.high = self.fenced.table.low, self.fenced.table.high
+        return table
+
+    cdef const char* within_fence(self, size count, const char* x) noexcept nogil:
+        """For at most a panel of rows."""
+        if self.fenced.table.low == NULL:
+            return x
+        cdef Table table = self.fenced_table(count, x)
+        cdef size i
+        for i in range(count):
+            row_in(table.ops, &table, i, at(table.ops, self.clipped, i * table.n_features))
+        return self.clipped
 
     cdef int best_match(self, size n, const char* x, size* winners, double* distances) noexcept nogil:
         cdef const fnn_ops* ops = self.codebook.book.ops
@@ -204,8 +229,8 @@ cdef class CodebookHandle(Handle):
         while n > 0:
             count = min(self.codebook.book.singles.panel, n)
             if not match_rows(
-                &self.codebook.book, count, x, width, self.allow_nan, self.room,
-                Matches(winners, NULL, distances),
+                &self.codebook.book, count, self.within_fence(count, x), width, self.allow_nan,
+                self.room, Matches(winners, NULL, distances),
             ):
                 return FASTNN_BAD_INPUT
             n, x, winners = n - count, at(ops, x, count * width), winners + count
@@ -224,9 +249,9 @@ cdef class CodebookHandle(Handle):
         for i in range(0 if self.learner.finite else n * width):
             if isinf(get(ops, x, i)):
                 return FASTNN_BAD_INPUT
-        if self.learner.sweep.grid.kind == FNN_MEXICAN_HAT:
-            take_in_range(&self.codebook.book, n, x)
-        self.learner.rows.table = table_of(ops, n, width, x)
+        for i in range(n if self.learner.sweep.grid.kind == FNN_MEXICAN_HAT else 0):
+            take_in_range(&self.codebook.book, 1, self.within_fence(1, at(ops, x, i * width)))
+        self.learner.rows.table = self.fenced_table(n, x)
         self.learner.rate = Schedule(LINEAR, rate, rate, 0)
         self.learner.radius = Schedule(LINEAR, radius, radius, 0)
         mode = fnn_flush_denormals()

@@ -21,7 +21,7 @@ from .codebook cimport (
     exact_distance,
     load_query,
 )
-from .rows cimport Rows, Table, dense_row, row_at, row_in, weight_of
+from .rows cimport Rows, Table, dense_row, readable_in_place, row_at, row_in, weight_of
 from .simd cimport (
     CACHE_LINE,
     FNN_COSINE,
@@ -150,7 +150,7 @@ cdef const char* panel_of(
     cdef char* staged = at(ops, room, search_room(job.book))
     cdef const char* row
     cdef size i, n = table.n_features
-    if table.order == NULL and table.indices == NULL and table.ops.itemsize == ops.itemsize:
+    if table.order == NULL and readable_in_place(ops, table):
         stride[0] = table.row_bytes // ops.itemsize
         return dense_row(table, start)
     for i in range(count):

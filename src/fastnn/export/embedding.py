@@ -75,13 +75,14 @@ def _codebook(estimator: Any) -> Handle:
     model = estimator._fitted()
     prototypes = model.prototypes
     codebook = replace(prototypes, weights=prototypes.weights.copy()).codebook
+    rows = prototypes.rows(prototypes.weights[:0])
     if not isinstance(estimator, SOM):
-        return CodebookHandle(codebook, False, None)
-    unset, rows = (0.0, 0.0, "linear"), Rows(prototypes.weights[:0])
+        return CodebookHandle(codebook, rows, False, None)
+    unset = 0.0, 0.0, "linear"
     learner = OnlineMap(
         codebook, rows, unset, 1, 1, unset, model.grid, estimator.neighborhood, True, ALONE, False
     )
-    handle = CodebookHandle(codebook, True, learner)
+    handle = CodebookHandle(codebook, rows, True, learner)
     publish = _publisher(estimator)
 
     def store() -> None:

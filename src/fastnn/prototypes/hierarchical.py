@@ -31,7 +31,7 @@ from .._core.threads import team_for
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels import search
-from .._kernels.rows import Rows, all_finite
+from .._kernels.rows import all_finite
 from .layer import PrototypeEstimator, mean_of_matched
 from .som import SOM
 
@@ -208,7 +208,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
         while waiting:
             path, members = waiting.pop()
             prototypes = tree.map_at[path]._model.prototypes
-            rows = Rows(X, selection=members if path else None)
+            rows = prototypes.rows(X, members if path else None)
             try:
                 with team_for(self.n_threads, prototypes.work(len(rows))) as team:
                     found = search.nearest(prototypes.codebook, rows, team, True, False, distances)

@@ -31,8 +31,9 @@ from .._core.records import (
     MATRIX,
     saved,
 )
+from .._core.scaling import FENCE
 from .._core.threads import ALONE, team_for
-from .._core.types import Array, Data
+from .._core.types import Array, Data, Matrix
 from .._kernels import search, tables
 from .._kernels.codebook import MAX_UNITS, Codebook
 from .._kernels.rows import Rows, all_finite
@@ -45,15 +46,21 @@ from .._kernels.team import Team
         "weights": MATRIX,
         "metric": one_of("euclidean", "manhattan", "cosine"),
         "feature_weights": NONE | DOUBLES,
+        "fence": NONE | FENCE,
     },
+    added={"fence": None},
 )
 @dataclass(frozen=True)
 class Prototypes:
-    """A row of `weights` per unit, and how distances to them are measured."""
+    """A row of `weights` per unit, and how distances to them are measured.
+
+    Rows are first clipped to the `fence`, which is a `Scaler`'s: read them through `rows`.
+    """
 
     weights: Array
     metric: str = "euclidean"
     feature_weights: Array | None = None
+    fence: Array | None = None
 
     def __post_init__(self) -> None:
         self.weights.flags.writeable = False  # the codebook is a copy, which an edit would miss
@@ -66,6 +73,9 @@ class Prototypes:
     @cached_property
     def codebook(self) -> Codebook:
         return Codebook(self.weights, self.metric, self.feature_weights)
+
+    def rows(self, X: Matrix, selection: Array | None = None) -> Rows:
+        return Rows(X, None, None, None, selection, self.fence)
 
     def trainable(self, sample: Array) -> Codebook:
         """A codebook of its own, for a learner that will meet rows like those of `sample`."""
@@ -84,7 +94,7 @@ class Prototypes:
                 f"Training diverged: the prototypes left the range of {weights.dtype}. Check X for "
                 "huge values, or lower learning_rate."
             )
-        return Prototypes(weights, self.metric, self.feature_weights)
+        return Prototypes(weights, self.metric, self.feature_weights, self.fence)
 
     def work(self, n_rows: float) -> float:
         """Multiply-adds to match that many rows."""
@@ -106,9 +116,11 @@ class Prototypes:
         return int(self.weights.shape[1])
 
     def is_consistent(self) -> bool:
-        factors = self.feature_weights
-        return self.weights.size > 0 and (
-            factors is None or (len(factors) == self.n_features and factors.min() >= 0)
+        factors, fence = self.feature_weights, self.fence
+        return (
+            self.weights.size > 0
+            and (factors is None or (len(factors) == self.n_features and factors.min() >= 0))
+            and (fence is None or fence.shape[1] == self.n_features)
         )
 
 
@@ -179,7 +191,8 @@ class PrototypeEstimator(Estimator):
         X = check_rows(self, X, accept_sparse=True, finite=False)
         try:
             with team_for(self.n_threads, prototypes.work(X.shape[0])) as team:
-                return kernel(prototypes.codebook, Rows(X), team, self._allow_nan, **options)
+                rows = prototypes.rows(X)
+                return kernel(prototypes.codebook, rows, team, self._allow_nan, **options)
         except FloatingPointError:
             refuse_out_of_range(X, prototypes.weights.dtype, self._allow_nan)
 

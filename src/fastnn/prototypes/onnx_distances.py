@@ -33,6 +33,10 @@ class Distances:
         self.weights, self.factors = weights, factors / self.unit
         self.shape = weights.shape
         self.rows = g.cast("X", np.float64)
+        if prototypes.fence is not None:  # not Min and Max, which may lose a NaN
+            low, high = prototypes.fence
+            floored = g.Where(g.Less(self.rows, low), low, self.rows)
+            self.rows = g.Where(g.Greater(floored, high), high, floored)
         self.units = g.cast(g.value(prototypes.weights), np.float64)  # stored once, as fitted
 
     def _present(self, g: Graph, rows: str) -> tuple[str, str]:

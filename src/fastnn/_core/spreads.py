@@ -13,7 +13,9 @@ from .fences import Bulk
 from .moments import Moments
 from .types import Array
 
-MOST_DEVIATIONS = 6  # in a bulk's width. Bell-shaped columns have under 5, and seldom-set ones more.
+MOST_DEVIATIONS = (
+    6  # in a bulk's width. Bell-shaped columns have under 5, and seldom-set ones more.
+)
 
 SPARSE_SHARE = 0.2  # a sparse column has at most this share of values other than zero
 SAME_UNIT = 30  # sparse columns whose ranges are within this factor of the median share its unit

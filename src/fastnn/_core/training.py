@@ -111,15 +111,28 @@ class Loop:
                 self.stop_reason = "max_time"
 
 
+UNFINISHED = {
+    "stalled": (
+        "Training stalled: the loss has stopped falling, but is no lower than that of a constant "
+        "answer. Raise the learning rate or n_iter_no_change, or try another solver."
+    ),
+    "line_search_failed": (
+        "L-BFGS stopped before it converged, as its line search found no lower loss. Try float64, "
+        "a smooth activation such as 'tanh', or a larger tol."
+    ),
+}
+
+
 def warn_unless_converged(estimator: Any) -> None:
-    if estimator.stop_reason_ in ("max_iter", "max_fun"):
-        limit = estimator.stop_reason_
-        warnings.warn(
-            f"Maximum iterations reached ({limit}={getattr(estimator, limit)}) and the "
-            "optimization hasn't converged yet.",
-            ConvergenceWarning,
-            stacklevel=caller_level(),
+    reason = estimator.stop_reason_
+    message = UNFINISHED.get(reason)
+    if reason in ("max_iter", "max_fun"):
+        message = (
+            f"Maximum iterations reached ({reason}={getattr(estimator, reason)}) and the "
+            "optimization hasn't converged yet."
         )
+    if message:
+        warnings.warn(message, ConvergenceWarning, stacklevel=caller_level())
 
 
 @saved("plateau", {"best": REAL, "epochs": WHOLE})

@@ -195,6 +195,9 @@ cdef class NeuronLearner:
         self.scratch = aligned(job.width + 3 * net.layers.width, network.dtype)
         job.changed, job.rows = cnp.PyArray_DATA(self.changed), cnp.PyArray_DATA(self.scratch)
 
+    def scale_rate(self, double factor):
+        self.job.rate *= factor
+
     def run(self, size start, size stop):
         """Learn from these positions. Returns their weighted mistakes, or half their squared error."""
         cdef Pass* job = &self.job

@@ -49,7 +49,8 @@ PARAMETERS = """hidden_layer_sizes : int or sequence of int, default=(100,)
     max_fun : int, default=15000
         The most loss evaluations for "lbfgs".
     standardize : bool, default=True
-        Scale each feature, and a regressor's targets, inside the model. X is not copied.
+        Scale each feature, and a regressor's targets, inside the model, and clip a feature's wild
+        values, such as -9999. X is not copied.
     steepness : float, default=1.0
         Multiplies the potential of every unit, outputs included, that is not "identity" or "exp".
     output_activation : str, default="auto"
@@ -57,7 +58,8 @@ PARAMETERS = """hidden_layer_sizes : int or sequence of int, default=(100,)
     solver_options : dict, optional
         The constants and rates of the classical solvers, such as ``{"increase": 1.3}`` for "rprop".
     monitor : {"score", "loss"}, default="score"
-        What `early_stopping` watches: accuracy or R², or the validation loss.
+        What `early_stopping` watches: accuracy or R², or the validation loss. The loss also decides
+        between epochs whose accuracies are equal, or no better than chance.
     target_loss : float, optional
         Stop once `loss_` is this low, and not for a flat loss. 0 means as low as it will go.
     n_init : int, default=1
@@ -79,7 +81,8 @@ ATTRIBUTES = """coefs_, intercepts_ : list of ndarray
     best_validation_score_ : float or None
     stop_reason_ : str
         "converged", "early_stopping", "target_loss", "max_iter", "max_fun", "max_time", "callback",
-        "damping_ceiling" or "interrupted".
+        "damping_ceiling" or "interrupted"; or, with a warning, "stalled" (the loss is flat, but no
+        better than a constant answer's) or "line_search_failed".
     alpha_, effective_parameters_ : float
         Only with ``alpha="auto"``: the penalty found, and how many weights the data determine.
     n_iter_ : int

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import entr
 
 from .._core.blocks import Blocks
 from .._core.types import Array
@@ -23,6 +24,26 @@ def total_weight(rows: Rows | Blocks) -> float:
         return float(len(rows))
     order = rows.order if isinstance(rows, Rows) else None
     return float((rows.weights if order is None else rows.weights[order]).sum())
+
+
+def constant_loss(network: Network, rows: Rows | Blocks) -> float:
+    """The mean loss of the best answer that ignores the inputs."""
+    used = rows.order if isinstance(rows, Rows) and rows.order is not None else slice(None)
+    weights = None if rows.weights is None else rows.weights[used]
+    assert rows.targets is not None
+    if rows.labels is None:
+        targets = rows.targets[used].astype(np.float64)
+        mean = np.average(targets, 0, weights)
+        if network.loss == "poisson":
+            return float((entr(mean) - np.average(entr(targets), 0, weights)).sum())
+        variance = np.average((targets - mean) ** 2, 0, weights)
+    else:  # a unit's target is 1 for its class, and `rows.targets` for the rest
+        shares = np.bincount(rows.labels[used] + 1, weights, network.sizes[-1] + 1)
+        mean = shares[1:] / shares.sum()
+        variance = mean * (1 - mean) * (1 - rows.targets[0]) ** 2
+    if network.loss == "squared_error":
+        return float(variance.sum() / 2)
+    return float((entr(mean) + (network.activations[-1] != "softmax") * entr(1 - mean)).sum())
 
 
 class Objective:

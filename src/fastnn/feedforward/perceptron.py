@@ -332,7 +332,8 @@ class Adaline(NeuronLayer):
     activation : {"identity", "logistic", "tanh", "softsign"}, default="identity"
     learning_rate : float or "auto", default="auto"
         "auto" is stable on any data: a tenth of a full correction for a row of average length
-        (more for curved neurons), and never more than a full one.
+        (more for curved neurons), and never more than a full one. It is halved after each epoch
+        without progress, so that the weights settle at the least-squares solution.
     max_iter : int, default=1000
     tol : float, default=1e-4
         The least fall of the loss that counts as progress.
@@ -424,6 +425,8 @@ class Adaline(NeuronLayer):
                         "Use learning_rate='auto' or a lower rate, with standardize=True."
                     )
                 plateau.record(loss, self.tol)
+                if auto and plateau.epochs and self.n_iter_no_change < np.inf:
+                    learner.scale_rate(0.5)  # at a fixed rate, the weights would never settle
                 model.history.loss.append(loss)
                 loop.end_epoch(
                     loss, "converged" if plateau.epochs >= self.n_iter_no_change else None

@@ -9,12 +9,14 @@ from sklearn.base import RegressorMixin
 from .._core.training import Loop, Plateau, diverged
 from .._kernels.network import Network
 from .model import Model
-from .objective import Objective
+from .objective import Objective, constant_loss
 from .solvers import solver_for
 from .validation import Validation
 
 # A loss this many times that of the starting weights has blown up, though it is still finite.
 BLOW_UP = 1e3
+# A flat loss that is above this share of a constant answer's has not converged, but stalled.
+UNLEARNT = 0.99
 
 
 class Run:
@@ -34,6 +36,7 @@ class Run:
         per_output = isinstance(settings, RegressorMixin) and model.network.loss == "squared_error"
         self.loss_share = 1 / model.network.sizes[-1] if per_output else 1
         self.best_score: float | None = None
+        self.best_loss = math.inf  # on validation
 
         if model.loss_plateau.epochs > settings.n_iter_no_change:
             model.loss_plateau = Plateau()
@@ -93,13 +96,21 @@ class Run:
             elif plateau is model.validation_plateau:
                 reason = "early_stopping"
             elif not self.solver.judges_convergence and settings.target_loss is None:
-                reason = "converged"
+                floor = UNLEARNT * constant_loss(model.network, self.objective.rows)
+                reason = "stalled" if self.objective.loss > floor > 0 else "converged"
         loop.end_epoch(reported, reason)
 
     def _judge(self, loss: float, score: float) -> None:
-        value = loss * self.loss_share if self.settings.monitor == "loss" else -score
-        if self.model.validation_plateau.record(value, self.settings.tol):
-            self.best, self.best_score = self.model.network.copy(), score
+        """Keep the best epoch. The loss decides between epochs that the score cannot tell apart."""
+        assert self.validation is not None
+        plateau, tol = self.model.validation_plateau, self.settings.tol
+        loss *= self.loss_share
+        value = loss if self.settings.monitor == "loss" else -max(score, self.validation.chance)
+        tied = value == plateau.best
+        if plateau.record(value, tol) or (tied and loss < self.best_loss):
+            if tied and loss < self.best_loss - tol:
+                plateau.epochs = 0
+            self.best, self.best_score, self.best_loss = self.model.network.copy(), score, loss
 
     def finish(self) -> None:
         """Go back to the best weights, if validation chose any."""
@@ -111,9 +122,9 @@ class Run:
         network.refresh()
 
     @property
-    def rank(self) -> float:
+    def rank(self) -> tuple[float, float]:
         """Among restarts, the lowest wins."""
         if self.best is not None:
-            return self.model.validation_plateau.best
+            return self.model.validation_plateau.best, self.best_loss
         history = self.model.history
-        return history.validation_loss[-1] if history.validation_loss else self.loss
+        return history.validation_loss[-1] if history.validation_loss else self.loss, 0

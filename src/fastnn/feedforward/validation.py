@@ -34,7 +34,11 @@ def split_rows(
 
 
 class Validation:
-    """Gives a network's mean loss and its score: accuracy if there is a `threshold`, else R²."""
+    """Gives a network's mean loss and its score: accuracy if there is a `threshold`, else R².
+
+    An accuracy up to `chance` is no sign of learning: it is within a standard error of always
+    naming the commonest class.
+    """
 
     def __init__(self, rows: Rows, threshold: float | None) -> None:
         self.rows, self.threshold, self.weight = rows, threshold, total_weight(rows)
@@ -43,6 +47,10 @@ class Validation:
         used = slice(None) if rows.order is None else rows.order
         self.weights = np.ones(len(rows)) if rows.weights is None else rows.weights[used]
         self.truth = (rows.targets if rows.labels is None else rows.labels)[used]
+        self.chance = -math.inf
+        if rows.labels is not None:
+            share = np.bincount(self.truth + 1, self.weights).max() / self.weight
+            self.chance = share + math.sqrt(max(share * (1 - share), 0) / len(rows))
         if threshold is None:
             self.variance = self._mean((self.truth - self._mean(self.truth)) ** 2)
 

@@ -10,6 +10,8 @@ from ..._core.training import Loop, diverged
 from ..._core.types import Array
 from .base import Solver
 
+STOP_REASONS = "converged", "max_fun", "line_search_failed"  # by SciPy's status
+
 
 class LBFGS(Solver):
     """SciPy keeps its curvature pairs to itself, so a warm start begins without them."""
@@ -51,6 +53,6 @@ class LBFGS(Solver):
         finally:
             self.weights[:] = accepted
         if loop.running:
-            loop.stop_reason = "max_fun" if result.status == 1 else "converged"
+            loop.stop_reason = STOP_REASONS[result.status]
             if not np.isfinite(self.objective.gradient(gradient)):
                 raise diverged(self.remedy)

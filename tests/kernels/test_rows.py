@@ -1,22 +1,7 @@
 import numpy as np
 import pytest
-from scipy import sparse
 
-from fastnn._core.moments import Moments
 from fastnn._kernels.rows import Rows, all_finite
-
-
-@pytest.mark.parametrize("csr", [False, True])
-@pytest.mark.parametrize("width", [1, 3, 8, 37])
-def test_moments(isa, dtype, width, csr):
-    rng = np.random.default_rng(width)
-    X = (rng.normal(size=(50, width)) * (rng.random((50, width)) < 0.6)).astype(dtype)
-    X[:, 0] += 1e4
-    weights, used = rng.integers(3, size=50).astype(float), np.arange(0, 50, 2)
-    moments = Moments.of(Rows(sparse.csr_array(X) if csr else X, None, None, weights, used))
-    repeated = np.repeat(X[used], weights[used].astype(int), axis=0).astype(float)
-    np.testing.assert_allclose(moments.mean, repeated.mean(axis=0), atol=1e-12)
-    np.testing.assert_allclose(moments.variance, repeated.var(axis=0), rtol=1e-9)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])

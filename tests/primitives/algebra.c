@@ -84,7 +84,7 @@ static void scaling(fnn_size n) {
     OP(clip_row)(n, wide, sizeof *wide, floor, ceiling, scale, shift, out);
     FOR(i, n) CLOSE(out[i], (fmin(fmax(wide[i], -0.25), 0.5) - scale[i]) * shift[i]);
 
-    enum { PADDED = 128 };
+    enum { PADDED = 512 };
     real below[PADDED] = {0}, above[PADDED] = {0}, low[PADDED] = {0}, high[PADDED] = {0};
     double pivot[PADDED] = {0}, totals[4][PADDED] = {{0}}, weights[] = {1, 2};
     FOR(i, n) below[i] = -9, above[i] = 9, low[i] = 9, high[i] = -9, pivot[i] = wide[i];

@@ -29,8 +29,12 @@ class Bulk(NamedTuple):
     gap: Array  # how many of its widths part it from a wild value
 
     @classmethod
-    def of(cls, sorted_columns: Array, dtype: Any) -> "Bulk":
-        low, high, n_distinct = find_bulk(sorted_columns, rounding(dtype))
+    def of(cls, sample: Array) -> "Bulk":
+        columns = np.array(sample.T, order="C")
+        columns.sort()
+        low, high, n_distinct = find_bulk(
+            columns.astype(np.float64, copy=False), rounding(sample.dtype)
+        )
         return cls(low, high, GAP * (1 + FEW_VALUES / np.maximum(n_distinct - 1, 1)))
 
     def limits(self) -> Array:

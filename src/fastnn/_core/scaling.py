@@ -14,7 +14,8 @@ from .spreads import spreads
 from .types import Array
 
 # The sample from which each column's bulk is found: enough rows to place it, at a bounded cost.
-MOST_SAMPLE_ROWS, LEAST_SAMPLE_ROWS, SAMPLE_VALUES = 1024, 128, 2**17
+MOST_SAMPLE_ROWS, LEAST_SAMPLE_ROWS, SAMPLE_VALUES = 512, 128, 2**17
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 MOST_PASSES = 8  # each pass after the first follows a tail up to six times farther
 
 WEIGHT_MEMORY = 400  # the most calls that count towards the mean sample weight
@@ -113,6 +114,16 @@ def inverse(values: Array) -> Array:
     return np.asarray(1 / np.where(values > 0, values, np.inf))
 
 
+def scattered(count: int, n: int, turn: int = 0) -> Array:
+    """That many different indices below n, in rising order: one from each of `count` equal runs.
+
+    Multiples of the golden ratio pick them, so that they share no period with the data.
+    """
+    edges = np.arange(count + 1) * n // max(count, 1)
+    places = (np.arange(turn, turn + count) * GOLDEN_RATIO) % 1
+    return np.asarray(edges[:-1] + (places * (edges[1:] - edges[:-1])).astype(np.intp))
+
+
 def _beyond(moments: Moments, limits: Array) -> Array:
     return np.array([moments.low < limits[0], moments.high > limits[1]])
 
@@ -121,16 +132,12 @@ def _sampled_bulk(data: Blocks, moments: Moments) -> Bulk:
     pool, n_features = data.weighty(), data.X.shape[1]
     n_rows = len(data) if pool is None else len(pool)
     size = min(n_rows, MOST_SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_VALUES // n_features))
-    picks = np.arange(size)
-    if size < n_rows:  # multiples of the golden ratio cover the rows evenly, and share no period
-        picks = np.unique((picks * (5**0.5 - 1) / 2 % 1 * n_rows).astype(np.intp))
+    picks = scattered(size, n_rows)
     # A wide, sparse table has few columns of which the sample would show anything.
     columns = np.flatnonzero(moments.nonzero * size >= 1)
     sample = data.take(picks if pool is None else pool[picks], columns)
-    ordered = np.array(sample.T, np.float64, order="C")
-    ordered.sort()
     bulk = np.zeros((3, n_features))
-    bulk[:, columns] = Bulk.of(ordered, data.X.dtype)
+    bulk[:, columns] = Bulk.of(sample)
     return Bulk(*bulk)
 
 

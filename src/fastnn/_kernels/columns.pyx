@@ -143,6 +143,11 @@ def column_totals(Rows rows not None, limits=None):
     return totals[:, :n]
 
 
+def column_ends(Rows rows not None):
+    """Return each column's least value and its greatest, as two rows."""
+    return column_totals(rows)[5:].copy()
+
+
 cdef enum:
     MIN_SUPPORT = 5  # rows of a bulk besides those at its median; fewer say nothing of its width
 

@@ -230,7 +230,7 @@ class Model:
         if streaming:
             self.input_stream = earlier.followed_by(data) if earlier else ColumnStream.start(data)
         scaler = self.input_stream.scaler if self.input_stream else Scaler.fit(data)
-        if earlier and scaler is earlier.scaler:
+        if earlier and scaler.scale is earlier.scaler.scale:
             return
         shift, scale = scaler.shift.astype(network.dtype), scaler.scale.astype(network.dtype)
         if earlier and earlier.n_rows >= SAMPLE_SIZE:  # before that, there is little to keep
@@ -247,7 +247,7 @@ class Model:
         earlier, data = self.target_stream, Blocks(targets, weights=weights)
         if earlier:
             self.target_stream = earlier.followed_by(data)
-            if (scaler := self.target_stream.scaler) is earlier.scaler:
+            if (scaler := self.target_stream.scaler).scale is earlier.scaler.scale:
                 return
         else:
             scaler = Scaler.fit_targets(targets, weights)

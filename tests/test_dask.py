@@ -137,8 +137,8 @@ def test_targets_may_be_unaligned_as_they_are_off_the_wire():
 
 
 def test_targets_are_sent_once(monkeypatch):
-    sent = []
-    monkeypatch.setattr(seam, "_beside", lambda chunk, *columns: sent.append(1) or columns)
+    sent, beside = [], seam._beside
+    monkeypatch.setattr(seam, "_beside", lambda *parts: sent.append(1) or beside(*parts))
     mlp("rprop").fit(chunked(), Y)
     assert len(sent) == 3
 
@@ -164,6 +164,45 @@ def test_errors_name_the_row_of_the_whole_array(name):
         model.fit(X, y).predict(chunked(bad)).compute()
     with pytest.raises(ValueError, match="3 features"):
         model.predict(untouchable((5, 3)))
+
+
+def reshuffled(values):
+    """As after a merge, each chunk's rows come in a new order whenever it is computed."""
+    shuffle = np.random.default_rng(0).permutation
+    return da.from_array(values, 100).map_blocks(lambda chunk: shuffle(chunk), meta=values[:0])
+
+
+@pytest.mark.parametrize("name", ["lm", "lbfgs", "rbf", "rbf-classes"])
+def test_rows_whose_order_changes_with_each_computation_are_refused(name):
+    model, y = FITS[name]
+    for call in clone(model).fit, clone(model).fit(X, y).score:
+        for data, culprit in [
+            ((reshuffled(X), y), "X"),
+            ((chunked(), reshuffled(y)), "y"),
+            ((X, y, reshuffled(WEIGHTS)), "sample_weight"),
+        ]:
+            with pytest.raises(ValueError, match=rf"rows of {culprit} change.*persist\(\)"):
+                call(*data)
+
+
+def test_the_order_does_not_matter_to_a_map_without_weights():
+    assert_alike(som().fit(reshuffled(X)), som().fit(X))
+
+
+def test_rounding_is_no_change_of_order():
+    noise = np.random.default_rng(0).normal
+    rows, y = (
+        chunked(each, 100).map_blocks(lambda v: v * noise(1, 1e-15, v.shape)) for each in (X, Y)
+    )
+    assert_alike(mlp("lm").fit(rows, y), mlp("lm").fit(X, Y))
+
+
+@every_model(where=lambda case: case.kind in ("classifier", "regressor"))
+def test_score_takes_unknown_chunk_sizes(case):
+    model, rows, y = case.fitted()
+    y, weights, kept = np.r_[y[:70], y[:69:-1]], np.arange(90.0), np.arange(90) % 7 > 0
+    parts = [da.from_array(each, 40)[da.from_array(kept, 40)] for each in (rows, y, weights)]
+    assert model.score(*parts) == pytest.approx(model.score(rows[kept], y[kept], weights[kept]))
 
 
 def trains_on_dask(case):

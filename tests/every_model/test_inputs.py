@@ -1,11 +1,14 @@
 """Data as users hold it: any container, any labels, any units, and the mistakes in it."""
 
+from datetime import date, datetime, time, timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+import fastnn
 from tests.every_model.models import answer, assert_same, every_model, output_methods
 
 classifiers = every_model(where=lambda case: case.kind == "classifier")
@@ -88,14 +91,102 @@ def test_sparse_input_equals_dense_or_is_refused(case):
         assert_allclose(answer(case.make(**short).fit(kind(X), y), kind(X)), expected, atol=1e-7)
 
 
+def polars_frame(X):
+    return pytest.importorskip("polars").DataFrame(X, [*frame(X).columns], orient="row")
+
+
+def labelled_array(X, labels=None):
+    columns = frame(X).columns if labels is None else labels
+    return pytest.importorskip("xarray").DataArray(X, {"band": columns}, ["row", "band"])
+
+
+def wavelengths(X):
+    return labelled_array(X, 400.0 + np.arange(X.shape[1]))
+
+
+def backwards(table):
+    return table.iloc[:, ::-1] if hasattr(table, "iloc") else table[:, ::-1]
+
+
+NAMED = [frame, polars_frame, labelled_array]
+
+
 @every_model()
-@pytest.mark.parametrize("table", [frame, pd.DataFrame], ids=["named", "numbered"])
+@pytest.mark.parametrize("table", NAMED[1:])
+def test_polars_and_xarray_give_the_result_of_an_array(case, table):
+    X, y = case.data()
+    for held in [X, X.astype(bool), X.astype(np.int64)] if case.values == "binary" else [X]:
+        model, expected = case.make().fit(table(held), y), answer(case.make().fit(held, y), held)
+        assert_array_equal(answer(model, table(held)), expected, strict=True)
+    assert model.feature_names_in_.tolist() == frame(X).columns.tolist()
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        (date(2020, 1, 1), "dates"),
+        (datetime(2020, 1, 1), "dates"),
+        (timedelta(1), "dates"),
+        (time(1), "dates"),
+        ("1", "text"),
+        ([1, 2], "several values"),
+        ({"a": 1}, "several values"),
+    ],
+    ids=str,
+)
+def test_a_polars_column_that_is_not_numbers_is_named(value, cause):
+    table = pytest.importorskip("polars").DataFrame({"size": [1.0, 2.0], "odd": [value] * 2})
+    with pytest.raises(ValueError, match=f"'odd' of X holds {cause}"):
+        fastnn.MLPRegressor().fit(table, [0, 1])
+    with pytest.raises(TypeError, match="collect"):
+        fastnn.MLPRegressor().fit(table.lazy(), [0, 1])
+
+
+@pytest.mark.parametrize("table", NAMED)
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rows: fastnn.RBFClassifier(rows),
+        lambda rows: fastnn.CompetitiveLearning(3, init=rows),
+        lambda rows: fastnn.SOM((1, 3), init=rows),
+        lambda rows: fastnn.LVQ(init=(rows, [0, 1, 2])),
+        lambda rows: fastnn.FuzzyART(feature_range=rows[:2]),
+    ],
+)
+def test_a_parameter_with_its_columns_in_another_order_is_refused(make, table):
+    X, y = np.arange(18.0).reshape(6, 3), [0, 1, 2] * 2
+    make(table(X[:3])).fit(table(X), y)
+    make(pd.DataFrame(X[:3])).fit(table(X), y)
+    with pytest.raises(ValueError, match=r"same order. Column 0 is 'x2', where 'x0'"):
+        make(backwards(table(X[:3]))).fit(table(X), y)
+
+
+def test_a_series_of_feature_weights_in_another_order_is_refused():
+    rows = frame(np.arange(18.0).reshape(6, 3))
+    fastnn.SOM(2, feature_weights=1 / rows.var()).fit(rows)
+    with pytest.raises(ValueError, match=r"feature_weights.*'x2'"):
+        fastnn.SOM(2, feature_weights=1 / rows.var()[::-1]).fit(rows)
+
+
+@every_model()
+@pytest.mark.parametrize("table", NAMED)
+def test_the_column_of_nan_or_infinity_is_named(case, table):
+    X, y = case.data()
+    model = case.make().fit(table(X), y)
+    X[71, 4] = np.inf if case.has("allow_nan") else np.nan
+    for call in lambda X: case.make().fit(X, y), *output_methods(model):
+        with pytest.raises(ValueError, match=r"row 71, column 4 \('x4'\)"):
+            call(table(X))
+
+
+@every_model()
+@pytest.mark.parametrize("table", [*NAMED, pd.DataFrame, wavelengths])
 def test_columns_in_another_order_are_refused(case, table):
     X, y = case.data()
     model = case.make().fit(table(X), y)
     for method in output_methods(model):
-        with pytest.raises(ValueError, match="same order"):
-            method(table(X).iloc[:, ::-1])
+        with pytest.raises(ValueError, match=r"(?s)same order.*Column 0 is '.*5"):
+            method(backwards(table(X)))
 
 
 @every_model()

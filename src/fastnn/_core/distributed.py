@@ -16,11 +16,22 @@ from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from scipy import sparse
 
 from .._kernels.rows import Rows, all_finite
 from .atomic import mark_atomic
 from .blocks import Blocks
-from .inputs import as_matrix, check_rows, has_missing, is_dask, refuse_dask, refuse_non_finite
+from .inputs import (
+    as_matrix,
+    check_rows,
+    gathered,
+    has_missing,
+    is_dask,
+    refuse_changing_rows,
+    refuse_dask,
+    refuse_non_finite,
+    same_values,
+)
 from .moments import Moments
 from .threads import ALONE
 from .types import Array, Data, Matrix
@@ -28,6 +39,7 @@ from .types import Array, Data, Matrix
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 FAN_IN = 16  # sums that one task adds, so that no machine holds those of every chunk
+LANDMARK_ROWS, LANDMARK_COLUMNS = 128, 16  # of a chunk: they show whether its rows have moved
 _new = object.__new__
 
 
@@ -65,7 +77,7 @@ class DaskBlocks(Blocks):
         import dask
 
         if self.labels is None and self.targets is None and self.weights is None:
-            return [()] * len(self._chunks)
+            return [(None,)] * len(self._chunks)
         shares = []
         for chunk, start, stop in self._chunks:
             labels, targets, weights = (
@@ -132,6 +144,24 @@ def lazy(method: Method) -> Method:
         return _lazy_answer(view, attrgetter(method.__qualname__)(owner), X)
 
     return cast(Method, mark_atomic(wrapper))
+
+
+def gathering(score: Method, metric: str) -> Method:
+    """scikit-learn's `score`, which applies that metric, for Dask arrays of any chunk sizes too."""
+
+    @wraps(score)
+    def wrapper(self: Any, X: Data, y: Data, sample_weight: Data = None) -> Any:
+        if not any(map(is_dask, (X, y, sample_weight))):
+            return score(self, X, y, sample_weight)
+        predicted, weights = (
+            gathered(self.predict(X), "X"),
+            gathered(sample_weight, "sample_weight"),
+        )
+        return getattr(import_module("sklearn.metrics"), metric)(
+            gathered(y), predicted, sample_weight=weights
+        )
+
+    return cast(Method, mark_atomic(wrapper))  # it reads the model once
 
 
 def _lazy_answer(estimator: Any, method: Callable[..., Any], X: Any) -> Any:
@@ -218,8 +248,14 @@ def _counting_from(start: float) -> Iterator[None]:
 
 
 def _run(job: bytes, chunk: Any, start: int, shape: tuple[int, int], columns: Any) -> Any:
+    landmarks, *columns = columns
+    if landmarks is not None and not same_values(landmarks, _landmarks(chunk)):
+        refuse_changing_rows("X")
     if chunk.shape != shape:
-        raise ValueError(f"The chunk of X from row {start} has shape {chunk.shape}, not {shape}.")
+        raise ValueError(
+            f"The chunk of X from row {start} has shape {chunk.shape}, not {shape}. If X changes "
+            "each time that it is computed, call persist() on its source first."
+        )
     function, state, fence = pickle.loads(job)
     columns = [
         None if each is None else np.require(each, None, ["C", "A", "W"]) for each in columns
@@ -246,8 +282,17 @@ def _on_rows(
 
 
 def _beside(chunk: Any, *columns: Array | None) -> Any:
-    """Depending on the chunk puts the columns on its worker."""
-    return columns
+    """The chunk's landmarks, then the columns. Depending on the chunk puts them on its worker."""
+    return _landmarks(chunk), *columns
+
+
+def _landmarks(chunk: Any) -> Array:
+    """The sums and first few values of some evenly spaced rows."""
+    picks = np.linspace(0, chunk.shape[0] - 1, min(chunk.shape[0], LANDMARK_ROWS), dtype=np.intp)
+    rows = (sparse.csr_array(chunk) if sparse.issparse(chunk) else np.asarray(chunk))[picks]
+    first: Any = rows[:, :LANDMARK_COLUMNS]
+    with np.errstate(all="ignore"):
+        return np.column_stack([rows.sum(1), first.toarray() if sparse.issparse(first) else first])
 
 
 def _check(rows: Rows, team: Any, finite: bool) -> int:

@@ -12,17 +12,23 @@ from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
     TransformerMixin,
 )
 from sklearn.exceptions import NotFittedError
 
 from . import params
 from .atomic import guard_methods
+from .distributed import gathering
 from .portable import Portable, State
 from .records import FittedState, from_plain, length, same, to_plain
 from .types import Array
 
 _IMMUTABLE = {type(None), bool, int, float, str}
+_METRICS: dict[Any, str] = {
+    ClassifierMixin.score: "accuracy_score",
+    RegressorMixin.score: "r2_score",
+}
 _UNSEEN = object()
 _NOTHING = repeat(_UNSEEN)
 _passed: dict[type, list[Any]] = {}  # per class, the parameter values that were last accepted
@@ -59,6 +65,9 @@ class Estimator(Portable, BaseEstimator):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        score: Any = getattr(cls, "score", None)
+        if score in _METRICS:
+            cls.score = gathering(score, _METRICS[score])
         guard_methods(cls)
 
     @classmethod

@@ -1,14 +1,14 @@
 """From data as users hold it to arrays that kernels can trust."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils import check_array, get_tags
 
 from .._kernels.rows import all_finite, is_row_major
+from .frames import check_columns, column_names, header, is_frame
 from .types import Array, Data, Matrix
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
@@ -45,12 +45,17 @@ def check_rows(
         if is_dask(X):
             refuse_dask(X, f"This method of {type(estimator).__name__}")
         # Names go first, since a missing column is the cause of whatever else is wrong.
-        if hasattr(X, "columns"):
-            _check_columns(estimator, X, reset)
+        if type(X) is not np.ndarray and (frame := header(X)) is not None:
+            check_columns(estimator, frame, reset)
             X = as_matrix(X, accept_sparse=accept_sparse, convert=convert)
-        else:
-            X = as_matrix(X, accept_sparse=accept_sparse, convert=convert)
-            _check_columns(estimator, X, reset)
+            # The column of a bad value can be named only here, whatever `finite` is.
+            if X.dtype.kind == "f" and not (all_finite(X) if convert else np.isfinite(X).all()):
+                allow_nan = not finite and get_tags(estimator).input_tags.allow_nan
+                if not allow_nan or _first(np.isinf, X):
+                    refuse_non_finite(X, allow_nan=allow_nan, columns=column_names(frame))
+            return X
+        X = as_matrix(X, accept_sparse=accept_sparse, convert=convert)
+        check_columns(estimator, X, reset)
     if finite and isinstance(X, np.ndarray) and not all_finite(X):
         refuse_non_finite(X)
     return X
@@ -74,30 +79,36 @@ def refuse_dask(values: Data, subject: str) -> NoReturn:
     )
 
 
-def gathered(values: Data) -> Data:
-    """Targets and weights are narrow, so those on Dask are brought here."""
-    return values.compute() if is_dask(values) else values
+def gathered(values: Data, name: str = "y") -> Data:
+    """Targets and weights are narrow, so those on Dask are brought here.
+
+    They are computed apart from X, so their rows must come in the same order every time.
+    """
+    if not is_dask(values):
+        return values
+    computed = values.compute()
+    if not same_values(np.asarray(computed), np.asarray(values.compute())):
+        refuse_changing_rows(name)
+    return computed
 
 
-def _check_columns(estimator: Any, X: Data, reset: bool) -> None:
-    if reset and type(X) is np.ndarray:
-        vars(estimator).pop("feature_names_in_", None)
-        estimator.n_features_in_ = X.shape[1]
-    elif (
-        reset
-        or hasattr(X, "columns")
-        or hasattr(estimator, "feature_names_in_")
-        or X.shape[1] != estimator.n_features_in_
-    ):
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-    # scikit-learn compares only names that are strings, but numbered columns get reordered too.
-    names = (
-        [] if hasattr(estimator, "feature_names_in_") else [*map(str, getattr(X, "columns", ()))]
+def same_values(first: Array, second: Array) -> bool:
+    """Up to the rounding of sums that were added in another order."""
+    if first.shape != second.shape or first.dtype.kind != "f" or not first.size:
+        kind = str if first.dtype.kind == "O" else first.dtype  # missing objects equal nothing
+        return np.array_equal(first.astype(kind, copy=False), second.astype(kind, copy=False))
+    with np.errstate(all="ignore"):
+        first, second = np.nan_to_num(first), np.nan_to_num(second)
+        size = np.abs(first) + np.median(np.abs(first), axis=0)
+        return bool((np.abs(first - second) <= 1e3 * np.finfo(first.dtype).eps * size).all())
+
+
+def refuse_changing_rows(name: str) -> NoReturn:
+    raise ValueError(
+        f"The rows of {name} change each time that Dask computes it, as they do after a merge or a "
+        "shuffle, so rows and their targets cannot be paired. Call persist() on the data frame "
+        "first, and take X, y and any weights from the persisted frame."
     )
-    if reset:
-        estimator._other_column_names = names
-    elif names != (known := estimator._other_column_names) and sorted(names) == sorted(known):
-        raise ValueError("The columns of X must be in the same order as they were in fit.")
 
 
 def as_matrix(
@@ -127,8 +138,8 @@ def as_numbers(values: Data, name: str) -> Array:
         return values
     if is_dask(values):
         refuse_dask(values, f"The argument {name}")
-    if hasattr(values, "columns") and hasattr(values, "iloc"):
-        return _frame_as_numbers(values, name)
+    if is_frame(values):
+        return (_pandas_as_numbers if hasattr(values, "iloc") else _arrow_as_numbers)(values, name)
     array = np.asarray(values)
     _refuse_non_numbers(array, name)
     if array.dtype.kind == "O":  # pandas' NA does not convert itself
@@ -139,7 +150,7 @@ def as_numbers(values: Data, name: str) -> Array:
     return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
 
 
-def _frame_as_numbers(frame: Any, name: str) -> Array:
+def _pandas_as_numbers(frame: Any, name: str) -> Array:
     dtypes = frame.dtypes.tolist()
     single = all(dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4 for dtype in dtypes)
     wanted = np.float32 if single else np.float64
@@ -152,6 +163,23 @@ def _frame_as_numbers(frame: Any, name: str) -> Array:
         _refuse_non_numbers(values, f"Column {label!r} of {name}")
         numbers[present, position] = values
     return numbers
+
+
+def _arrow_as_numbers(frame: Any, name: str) -> Array:
+    """A polars frame or an Arrow table. Converted whole, it would turn dates into numbers."""
+    labels = column_names(frame)
+    if not labels or all(
+        hasattr(dtype, "is_numeric") and dtype.is_numeric()
+        for dtype in {*getattr(frame, "dtypes", [None])}
+    ):
+        return as_numbers(np.asarray(frame), name)
+    columns = []
+    for label in labels:
+        title, values = f"Column {label!r} of {name}", np.asarray(frame[label])
+        if values.ndim > 1 or (len(values) and isinstance(values[0], (np.ndarray, dict))):
+            raise ValueError(f"{title} holds several values in each row. Give each a column.")
+        columns.append(as_numbers(values, title))
+    return np.column_stack(columns)
 
 
 def _refuse_non_numbers(array: Array, name: str) -> None:
@@ -244,13 +272,16 @@ def _first(test: Callable[[Array], Array], table: Array) -> tuple[int, int] | No
     return None
 
 
-def refuse_non_finite(values: Array, name: str = "X", *, allow_nan: bool = False) -> NoReturn:
+def refuse_non_finite(
+    values: Array, name: str = "X", *, allow_nan: bool = False, columns: Sequence[str] = ()
+) -> NoReturn:
     """Raise the error that points to the first NaN or infinity, which must exist."""
     table = values.reshape(len(values), -1)
     row, column = _first(np.isinf if allow_nan else lambda v: ~np.isfinite(v), table) or (0, 0)
     found = "NaN" if np.isnan(table[row, column]) else "infinity"
+    label = f" ({columns[column]!r})" if columns and columns[column] != str(column) else ""
     raise ValueError(
-        f"Input {name} contains {found}, first at row {row}, column {column}. "
+        f"Input {name} contains {found}, first at row {row}, column {column}{label}. "
         "Impute or drop such values."
     ) from None
 
@@ -303,7 +334,7 @@ def require_same_length(n_rows: int, values: Array, name: str) -> None:
 def check_weights(sample_weight: Data, n_rows: int, name: str = "sample_weight") -> Array | None:
     if sample_weight is None:
         return None
-    weights = as_numbers(gathered(sample_weight), name)
+    weights = as_numbers(gathered(sample_weight, name), name)
     weights = np.full(n_rows, weights, float) if weights.ndim == 0 else np.array(weights, float)
     require_same_length(n_rows, weights, name)
     if weights.ndim != 1:

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from .callers import caller_level
+from .frames import column_names
 from .inputs import (
     NoWeightError,
     as_numbers,
@@ -44,9 +45,10 @@ def _shaped(y: Array, n_rows: int, name: str, *, many: bool) -> Array:
 
 def check_targets(y: Data, n_rows: int, name: str = "y") -> Array:
     """Return regression targets as a float matrix with a column per output."""
-    targets = _shaped(as_numbers(_given(y), name), n_rows, name, many=True)
+    y = _given(y)
+    targets = _shaped(as_numbers(y, name), n_rows, name, many=True)
     if not np.isfinite(targets).all():
-        refuse_non_finite(targets, name)
+        refuse_non_finite(targets, name, columns=column_names(y))
     return np.require(targets.reshape(n_rows, -1), None, ["C", "A"])
 
 

@@ -5,6 +5,7 @@ import math
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, lru_cache
 from typing import Any, Self
@@ -79,38 +80,74 @@ def team_for(n_threads: int | None, work: float, work_per_step: float = math.inf
 
 
 @cache
-def _blas() -> Any:
+def _blas() -> tuple[list[Any], list[Any]]:
+    """The BLAS libraries with one thread limit for the process, and those with one per thread."""
     import scipy.linalg  # noqa: F401  (the controller only sees libraries that are loaded)
 
-    return ThreadpoolController().select(user_api="blas")
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    own = [library for library in libraries if _limits_each_thread(library)]
+    return [library for library in libraries if library not in own], own
 
 
-def _hand_over_blas() -> None:
-    """Recent threadpoolctl ignores other threads until the one that set a limit lets go."""
-    for library in _blas().lib_controllers:
+def _limits_each_thread(library: Any) -> bool:
+    """MKL and OpenMP builds may, depending on threadpoolctl's version. So try it and see."""
+    if library.internal_api == "openblas" and library.threading_layer != "openmp":
+        return False
+    original = library.num_threads
+    trial = 2 if original == 1 else 1
+    with ThreadPoolExecutor(1) as other:
+        before = other.submit(library.get_num_threads).result()
+        try:
+            _set_limits([(library, trial)])
+            after = other.submit(library.get_num_threads).result()
+            return bool(library.num_threads == trial and after == before)
+        finally:
+            _set_limits([(library, original)])
+
+
+def _set_limits(limits: list[tuple[Any, int]]) -> None:
+    for library, n_threads in limits:
+        library.set_num_threads(n_threads)
+        # Recent threadpoolctl ignores other threads until the one that set a limit lets go.
         if hasattr(library, "clear_controlling_thread"):
             library.clear_controlling_thread()
 
 
-class _BlasLimit:
-    """The limit is process-wide, so the first caller sets it and the last one lifts it."""
+class _Holders:
+    """The first holder limits the libraries to one thread, and the last one lifts the limit."""
 
+    count = 0
+
+    def join(self, libraries: list[Any]) -> None:
+        if self.count == 0:
+            self.original = [(library, library.num_threads) for library in libraries]
+            _set_limits([(library, 1) for library in libraries])
+        self.count += 1
+
+    def leave(self) -> None:
+        self.count -= 1
+        if self.count == 0:
+            _set_limits(self.original)
+
+
+class _ThreadHolders(_Holders, threading.local):
+    """The same, counted for each thread apart."""
+
+
+class _BlasLimit:
     def __init__(self) -> None:
-        self.lock, self.holders = threading.Lock(), 0
+        self.lock, self.process, self.thread = threading.Lock(), _Holders(), _ThreadHolders()
 
     def __enter__(self) -> None:
         with self.lock:
-            if self.holders == 0:
-                self.limiter = _blas().limit(limits=1)
-                _hand_over_blas()
-            self.holders += 1
+            shared, own = _blas()
+            self.process.join(shared)
+            self.thread.join(own)
 
     def __exit__(self, *error: object) -> None:
         with self.lock:
-            self.holders -= 1
-            if self.holders == 0:
-                self.limiter.restore_original_limits()
-                _hand_over_blas()
+            self.thread.leave()
+            self.process.leave()
 
 
 _blas_limit, _no_limit = _BlasLimit(), nullcontext()

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.frames import column_kinds
 from .._core.inputs import check_rows, refuse_non_binary, refuse_non_finite
 from .._core.types import Array, Data
 
@@ -34,7 +35,7 @@ def read_patterns(estimator: Any, X: Data, *, reset: bool = False) -> Coded:
         check_rows(estimator, values[:1], reset=reset, finite=False)
     else:
         values = check_rows(estimator, values, reset=reset, finite=False)
-        kinds = {each.kind for each in getattr(X, "dtypes", ())}
+        kinds = column_kinds(X)
         dtype = np.dtype(bool if kinds == {"b"} else int if kinds == {"i"} else values.dtype)
 
     if estimator.binarize is not None:

@@ -9,6 +9,7 @@ from scipy import sparse
 from .._core import params
 from .._core.distributed import lazy
 from .._core.estimator import Estimator, Transformer, read_only
+from .._core.frames import column_kinds
 from .._core.inputs import as_numbers, check_rows, column_range, in_dtype, refuse_out_of_range
 from .._core.memory import require_memory
 from .._core.params import (
@@ -340,8 +341,7 @@ class RBM(Transformer, Estimator):
         params.check("gibbs", locals(), {"n_steps": COUNT})
         machine, single = self._fitted(), np.ndim(v) == 1
         v = np.asarray(v) if single or isinstance(v, (list, tuple)) else v
-        dtypes = v.dtypes if hasattr(v, "columns") else [getattr(v, "dtype", None)]
-        boolean = machine.limits is not None and {getattr(d, "kind", "") for d in dtypes} == {"b"}
+        boolean = machine.limits is not None and column_kinds(v) == {"b"}
         rows, limits = v[None] if single else v, None if boolean else machine.limits
         states = _as_chances(check_rows(self, rows, accept_sparse=True), limits)
         machine.calls += 1

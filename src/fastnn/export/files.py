@@ -1,17 +1,19 @@
 """`save` and `load`. A file is an uncompressed ZIP of a JSON manifest and `.npy` arrays."""
 
 import copy
+import errno
 import json
 import math
 import os
 import secrets
-import shutil
+import stat
 import warnings
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -154,11 +156,58 @@ def _decode(value: Any, fetch: Callable[..., Array]) -> Any:
     raise ValueError(f"{kind!r} is no known type")
 
 
+def _replaceable(path: str | os.PathLike[str]) -> os.stat_result | None:
+    """The status of the file that is there, if any. Renaming over it would ask no permission."""
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        code = errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.EINVAL
+        raise OSError(code, "Not a regular file, so it is left as it is")
+    if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):  # root has access to any file
+        raise OSError(errno.EACCES, "The file is read-only, so it is left as it is")
+    return status
+
+
+@contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A draft, which takes the place of `path` once it is whole and on the disk."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".fastnn-{secrets.token_hex(8)}.part"
+    try:
+        old = _replaceable(path)
+        with open(draft, "xb") as file:
+            if old:
+                with suppress(OSError):  # only root may give a file away
+                    os.fchown(file.fileno(), -1, old.st_gid)
+                    os.fchown(file.fileno(), old.st_uid, -1)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # not the draft's
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    with suppress(OSError):  # some file systems cannot sync a folder
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # or a power cut could undo the renaming
+        finally:
+            os.close(folder)
+
+
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model to one file, with all that it needs to go on training.
 
     The file appears whole or not at all, so a failure never harms an older one at that path.
-    A model that `load` would refuse raises ValueError here.
+    A model that `load` would refuse raises ValueError here. A path that names a read-only file, or
+    anything but a regular file, raises OSError.
 
     Parameters
     ----------
@@ -190,21 +239,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             f"This {type(model).__name__} was not saved, since it could not be loaded again: "
             f"{error.__cause__ or error}"
         ) from error
-    target = Path(path).resolve()
-    draft = target.with_name(f".fastnn-{secrets.token_hex(8)}.part")
-    try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest))
-                for number, array in enumerate(arrays):
-                    _write_array(archive, number, array)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest))
+        for number, array in enumerate(arrays):
+            _write_array(archive, number, array)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

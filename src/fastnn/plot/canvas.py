@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from scipy import sparse
 
 from .._core import targets
+from .._core.frames import column_names
 from .._core.inputs import as_numbers
 from .._core.types import Array, Data
 
@@ -60,7 +61,7 @@ def columns_of(features: Data, names: list[str], count: int | None = None) -> li
 
 def table(model: Any, X: Data, n_features: int) -> Array:
     fitted = getattr(model, "feature_names_in_", None)
-    if fitted is not None and list(getattr(X, "columns", fitted)) != list(fitted):
+    if fitted is not None and column_names(X) not in ([], list(fitted)):
         raise ValueError("X must have the columns that the model was fitted with, in that order.")
     rows = as_numbers(X.toarray() if sparse.issparse(X) else X, "X")
     if rows.ndim != 2 or rows.shape[1] != n_features or not len(rows):

@@ -36,8 +36,9 @@ def test_a_lone_unit_relaxes_exponentially(form):
     assert net.trajectory([1], [0]).tolist() == [[1]]
 
 
-def test_a_stiff_network_settles():
-    assert_allclose(ContinuousHopfield([[-1]], 0.5, gain=1e6).recall([1]), -0.5, atol=1e-5)
+@FORMS
+def test_a_stiff_network_settles(form):
+    assert_allclose(ContinuousHopfield(form([[-1]]), 0.5, gain=1e6).recall([1]), -0.5, atol=1e-5)
 
 
 def test_a_cycle_warns(monkeypatch):

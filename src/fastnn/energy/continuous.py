@@ -1,6 +1,7 @@
 """Hopfield's network of graded units in continuous time."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ from .couplings import per_unit, square_matrix
 
 PATIENCE = 1000  # time constants that a recall may take to settle
 MARGIN = 1e-12  # a saturated output has an infinite potential, so it starts this far inside
+TOLERANCES = {"rtol": 1e-9, "atol": 1e-12}
+# Equations are stiff when stability, not accuracy, keeps an explicit method's steps short.
+STEPS_PER_CHECK = 25
+SHORT_STEP = 0.05  # in time constants. Longer ones get there sooner than an implicit method would.
+STABLE_STEP = 3  # times the fastest rate of decay; DOP853 is stable up to about twice this
 
 
 class ContinuousHopfield(GivenModel):
@@ -92,18 +98,44 @@ class ContinuousHopfield(GivenModel):
         fields = self._weights @ self._outputs(x) - self._thresholds
         return np.asarray(self.gain * self.tau * fields - x)
 
-    def _jacobian(self, _: float, x: Array) -> Array:
+    def _slopes(self, x: Array) -> Array:
         v = self._outputs(x)
-        slopes = self.gain * self.tau * (1 - v) * (v - self._low)
-        return np.asarray(self._weights * slopes - np.eye(len(x)))
+        return np.asarray(self.gain * self.tau * (1 - v) * (v - self._low))
 
-    def _solver(self, cue: Array, end: float) -> Any:
+    def _jacobian(self, _: float, x: Array) -> Matrix:
+        identity = sparse.identity(len(x)) if sparse.issparse(self._weights) else np.eye(len(x))
+        return self._weights * self._slopes(x) - identity
+
+    def _is_stiff(self, x: Array, step: float) -> bool:
+        if step > SHORT_STEP:
+            return False
+        slopes, probe = self._slopes(x), np.cos(np.arange(len(x)))
+        for _ in range(8):  # power iteration, for the size of the Jacobian's largest eigenvalue
+            probe /= np.linalg.norm(probe) or 1
+            probe = self._weights @ (slopes * probe) - probe
+        return bool(step * np.linalg.norm(probe) > STABLE_STEP)
+
+    def _steps(self, cue: Array, end: float) -> Iterator[Any]:
+        """The solver at the start, and after each step: explicit, until the equations prove stiff.
+
+        SciPy's LSODA does the same, but it is not safe in threads, and it leaks its Jacobians.
+        """
         inside = np.clip(cue, self._low + MARGIN, 1 - MARGIN)
         start = np.arctanh(inside) if self._low else special.logit(inside)
-        problem = self._rate, 0, start, end
-        if sparse.issparse(self._weights):  # LSODA would need a dense Jacobian
-            return integrate.RK45(*problem, rtol=1e-10, atol=1e-12)
-        return integrate.LSODA(*problem, rtol=1e-9, atol=1e-12, jac=self._jacobian)
+        solver = integrate.DOP853(self._rate, 0, start, end, **TOLERANCES)
+        try:
+            yield solver
+            count = 0
+            while solver.status == "running":
+                _step(solver)
+                yield solver
+                count += 1
+                due = count % STEPS_PER_CHECK == 0 and isinstance(solver, integrate.DOP853)
+                if due and solver.t < end and self._is_stiff(solver.y, solver.step_size):
+                    problem = self._rate, solver.t, solver.y, end
+                    solver = integrate.BDF(*problem, jac=self._jacobian, **TOLERANCES)
+        finally:
+            vars(solver).clear()  # it refers to itself, so its matrices would await the collector
 
     def _at_rest(self, x: Array, tol: float) -> bool:
         return bool((np.abs(self._rate(0, x)) <= tol * (1 + np.abs(x))).all())
@@ -131,13 +163,15 @@ class ContinuousHopfield(GivenModel):
         rows = np.atleast_2d(states)
         with single_threaded_blas():
             for row in rows:
-                solver = self._solver(row, PATIENCE if duration is None else duration / self.tau)
-                while duration is not None or not self._at_rest(solver.y, tol):
-                    if solver.status == "finished":
-                        restless += duration is None
+                for solver in self._steps(
+                    row, PATIENCE if duration is None else duration / self.tau
+                ):
+                    x = solver.y
+                    if duration is None and self._at_rest(x, tol):
                         break
-                    _step(solver)
-                row[:] = self._outputs(solver.y)
+                else:
+                    restless += duration is None
+                row[:] = self._outputs(x)
         if restless:
             warnings.warn(
                 f"{restless} of {len(rows)} cues were still moving after {PATIENCE:,} time "
@@ -169,9 +203,7 @@ class ContinuousHopfield(GivenModel):
         require_memory(8.0 * len(at) * len(start), "This trajectory", "Ask for fewer times.")
         path, done = np.tile(start, (len(at), 1)), np.searchsorted(at, 0, "right")
         with single_threaded_blas():
-            solver = self._solver(start, at.max(initial=0))
-            while done < len(at):
-                _step(solver)
+            for solver in self._steps(start, at[-1]) if done < len(at) else ():
                 if (reached := np.searchsorted(at, solver.t, "right")) > done:
                     path[done:reached] = self._outputs(solver.dense_output()(at[done:reached]).T)
                     done = reached

@@ -17,15 +17,33 @@ INLINE singles rough_log(singles x, float shift, float scale) {
     return __builtin_convertvector((integers)x, singles) * (scale * 0x1p-23f * 0.69314718f) + rest;
 }
 
-/* A counter, hashed, gives a uniform u. The result is `scale` times log u, or its logit. */
+/* scale * log x, to within 3e-5 * scale, and to float32's own precision near x = 1. The rough one jumps
+ * there, which would hide a tiny field from a unit whose other inputs cancel. */
+INLINE singles centred_log(singles x, float scale) {
+    static const float c[] = {-0.4991947f, 0.335733f, -0.2738298f, 0.1822593f};
+    const integers exponent = ((integers)x - 0x3f3504f3) >> 23; /* the rest lies within sqrt 2 of 1 */
+    const singles f = (singles)((words)x - ((words)exponent << 23)) - 1;
+    singles rest = (scale * c[3]) * f + scale * c[2];
+    rest = ((rest * f + scale * c[1]) * f + scale * c[0]) * f + scale;
+    return __builtin_convertvector(exponent, singles) * (scale * 0.69314718f) + rest * f;
+}
+
+/* Metropolis's rule takes every tie, so in a fixed order it can go round in a cycle for ever. Its sweeps
+ * therefore pass over a unit with a chance of 1 in 32, which leaves the equilibrium as it is. */
+#define LOG_OFFERED -0.03174870f /* log(31 / 32) */
+
+/* A counter, hashed, gives a uniform u. The result is `scale` times log u, or its logit. For Metropolis's
+ * rule, the top 32nd of u gives infinity and the rest is stretched to end at 1. */
 INLINE vec variates(const fnn_acceptance rule, words counter, real scale) {
     words hash = (counter ^ counter >> 16) * 0x7feb352du;
     hash = (hash ^ hash >> 15) * 0x846ca68bu >> 1;
-    singles u = __builtin_convertvector((integers)hash, singles);
-    if (rule != FNN_METROPOLIS)
-        u = (u + 0.5f) / (__builtin_convertvector((integers)(hash ^ INT32_MAX), singles) + 0.5f);
-    const float shift = rule == FNN_METROPOLIS ? 31 * 0.69314718f : 0;
-    const vec value = BY_DTYPE(1, scale) * __builtin_convertvector(rough_log(u, shift, BY_DTYPE(scale, 1)), vec);
+    const singles u = __builtin_convertvector((integers)hash, singles);
+    const singles rest = __builtin_convertvector((integers)(hash ^ INT32_MAX), singles);
+    const singles logs = rule == FNN_METROPOLIS
+                             ? rough_log(u, 31 * 0.69314718f + LOG_OFFERED, BY_DTYPE(scale, 1))
+                             : centred_log((u + 0.5f) / (rest + 0.5f), BY_DTYPE(scale, 1));
+    const vec value = BY_DTYPE(1, scale) * __builtin_convertvector(logs, vec);
+    if (rule == FNN_METROPOLIS) return choose(value < 0, value, splat(INFINITY));
     return rule == FNN_GIBBS ? value : vmin(splat(0), value);
 }
 

@@ -1,7 +1,8 @@
 """A dimod sampler, in place of dwave-samplers' simulated annealing. It needs the `dimod` extra."""
 
+import math
 from collections.abc import Callable
-from time import perf_counter_ns
+from time import monotonic, perf_counter_ns
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,12 @@ from ._core.inputs import as_numbers
 from ._core.memory import require_memory
 from ._core.params import BOOLEAN, COUNT, NONE, one_of
 from ._core.seeding import draw_seed
-from ._core.threads import team_for
 from ._core.types import Array, Data
 from ._kernels.spins import random_states
-from ._kernels.team import WORK_PER_SLICE
-from .energy.annealing import SWEEPS
-from .energy.cooling import descend, temperature_range
-from .energy.couplings import FOR_MINIMA, FOR_SAMPLES
+from .energy import annealing
+from .energy.cooling import Cooling
 from .energy.quadratic import FEW_VARIABLES, Ising
+from .energy.schedules import Schedule, automatic_schedule
 
 try:
     import dimod
@@ -31,8 +30,9 @@ except ModuleNotFoundError as error:
 __all__ = ["SimulatedAnnealingSampler"]
 
 SCHEDULES = ("linear", "geometric", "custom")
+BETA = params.NON_NEGATIVE | params.Rule(lambda v: np.isscalar(v) and v == math.inf, "infinity")
 RULES = {
-    "beta_range": NONE | params.sequence_of(params.NON_NEGATIVE),
+    "beta_range": NONE | params.sequence_of(BETA),
     "num_reads": NONE | COUNT,
     "num_sweeps": NONE | params.integer(0),
     "num_sweeps_per_beta": COUNT,
@@ -45,7 +45,7 @@ RULES = {
         lambda v: isinstance(v, str) and v.lower() in ("metropolis", "gibbs"),
         "'Metropolis' or 'Gibbs'",
     ),
-    "n_threads": params.SHARED["n_threads"],
+    **{name: annealing.RULES[name] for name in ("max_time", "target_energy", "n_threads")},
 }
 
 
@@ -85,6 +85,8 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         randomize_order: bool = False,
         proposal_acceptance_criteria: str = "Metropolis",
         *,
+        max_time: float | None = None,
+        target_energy: float | None = None,
         n_threads: int | None = None,
         **kwargs: Any,
     ) -> Any:
@@ -95,7 +97,8 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         bqm : dimod.BinaryQuadraticModel
         beta_range : (first, last), optional
             Inverse temperatures. Without these or `beta_schedule`, they are found from the model,
-            and each read ends with a descent to a local minimum.
+            and each read ends with a descent to a local minimum. At an infinite beta, only falls
+            are taken; a range that ends there cools as far as the model needs first.
         num_reads : int, optional
             By default 1, or one per initial state.
         num_sweeps : int, optional
@@ -111,8 +114,13 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         initial_states_generator : {"random", "tile", "none"}, default="random"
             What makes up for too few initial states: random ones, repeats, or an error.
         randomize_order : bool, default=False
-            True is refused.
+            Offer each flip to a variable drawn at random, which is slower than taking them in turn.
         proposal_acceptance_criteria : {"Metropolis", "Gibbs"}, default="Metropolis"
+        max_time : float, optional
+            Seconds. The schedule speeds up to end in time. Without `num_sweeps` or any betas, ever
+            longer rounds fill this time, and the best reads are kept.
+        target_energy : float, optional
+            Stop once a read is this low.
         n_threads : int, optional
         **kwargs
             Ignored, with dimod's warning.
@@ -126,8 +134,7 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         rules = RULES | {"bqm": params.instance_of(dimod.BQM, "a binary quadratic model")}
         params.check("sample", locals(), rules)
         self.remove_unknown_kwargs(**kwargs)
-        if randomize_order:
-            raise ValueError("randomize_order=True is not supported: sweeps take a fixed order.")
+        deadline = monotonic() + (max_time or math.inf)
         require_memory(
             (num_reads or 1) * (20.0 * bqm.num_variables + 200), "Annealing", "Lower num_reads."
         )
@@ -144,19 +151,29 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
                 raise ValueError("initial_states must hold only -1 and 1, or only 0 and 1.")
             spins = np.ascontiguousarray(np.where(states > 0, np.int8(1), np.int8(-1)))
         problem = _as_ising(bqm, labels) if labels else None
+        sampling = beta_range is not None or beta_schedule is not None
+        fill_time = bool(max_time and not (sampling or interrupt_function) and num_sweeps is None)
         betas, ends = _betas(
             problem, beta_schedule_type, beta_range, beta_schedule, num_sweeps, num_sweeps_per_beta
         )
-        finish = beta_range is None and beta_schedule is None
 
         prepared, step = perf_counter_ns(), len(spins) if interrupt_function is None else 1
-        for first in range(0, len(spins), step):
-            if problem is not None and len(betas):
-                reads = spins[first : first + step]
-                reads[:] = _sweep(problem, reads, betas, rule, stream, first, finish, n_threads)
-            if interrupt_function is not None and interrupt_function():
-                spins = spins[: first + 1]
-                break
+        cooling = None
+        if problem is not None and len(betas):
+            schedule = Schedule(_reciprocal(betas))
+            if fill_time and beta_schedule_type == "geometric":
+                schedule = automatic_schedule(problem._landscape, annealing.MANY_SWEEPS)
+                ends = [1 / end for end in schedule.ends]
+            if target_energy is not None:  # the model's own sum may round otherwise than its spins'
+                target_energy += 1e-14 * (problem._landscape.reach.sum() + abs(problem.offset))
+            options = target_energy, n_threads, step, sampling, randomize_order
+            cooling = Cooling(problem, schedule, rule, stream, *options)
+        if cooling is not None and fill_time:
+            starts = None if initial_states is None else spins
+            best = annealing.best_of_rounds(cooling, starts, len(betas), deadline, True, True)
+            spins = best.states
+        else:
+            spins = _read(cooling, spins, step, len(betas), deadline, interrupt_function)
         sampled = perf_counter_ns()
 
         states = spins if bqm.vartype is dimod.SPIN else (spins > 0).view(np.int8)
@@ -173,12 +190,12 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
 def _as_ising(bqm: Any, labels: list[Any]) -> Ising:
     if bqm.vartype is not dimod.SPIN or bqm.dtype != np.float64:
         bqm = dimod.BQM(bqm, dtype=np.float64).change_vartype(dimod.SPIN, inplace=True)
-    h, (rows, columns, values), _ = bqm.to_numpy_vectors(labels)
+    h, (rows, columns, values), offset = bqm.to_numpy_vectors(labels)
     if len(h) > FEW_VARIABLES and 8 * len(values) < len(h) ** 2:
-        return Ising(h, sparse.csr_array((values, (rows, columns)), shape=(len(h), len(h))))
+        return Ising(h, sparse.csr_array((values, (rows, columns)), shape=(len(h), len(h))), offset)
     J = np.zeros((len(h), len(h)))
     J[rows, columns] = values
-    return Ising(h, J)
+    return Ising(h, J, offset)
 
 
 def _betas(
@@ -191,47 +208,65 @@ def _betas(
         raise ValueError("beta_range must be (first, last).")
     if given is not None:
         betas = as_numbers(given, "beta_schedule").astype(np.float64)
-        if betas.ndim != 1 or not ((betas >= 0) & (betas < np.inf)).all():
-            raise ValueError("beta_schedule must list values that are finite and not negative.")
+        if betas.ndim != 1 or not (betas >= 0).all():
+            raise ValueError("beta_schedule must list values that are not negative.")
         if n_sweeps not in (None, len(betas) * each):
             raise ValueError("num_sweeps must be len(beta_schedule) * num_sweeps_per_beta.")
         actual = [*betas[:1].tolist(), *betas[-1:].tolist()]
         if ends is not None and list(ends) != actual:
             raise ValueError("beta_range must be left out, or be the ends of beta_schedule.")
         return np.repeat(betas, each), actual
-    n_sweeps = SWEEPS if n_sweeps is None else n_sweeps
+    n_sweeps = annealing.SWEEPS if n_sweeps is None else n_sweeps
     if n_sweeps % each:
         raise ValueError("num_sweeps must be a multiple of num_sweeps_per_beta.")
     require_memory(32.0 * n_sweeps, "This schedule", "Lower num_sweeps.")
+    count = n_sweeps // each
     if ends is None:
-        hot, cold = (1, 1) if problem is None else temperature_range(problem, max(n_sweeps, 1))
-        ends = 1 / hot, 1 / cold
+        schedule = _automatic(problem, n_sweeps)
+        ends = [1 / end for end in schedule.ends]
+        if kind == "geometric" and count > 1:
+            return np.repeat(1 / schedule.at(np.linspace(0, 1, count)), each), ends
     ends = [float(end) for end in ends]
     if kind == "geometric" and 0 in ends:
         raise ValueError("A geometric beta_range must be positive. A linear one may hold 0.")
     spaced: Any = np.geomspace if kind == "geometric" else np.linspace
-    return np.repeat(ends[1] if n_sweeps == each else spaced(*ends, n_sweeps // each), each), ends
+    if count < 2 or ends[0] == ends[1]:
+        betas = np.full(count, ends[1])
+    elif math.inf in ends:  # no even steps lead there, so go to where the model is frozen, and jump
+        frozen = max(min(ends), 1 / _automatic(problem, n_sweeps).ends[1])
+        betas = spaced(*np.minimum(ends, frozen), count)
+        betas[[0, -1]] = ends
+    else:
+        betas = spaced(*ends, count)
+    return np.repeat(betas, each), ends
 
 
-def _sweep(
-    problem: Ising,
+def _automatic(problem: Ising | None, n_sweeps: int) -> Schedule:
+    if problem is None:
+        return Schedule(np.ones(1))
+    return automatic_schedule(problem._landscape, max(n_sweeps, 1))
+
+
+def _reciprocal(betas: Array) -> Array:
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.asarray(1 / np.abs(betas))  # -0.0 is as hot as 0.0
+
+
+def _read(
+    cooling: Cooling | None,
     spins: Array,
-    betas: Array,
-    rule: str,
-    seed: int,
-    first_read: int,
-    finish: bool,
-    n_threads: int | None,
+    step: int,
+    n_sweeps: int,
+    deadline: float,
+    interrupt: Callable[[], object] | None,
 ) -> Array:
-    """Unlike `anneal`, keep the reads' order, and descend only to `finish`."""
-    landscape = problem._landscape
-    reach = landscape.largest / landscape.unit or 1
-    levels = 1 / np.maximum(betas * landscape.unit, 1e-9 / reach)  # finite, even at beta = 0
-    coldest = levels.min() * landscape.unit
-    make = landscape.chains(len(spins), coldest, FOR_MINIMA if finish else FOR_SAMPLES)
-    with team_for(n_threads, landscape.work * len(spins) * len(levels)) as team:
-        chains = make(spins, team, seed, first_read)
-        step = 1 + int(4 * WORK_PER_SLICE / (chains.work + 2000))
-        for start in range(0, len(levels), step):
-            chains.advance(levels[start : start + step], rule)
-        return descend(landscape, chains.states(), team) if finish else np.asarray(chains.states())
+    """Cool `step` reads at a time, in place, and return those that were made."""
+    for first in range(0, len(spins), step):
+        reads, reached = spins[first : first + step], False
+        if cooling is not None:
+            seconds = (deadline - monotonic()) * step / (len(spins) - first)
+            reads[:] = cooling(first, step, reads, n_sweeps, seconds)[0]
+            reached = cooling.on_target(reads)
+        if (interrupt is not None and interrupt()) or reached:
+            return spins[: first + step]
+    return spins

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from fastnn import QUBO, Ising, anneal
 from fastnn.energy import cooling
+from fastnn.energy.sweeping import Sweeper
 from tests.reference.energy import every_state, lowest_energy
 
 dense_and_sparse = pytest.mark.parametrize("held", [np.array, sparse.csr_array])
@@ -34,15 +35,13 @@ def assert_local_minima(problem, result):
 @pytest.fixture
 def swept(monkeypatch):
     """The temperatures of all sweeps."""
-    seen = []
+    seen, sweep = [], Sweeper.sweep
 
-    at = cooling.Cooling.at
+    def watched(self, temperatures):
+        seen.extend(temperatures)
+        sweep(self, temperatures)
 
-    def watched(self, progress):
-        seen.extend(levels := at(self, progress))
-        return levels
-
-    monkeypatch.setattr(cooling.Cooling, "at", watched)
+    monkeypatch.setattr(Sweeper, "sweep", watched)
     return seen
 
 

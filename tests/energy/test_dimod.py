@@ -1,4 +1,5 @@
 import doctest
+import time
 import unittest
 
 import dimod
@@ -64,7 +65,8 @@ def test_a_large_model_stays_sparse():
 @pytest.mark.parametrize(
     "options",
     [
-        {"randomize_order": True},
+        {"max_time": -1},
+        {"beta_range": (1, np.nan)},
         {"beta_range": (0, 1)},
         {"beta_range": (1,)},
         {"beta_schedule": [1]},
@@ -82,3 +84,44 @@ def test_refusals(options):
 def test_an_unknown_parameter_warns():
     with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning):
         sample(PAIR, annealing_time=20)
+
+
+@pytest.mark.parametrize("randomize_order", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"beta_range": (0.1, np.inf)},
+        {"beta_range": (0, np.inf), "beta_schedule_type": "linear"},
+        {"beta_range": (np.inf, np.inf)},
+        {"beta_schedule": [0, 1] + [np.inf] * 30, "beta_schedule_type": "custom"},
+    ],
+)
+def test_an_infinite_beta_ends_in_minima(options, randomize_order):
+    bqm = dimod.generators.ran_r(3, 10, seed=0)
+    found = sample(bqm, num_reads=8, seed=0, randomize_order=randomize_order, **options)
+    assert found.info["beta_range"][1] == np.inf
+    for state, energy in zip(found.record.sample, found.record.energy, strict=True):
+        assert bqm.energies((state * (1 - 2 * np.eye(10)), found.variables)).min() >= energy
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"num_sweeps": 10**6}, {"num_sweeps": 10**6, "interrupt_function": bool}]
+)
+def test_max_time_ends_the_run_cold(options):
+    chain = dimod.BQM({}, {(i, i + 1): 1 for i in range(20_000)}, 0, "SPIN")
+    started = time.monotonic()
+    found = sample(chain, num_reads=4, max_time=0.1, seed=0, **options)
+    assert time.monotonic() - started < 5  # a million sweeps take a minute
+    assert len(found) == 4
+    assert found.first.energy < -12_000
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+def test_target_energy_ends_the_run(vartype):
+    bqm = dimod.generators.gnp_random_bqm(8, 0.5, vartype, random_state=0)
+    bqm.offset, started = 100, time.monotonic()
+    best = dimod.ExactSolver().sample(bqm).first.energy
+    found = sample(bqm, num_reads=4, max_time=60, target_energy=best, seed=0)
+    assert found.first.energy == pytest.approx(best)
+    assert time.monotonic() - started < 30
+    assert len(sample(bqm, num_reads=50, target_energy=best, interrupt_function=bool, seed=0)) < 50

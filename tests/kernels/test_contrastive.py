@@ -29,13 +29,8 @@ def test_steps(isa, dtype, close, shape, persistent, held):
     chains = rng.integers(2, size=(batch, m)).astype(dtype) if persistent else None
     network = Network((n, m), ("logistic",), 1, "squared_error", dtype)
     network.params[:] = network.expand(W)
-    # The layout gives the panels: a panel's second row follows its first.
-    place = network.compact(np.arange(len(network.params), dtype=dtype)).reshape(n + 1, m)
-    strides, widths = (place[1] - place[0]).astype(int).tolist(), []
-    while sum(widths) < m:
-        widths.append(strides[sum(widths)])
     batches = np.split(X.astype(float), range(batch, n_rows, batch))
-    expected = contrastive_divergence(W[:-1], W[-1], c, chains, batches, 0.3, k, 5, widths)
+    expected = contrastive_divergence(W[:-1], W[-1], c, chains, batches, 0.3, k, 5)
 
     with team_for(n_threads, 1e12) as team:
         contrast, rows = Contrast(network, c, chains, batch, team), Rows(held(X))

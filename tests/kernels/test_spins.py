@@ -43,6 +43,7 @@ def courses(n, n_chains, csr, exact, rule):
 def test_the_noise_is_logistic_and_its_logarithm_close():
     x = np.geomspace(1e-10, 1e10, 9999)
     assert_allclose(energy.rough_log(x), np.log(x), rtol=0, atol=1e-4)
+    assert_allclose(energy.centred_log(x), np.log(x), rtol=0, atol=3e-5)
     draws = special.expit([energy.noise("gibbs", 1, chain, 1, 5000) for chain in range(4)])
     assert stats.kstest(draws.ravel(), "uniform").pvalue > 0.001
     assert np.abs(np.corrcoef([*draws[:, 1:], draws[0, :-1]]) - np.eye(5)).max() < 0.05
@@ -61,15 +62,32 @@ def test_sweeps(isa, dtype, layout, rule, exact):
     assert_array_equal(chains.states(), found[-1])
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("exact", [True, False])
-def test_descent(isa, dtype, layout, exact):
+@pytest.mark.parametrize("layout", ["one unit", "lone bytes", "dense lanes", "lone sparse"])
+@pytest.mark.parametrize(("rule", "exact"), [("metropolis", True), ("gibbs", False)])
+def test_sweeps_in_random_order(isa, dtype, layout, rule, exact):
     n, n_chains, csr = LAYOUTS[layout]
     weights, biases, couplings = graph(n, dtype, csr, exact)
     start = random_states(n_chains, n, 3)
-    chains = Chains(couplings, start, ALONE)
-    chains.descend()
-    assert_array_equal(chains.states(), [energy.descend(weights, biases, s) for s in start])
+    found = Chains(couplings, start, ALONE, 7, 11, True).advance(LEVELS, rule, 1)
+    for chain, spins in enumerate(start):
+        course = energy.random_order_course(weights, biases, spins, LEVELS, rule, 7, 11 + chain)
+        assert_array_equal(found[:, chain], list(course))
+
+
+@cache
+def minima(n, n_chains, csr, exact, pairs):
+    weights, biases, _ = graph(n, float, csr, exact)
+    return [energy.descend(weights, biases, s, pairs) for s in random_states(n_chains, n, 3)]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("pairs", [False, True])
+def test_descent(isa, dtype, layout, exact, pairs):
+    n, n_chains, csr = LAYOUTS[layout]
+    chains = Chains(graph(n, dtype, csr, exact)[2], random_states(n_chains, n, 3), ALONE)
+    chains.descend(pairs)
+    assert_array_equal(chains.states(), minima(n, n_chains, csr, exact, pairs))
 
 
 @pytest.mark.parametrize("rule", ["metropolis", "gibbs", "logistic"])

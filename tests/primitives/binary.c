@@ -26,8 +26,10 @@ static void noise(fnn_acceptance rule, fnn_size first, fnn_size count, fnn_size 
         hash = (hash ^ hash >> 16) * 0x7feb352du;
         hash = (hash ^ hash >> 15) * 0x846ca68bu >> 1;
         const double u = (hash + 0.5) * 0x1p-31;
-        const double wanted = log(rule == FNN_METROPOLIS ? u : u / (1 - u));
-        WITHIN(out[i * width + j] / 3, rule == FNN_GIBBS ? wanted : fmin(0, wanted), 1e-4);
+        const double wanted = log(rule == FNN_METROPOLIS ? u * 32 / 31 : u / (1 - u));
+        const real found = out[i * width + j];
+        if (rule == FNN_METROPOLIS && isinf(found)) EQUAL(found > 0 && wanted > -1e-4, 1);
+        else WITHIN(found / 3, rule == FNN_LOGISTIC_RULE ? fmin(0, wanted) : wanted, 1e-4);
     }
 }
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from scipy.special import expit
 
+OFFERED = 31 / 32  # a Metropolis sweep passes over the other units
 LOG_POLYNOMIAL = [-0.0554593, 0.4405027, -1.4551948, 2.1138334, -1.0436126]
 
 
@@ -21,6 +22,12 @@ def rough_log(x):
     return (exponent + m - 2) * np.log(2) + np.polyval(LOG_POLYNOMIAL, m)
 
 
+def centred_log(x):
+    exponent = np.round(np.log2(x))
+    f = x / 2**exponent - 1
+    return exponent * np.log(2) + np.polyval([0.1822593, -0.2738298, 0.335733, -0.4991947, 1, 0], f)
+
+
 def sweep_key(seed, chain, number):
     return splitmix(splitmix(splitmix(splitmix(seed) + chain)) + number)
 
@@ -32,8 +39,9 @@ def noise(rule, seed, chain, number, n):
     h = (h ^ h >> 16) * np.uint32(0x7FEB352D)
     u = ((h ^ h >> 15) * np.uint32(0x846CA68B) >> 1).astype(float)
     if rule == "metropolis":
-        return np.minimum(rough_log(u / 2**31), 0)
-    logit = rough_log((u + 0.5) / (2**31 - 0.5 - u))
+        limits = rough_log(u / 2**31) - np.log(OFFERED)
+        return np.where(limits < 0, limits, np.inf)
+    logit = centred_log((u + 0.5) / (2**31 - 0.5 - u))
     return logit if rule == "gibbs" else np.minimum(logit, 0)
 
 
@@ -50,15 +58,32 @@ def course(weights, biases, spins, temperatures, rule, seed, chain):
     """The state after each sweep."""
     spins = spins.copy()
     for number, temperature in enumerate(temperatures, 1):
-        sweep(weights, biases, spins, temperature * noise(rule, seed, chain, number, len(spins)))
+        limits = noise(rule, seed, chain, number, len(spins))
+        sweep(weights, biases, spins, temperature * limits if temperature else np.zeros(len(spins)))
+        yield spins.copy()
+
+
+def random_order_course(weights, biases, spins, temperatures, rule, seed, chain):
+    """The same, with each flip offered to a unit that is drawn afresh."""
+    spins, n = spins.copy(), len(spins)
+    for number, temperature in enumerate(temperatures, 1):
+        key = sweep_key(seed, chain, number)
+        for step, limit in enumerate(noise(rule, seed, chain, number, n)):
+            i = splitmix(key + step * 0x9E3779B97F4A7C15) * n >> 64
+            if 2 * spins[i] * (weights[i] @ spins + biases[i]) > (
+                temperature and temperature * limit
+            ):
+                spins[i] *= -1
         yield spins.copy()
 
 
 def packed_courses(weights, biases, spins, temperatures, rule, seed, first_chain):
     """The states of several chains after each sweep, for weights that are whole numbers."""
     u = (np.random.RandomState(0).permutation(2**16) + 0.5) / 2**16
-    table = np.log(u) if rule == "metropolis" else np.log(u / (1 - u))
+    table = np.log(u / OFFERED) if rule == "metropolis" else np.log(u / (1 - u))
     table = np.floor(2048 * (table if rule == "gibbs" else np.minimum(table, 0)))
+    if rule == "metropolis":
+        table[u > OFFERED] = 32767
     spins, states = spins.copy(), []
     for number, temperature in enumerate(temperatures, 1):
         shift = int(np.clip(np.ceil(np.log2(max(16 * temperature / 32767, 1))), 0, 14))
@@ -73,9 +98,20 @@ def packed_courses(weights, biases, spins, temperatures, rule, seed, first_chain
     return states
 
 
-def descend(weights, biases, spins):
-    spins = spins.copy()
-    while sweep(weights, biases, spins, np.zeros(len(spins))):
+def flip_pairs(weights, biases, spins):
+    """In place, each unit whose own barrier a coupling outweighs, with its best partner."""
+    before = spins.copy()
+    for i, row in enumerate(weights):
+        own = spins * (weights @ spins + biases)
+        gains = np.where(row != 0, own[i] + own - 2 * spins[i] * spins * row, 0)
+        if own[i] + np.abs(row).max() > 0 and gains.max() > 0:
+            spins[[i, gains.argmax()]] *= -1
+    return (spins != before).any()
+
+
+def descend(weights, biases, spins, pairs=False):
+    spins, zeros = spins.copy(), np.zeros(len(spins))
+    while sweep(weights, biases, spins, zeros) | (pairs and flip_pairs(weights, biases, spins)):
         pass
     return spins
 
@@ -124,9 +160,9 @@ def fire(potentials, seed, draw, visible, widths):
     return (potentials + np.hstack(blocks)[:, :n] > 0).astype(float)
 
 
-def contrastive_divergence(W, b, c, chains, batches, rate, k, seed, widths):
+def contrastive_divergence(W, b, c, chains, batches, rate, k, seed):
     """W, the hidden biases b and the visible ones c, and the chains, which may be None."""
-    draw, bands = 0, [64] * (len(c) // 64 + 1)
+    draw, widths, bands = 0, [len(b)], [64] * (len(c) // 64 + 1)
     for data in batches:
         h = fire(data @ W + b, seed, draw, False, widths) if chains is None else chains
         for _ in range(k):

@@ -64,10 +64,23 @@ cdef struct Machine:
 
 cdef void fire(const fnn_ops* ops, size count, uint64_t key, char* z, char* room) noexcept nogil:
     """Replace potentials by samples: a unit is on with probability 1 / (1 + e^-z)."""
+    fire_rows(ops, 1, count, 0, 0, key, z, room)
+
+
+cdef void fire_rows(
+    const fnn_ops* ops, size n_rows, size width, size first, size stride, uint64_t key, char* z,
+    char* room
+) noexcept nogil:
+    """`fire` on a panel of a wider table, in which it starts at `first` and rows are `stride` apart.
+
+    A unit's noise follows its place in that table, so it is the same for any width of panel.
+    """
     cdef uint32_t short_key = <uint32_t> key
-    cdef fnn_units units = fnn_units(count, 0, FNN_STEP, 1, 0)
-    ops.noise(FNN_GIBBS, 0, count, 1, &short_key, 1, room)
-    ops.axpy(count, 1, room, z)
+    cdef fnn_units units = fnn_units(n_rows * width, 0, FNN_STEP, 1, 0)
+    cdef size i
+    for i in range(n_rows):
+        ops.noise(FNN_GIBBS, first + i * stride, width, 1, &short_key, 1, at(ops, room, i * width))
+    ops.axpy(n_rows * width, 1, room, z)
     ops.activate(&units, 1, z, z)
 
 
@@ -124,7 +137,10 @@ cdef void hidden_panel(
         if not job.persistent:
             return
     if job.stage != FROM_CHAINS:
-        fire(ops, job.n_chains * width, sweep_key(job.seed, 2 * column, job.draw), z, spare)
+        fire_rows(
+            ops, job.n_chains, width, column, net.layers.units.n, sweep_key(job.seed, 0, job.draw), z,
+            spare,
+        )
     if job.stage == LEARN and job.last:
         ops.copy_rows(job.n_chains, width, z, width, stored, net.layers.width)
         return

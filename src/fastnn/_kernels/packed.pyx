@@ -1,7 +1,8 @@
 """Many chains on a sparse graph, with spins as bits and fields in 16-bit integers.
 
 Each field is summed afresh: with few neighbours, that beats fetching cached ones. The noise is read
-from a shuffled table of its quantiles, which resolves a chance to 1 in 65,536.
+from a shuffled table of its quantiles, which resolves a chance to 1 in 65,536. That is enough
+to steer a search for minima, but not to draw samples.
 """
 
 cimport numpy as cnp
@@ -28,6 +29,8 @@ cnp.import_array()
 
 PACK = FNN_PACK
 
+OFFERED = 31.0 / 32  # the share of the units that a Metropolis sweep offers a flip, as in spins.h
+
 cdef enum:
     NOISE_UNIT = 2048  # what stands for 1 in the table
 
@@ -37,8 +40,9 @@ def noise_table(str rule):
     """What -dE / T must exceed. The first values come again at the end, so that runs wrap around."""
     count = 1 << FNN_NOISE_BITS
     u = (np.random.RandomState(0).permutation(count) + 0.5) / count
-    values = np.log(u if rule == "metropolis" else u / (1 - u))
-    values = np.floor(NOISE_UNIT * (values if rule == "gibbs" else np.minimum(values, 0)))
+    values = np.floor(NOISE_UNIT * np.log(u / (OFFERED if rule == "metropolis" else 1 - u)))
+    if rule != "gibbs":
+        values[values >= 0] = np.iinfo(np.int16).max if rule == "metropolis" else 0
     return np.resize(values.astype(np.int16), count + FNN_PACK)
 
 

@@ -33,7 +33,7 @@ cdef class Couplings:
     cdef Graph graph
     cdef readonly object dtype
     cdef readonly double work  # multiply-adds in a sweep of one lane that flips every unit
-    cdef object owned
+    cdef object owned, strongest
 
 
 cdef class BaseChains:

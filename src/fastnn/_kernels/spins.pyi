@@ -37,4 +37,14 @@ class BaseChains:
 
 @disjoint_base
 class Chains(BaseChains):
-    def descend(self) -> None: ...
+    def __new__(
+        cls,
+        couplings: Couplings,
+        states: Array,
+        team: Team,
+        seed: int = 0,
+        first_chain: int = 0,
+        random_order: bool = False,
+        /,
+    ) -> Self: ...
+    def descend(self, pairs: bool = False) -> None: ...

@@ -2,11 +2,12 @@
 different temperatures."""
 
 cimport numpy as cnp
+from libc.math cimport fabs
 from libc.string cimport memset
 
 import numpy as np
 
-from .rng cimport next_bits
+from .rng cimport next_below, next_bits
 from .simd cimport (
     FNN_GIBBS,
     FNN_LOGISTIC_RULE,
@@ -15,6 +16,7 @@ from .simd cimport (
     aligned,
     buffer_of,
     ceil_div,
+    get,
     ops_for,
     put,
     real,
@@ -97,8 +99,38 @@ cdef class Couplings:
         self.work = count + 20.0 * n
         return values, indptr, indices
 
+    def _strongest(self):
+        """The size of each unit's largest weight."""
+        cdef double[::1] sizes
+        if self.strongest is None:
+            sizes = np.empty(self.graph.n)
+            if self.graph.ops.itemsize == 4:
+                find_strongest(&self.graph, <const float*> self.graph.weights, &sizes[0])
+            else:
+                find_strongest(&self.graph, <const double*> self.graph.weights, &sizes[0])
+            self.strongest = np.asarray(sizes)
+        return self.strongest
+
     def __len__(self):
         return self.graph.n
+
+
+cdef inline (size, size) row_of(const Graph* graph, size unit) noexcept nogil:
+    """Where a unit's weights start and stop."""
+    if graph.indptr != NULL:
+        return graph.indptr[unit], graph.indptr[unit + 1]
+    return unit * graph.stride, unit * graph.stride + graph.n
+
+
+cdef void find_strongest(const Graph* graph, const real* weights, double* sizes) noexcept nogil:
+    cdef size unit, p, start, stop
+    cdef double largest
+    for unit in range(graph.n):
+        start, stop = row_of(graph, unit)
+        largest = 0
+        for p in range(start, stop):
+            largest = max(largest, fabs(weights[p]))
+        sizes[unit] = largest
 
 
 cdef void fill_lanes(size count, size width, const real* values, real* rows) noexcept nogil:
@@ -124,6 +156,14 @@ cdef void refresh_fields(const Graph* graph, Lanes lanes) noexcept nogil:
         spread(graph, lanes, unit, at(graph.ops, lanes.spins, unit * lanes.width))
 
 
+cdef inline void draw_noise(
+    const fnn_ops* ops, fnn_acceptance rule, double temperature, size first, size count, size width,
+    const uint32_t* keys, char* limits
+) noexcept nogil:
+    """What spin * field must exceed for a flip. 1e30 is as good as infinite, and fits in float32."""
+    ops.noise(rule, first, count, width, keys, min(temperature, 1e30) / 2, limits)
+
+
 cdef size sweep(
     const Graph* graph, Lanes lanes, fnn_acceptance rule, double temperature, const uint32_t* keys
 ) noexcept nogil:
@@ -135,11 +175,10 @@ cdef size sweep(
     cdef char* spins
     cdef char* fields
     cdef size i, count, first = 0, flips = 0, width = lanes.width
-    temperature = min(temperature, 1e30)  # as good as infinite, and its noise fits in float32
     while first < graph.n:
         count = min(NOISE_BLOCK // width, graph.n - first)
         if temperature > 0:
-            ops.noise(rule, first, count, width, keys, temperature / 2, limits)
+            draw_noise(ops, rule, temperature, first, count, width, keys, limits)
         elif graph.exact:
             memset(limits, 0, count * width * ops.itemsize)
         else:
@@ -151,6 +190,77 @@ cdef size sweep(
             flips += 1
             i = ops.next_flip(i + 1, count, width, spins, fields, limits, change)
         first += count
+    return flips
+
+
+cdef void sweep_at_random(
+    const Graph* graph, Lanes lanes, fnn_acceptance rule, double temperature, uint64_t key
+) noexcept nogil:
+    """Offer a lone chain as many flips as it has units, each to a unit that is drawn afresh."""
+    cdef const fnn_ops* ops = graph.ops
+    cdef double[NOISE_BLOCK + 16] noise
+    cdef double spin, limit, change
+    cdef uint32_t noise_key = <uint32_t> key
+    cdef size step, unit
+    for step in range(graph.n):
+        if temperature > 0 and step % NOISE_BLOCK == 0:
+            draw_noise(
+                ops, rule, temperature, step, min(<size> NOISE_BLOCK, graph.n - step), 1, &noise_key,
+                <char*> noise,
+            )
+        unit = next_below(&key, graph.n)
+        spin = get(ops, lanes.spins, unit)
+        if temperature > 0:
+            limit = get(ops, <char*> noise, step % NOISE_BLOCK)
+        else:
+            limit = get(ops, graph.slack, unit)
+        if spin * get(ops, lanes.fields, unit) > limit:
+            put(ops, lanes.spins, unit, -spin)
+            put(ops, <char*> &change, 0, -2 * spin)
+            spread(graph, lanes, unit, <char*> &change)
+
+
+cdef void flip_in_lane(
+    const Graph* graph, Lanes lanes, real* spins, size unit, size lane
+) noexcept nogil:
+    cdef real[MAX_PANEL] change
+    memset(change, 0, lanes.width * sizeof(real))
+    change[lane] = -2 * spins[unit * lanes.width + lane]
+    spins[unit * lanes.width + lane] += change[lane]
+    spread(graph, lanes, unit, <char*> change)
+
+
+cdef size flip_pairs(
+    const Graph* graph, Lanes lanes, real* spins, const double* strongest
+) noexcept nogil:
+    """Flip each unit with the partner that lowers the energy most, if any does. Returns how many did.
+
+    A pair gains only if its coupling outweighs one of its two barriers, so most units need no search.
+    """
+    cdef const real* fields = <const real*> lanes.fields
+    cdef const real* weights = <const real*> graph.weights
+    cdef const real* slack = <const real*> graph.slack
+    cdef size unit, lane, p, start, stop, other, partner, flips = 0, width = lanes.width
+    cdef real spin, own, gain, best, least
+    for unit in range(graph.n):
+        start, stop = row_of(graph, unit)
+        least = -strongest[unit]
+        for lane in range(width):
+            spin = spins[unit * width + lane]
+            own = spin * fields[unit * width + lane]
+            if own <= least or spin == 0:
+                continue
+            partner, best = -1, slack[unit] - own
+            for p in range(start, stop):
+                other = p - start if graph.indptr == NULL else graph.indices[p]
+                gain = fields[other * width + lane] - 2 * spin * weights[p]
+                gain *= spins[other * width + lane]
+                if gain - slack[other] > best and weights[p] != 0:
+                    partner, best = other, gain - slack[other]
+            if partner >= 0:
+                flip_in_lane(graph, lanes, spins, unit, lane)
+                flip_in_lane(graph, lanes, spins, partner, lane)
+                flips += 1
     return flips
 
 
@@ -175,7 +285,7 @@ cdef class BaseChains:
     """
 
     def __cinit__(self, couplings not None, states, Team team not None, uint64_t seed=0,
-                  size first_chain=0):
+                  size first_chain=0, *options):
         self.couplings, self.team = couplings, team
         self.n_chains, self.seed, self.first_chain = len(states), seed, first_chain
 
@@ -257,24 +367,27 @@ cdef void copy_states(
 
 
 cdef class Chains(BaseChains):
-    """Chains(couplings, states, team, seed=0, first_chain=0), with cached fields."""
+    """Chains(couplings, states, team, seed=0, first_chain=0, random_order=False), with cached fields."""
 
     cdef char* groups
     cdef size area  # the elements in a group's spins, or in its fields
     cdef fnn_acceptance rule
-    cdef bint moved
+    cdef bint moved, random_order
+    cdef const double* strongest  # NULL unless the descent takes pairs
 
-    def __cinit__(self, Couplings couplings not None, states, team, seed=0, first_chain=0):
+    def __cinit__(self, Couplings couplings not None, states, team, seed=0, first_chain=0,
+                  bint random_order=False, /):
         cdef const fnn_ops* ops = couplings.graph.ops
         cdef size n = couplings.graph.n, share = ceil_div(self.n_chains, self.team.members)
-        self.graph = &couplings.graph
-        if share <= 2 or (self.graph.indptr == NULL and n > 64):
+        self.graph, self.random_order = &couplings.graph, random_order
+        if share <= 2 or random_order or (self.graph.indptr == NULL and n > 64):
             self.width = 1  # a lone chain pays only for its own flips, and reads whole rows
         else:  # wide groups share the work of following an edge, but must stay in the cache
             self.width = ops.panel if n * ops.panel * ops.itemsize < 1 << 18 else max(ops.panel // 2, 16)
             self.width = min(round_up(share, ops.lanes), self.width, ops.panel)
         self.area, self.n_groups = round_up(n * self.width + 16, 16), ceil_div(self.n_chains, self.width)
         self.work = 2 * couplings.work * self.n_groups * max(self.width, 2)
+        self.work *= 8 if random_order else 1  # no vectors in the search for a flip
         self.memory = aligned(2 * self.n_groups * self.area, couplings.dtype)
         self.groups = cnp.PyArray_BYTES(self.memory)
         self.load(states)
@@ -303,22 +416,40 @@ cdef class Chains(BaseChains):
         cdef size lane, first = self.first_chain + group * self.width
         if number % REFRESH == 0 and not self.graph.exact:
             refresh_fields(self.graph, self.lanes_of(group))
+        if self.random_order:
+            sweep_at_random(
+                self.graph, self.lanes_of(group), self.rule, temperature,
+                sweep_key(self.seed, first, number),
+            )
+            return
         for lane in range(self.width):
             keys[lane] = <uint32_t> sweep_key(self.seed, first + lane, number)
         sweep(self.graph, self.lanes_of(group), self.rule, temperature, keys)
 
+    cdef bint step_down(self, Lanes lanes) noexcept nogil:
+        """One sweep of single flips, and one of pairs, so that a chain's steps do not wait on others."""
+        cdef size flips = sweep(self.graph, lanes, self.rule, 0, NULL)
+        if self.strongest == NULL:
+            return flips > 0
+        if self.graph.ops.itemsize == 4:
+            return flips + flip_pairs(self.graph, lanes, <float*> lanes.spins, self.strongest) > 0
+        return flips + flip_pairs(self.graph, lanes, <double*> lanes.spins, self.strongest) > 0
+
     cdef void descend_group(self, size group) noexcept nogil:
         cdef size i = 0
-        while i < DESCENT and sweep(self.graph, self.lanes_of(group), self.rule, 0, NULL):
+        while i < DESCENT and self.step_down(self.lanes_of(group)):
             i += 1
         if i and not self.graph.exact:  # a minimum counts only on fields that are fresh
             refresh_fields(self.graph, self.lanes_of(group))
         if i == DESCENT or (i and not self.graph.exact):
             self.moved = True
 
-    def descend(self):
-        """Flip units until no flip lowers the energy."""
-        self.moved = True
+    def descend(self, bint pairs=False):
+        """Flip units until no flip lowers the energy: of one unit, or of coupled `pairs` too."""
+        self.strongest, self.moved = NULL, True
+        if pairs:
+            sizes = self.couplings._strongest()
+            self.strongest = <double*> buffer_of(sizes, cnp.NPY_FLOAT64, self.graph.n)
         while self.moved:
             self.moved = False
             self.each_group(descent_task, DESCENT)

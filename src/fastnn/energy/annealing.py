@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from .._core import params
-from .._core.inputs import as_numbers
 from .._core.memory import require_memory
 from .._core.params import COUNT, NONE, one_of
 from .._core.seeding import draw_seed
 from .._core.types import Array, Data, Seed
 from .._kernels.packed import PACK
-from .cooling import Cooling, temperature_range
+from .cooling import Cooling
 from .quadratic import Quadratic
+from .schedules import choose_schedule
 
 READS, SWEEPS = 32, 1000
+MANY_SWEEPS = 1e6  # what the temperatures are chosen for when a time limit sets the sweeps
 
 RULES = {
     **{name: params.SHARED[name] for name in ("random_state", "max_time", "n_threads")},
@@ -63,22 +64,6 @@ class AnnealResult:
     @property
     def best_energy(self) -> float:
         return float(self.energies[0])
-
-
-def _temperatures(problem: Quadratic, ends: Data, schedule: Data, n_sweeps: float) -> Array:
-    if ends is not None and schedule is not None:
-        raise ValueError("Give temperatures or a schedule, not both.")
-    if schedule is not None:
-        values = as_numbers(schedule, "schedule").astype(np.float64)
-        if values.ndim != 1 or not values.size or not ((values >= 0) & (values < np.inf)).all():
-            raise ValueError("schedule must list temperatures that are finite and not negative.")
-        return values
-    if ends is None:
-        return np.array(temperature_range(problem, n_sweeps))
-    values = as_numbers(ends, "temperatures")
-    if values.shape != (2,) or not ((values > 0) & (values < np.inf)).all():
-        raise ValueError("temperatures must be (first, last), both positive and finite.")
-    return values.astype(np.float64)
 
 
 def _round(
@@ -131,13 +116,14 @@ def anneal(
     n_reads : int, optional
         Independent runs; by default 32, or one per initial state. Each is seeded on its own.
     n_sweeps : int, optional
-        How often each variable is offered a flip; by default 1,000, or as `schedule` is long.
+        Passes over the variables; by default 1,000, or as `schedule` is long.
     random_state : int, RandomState or Generator, optional
     rule : {"metropolis", "gibbs", "logistic"}, default="metropolis"
         A rise of d is accepted with probability exp(-d / T); any change with 1 / (1 + exp(d / T));
-        or a rise with that, and a fall always.
+        or a rise with that, and a fall always. A "metropolis" sweep skips a random one in 32 of
+        the variables, so that ties cannot keep it in a cycle.
     temperatures : (first, last), optional
-        The ends of a geometric fall. By default they are found from the problem.
+        The ends of a geometric fall. By default the fall spans the problem's own scales.
     schedule : array-like, optional
         Temperatures to take in turn, for an equal share of the sweeps each.
     initial_states : array-like of shape (n_variables,) or (n_reads, n_variables), optional
@@ -181,13 +167,25 @@ def anneal(
             raise ValueError(f"There are {len(spins)} initial_states for {n_reads} reads.")
         spins = np.where(np.broadcast_to(spins, (n_reads, problem.n_variables)) > 0, 1, -1)
         spins = np.ascontiguousarray(spins, np.int8)
-    levels = _temperatures(problem, temperatures, schedule, 1e6 if lengthen else n_sweeps or SWEEPS)
+    planned = MANY_SWEEPS if lengthen else n_sweeps or SWEEPS
+    fall = choose_schedule(problem._landscape, temperatures, schedule, planned)
     seed = draw_seed(random_state)
-    cooling = Cooling(
-        problem, levels, schedule is not None, rule, seed, target_energy, n_threads, n_reads
-    )
-    sweeps = n_sweeps or (SWEEPS if schedule is None else len(levels))
+    cooling = Cooling(problem, fall, rule, seed, target_energy, n_threads, n_reads)
+    sweeps = n_sweeps or (SWEEPS if schedule is None else len(fall.temperatures))
+    return best_of_rounds(cooling, spins, sweeps, deadline, repeat, lengthen, executor)
 
+
+def best_of_rounds(
+    cooling: Cooling,
+    spins: Array | None,
+    sweeps: int,
+    deadline: float,
+    repeat: bool,
+    lengthen: bool,
+    executor: Executor | None = None,
+) -> AnnealResult:
+    """Run one round, or `repeat` them until the deadline. Rounds that `lengthen` grow in sweeps."""
+    problem, n_reads, target_energy = cooling.problem, cooling.n_reads, cooling.target_energy
     states, energies = np.empty((0, problem.n_variables), np.int8), np.empty(0)
     first, longest, reason = 0, 0, None
     while reason is None:
@@ -208,4 +206,4 @@ def anneal(
         elif lengthen:
             # Short rounds may reach the target early, and the last takes most of the time.
             sweeps = 4 * done if deadline - now > 40 * (now - started) else 2**62
-    return AnnealResult(states, energies, (float(levels[0]), float(levels[-1])), longest, reason)
+    return AnnealResult(states, energies, cooling.schedule.ends, longest, reason)

@@ -17,17 +17,21 @@ from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix, Seed
 from .._kernels.spins import random_states
-from .._kernels.team import WORK_PER_SLICE
 from .annealing import AnnealResult, anneal
 from .couplings import FOR_SAMPLES, is_symmetric, per_unit, square_matrix
+from .equilibrium import BURN_IN, anneal_population, burn_in_mixes, population_size
 from .quadratic import QUBO
+from .sweeping import Sweeper
+
+CHAINS = 64
+LEAST_CHAINS = 16  # to tell whether they mix
 
 RULES = {
     "n": COUNT,
     "temperature": NON_NEGATIVE,
-    "burn_in": params.integer(0),
+    "burn_in": NONE | params.integer(0),
     "thin": COUNT,
-    "n_chains": COUNT,
+    "n_chains": NONE | COUNT,
     "clamped": NONE | params.DICT,
 }
 
@@ -116,31 +120,37 @@ class BoltzmannMachine(GivenModel):
         temperature: float = 1.0,
         *,
         clamped: Mapping[int, int] | None = None,
-        burn_in: int = 200,
+        burn_in: int | None = None,
         thin: int = 5,
-        n_chains: int = 64,
+        n_chains: int | None = None,
     ) -> Array:
         """Draw states by updating one unit at a time.
+
+        If the chains prove stuck in different valleys, they are replaced by a population that is
+        cooled into equilibrium. Give `burn_in` or `n_chains` to have plain chains in any case.
 
         Parameters
         ----------
         n : int
         temperature : float, default=1.0
         clamped : dict from unit to 0 or 1, optional
-        burn_in : int, default=200
-            Sweeps before the first sample, from a random start.
+        burn_in : int, optional
+            Sweeps before the first sample, from a random start; by default 200.
         thin : int, default=5
             Sweeps between one chain's samples.
-        n_chains : int, default=64
-            Independent chains, which give samples in turn.
+        n_chains : int, optional
+            Independent chains, which give samples in turn; by default 64.
 
         Returns
         -------
         ndarray of int, of shape (n, n_units)
         """
         params.check("sample", locals(), RULES)
+        automatic = burn_in is None and n_chains is None and temperature > 0
+        burn_in = BURN_IN if burn_in is None else burn_in
+        n_chains = max(min(n, n_chains or CHAINS), LEAST_CHAINS if automatic else 1)
         require_memory(
-            (10.0 * n + 20.0 * min(n, n_chains)) * len(self._thresholds),
+            (10.0 * n + 20.0 * (CHAINS if automatic else n_chains)) * len(self._thresholds),
             f"{n:,} samples",
             "Draw fewer at a time.",
         )
@@ -148,28 +158,25 @@ class BoltzmannMachine(GivenModel):
         samples, seed = np.full((n, len(self._thresholds)), state, int), self._next_seed()
         if problem is None:
             return samples
-        landscape, n_chains = problem._landscape, min(n, n_chains)
-        make, n_free = landscape.chains(n_chains, temperature, FOR_SAMPLES), problem.n_variables
-        rounds, level = math.ceil(n / n_chains), temperature / landscape.unit
-        with team_for(
-            self.n_threads, landscape.work * n_chains * (burn_in + rounds * thin)
-        ) as team:
-            chains = make(random_states(n_chains, n_free, seed), team, seed)
-            longest = 1 + int(WORK_PER_SLICE / (chains.work + 10_000))
+        landscape, done = problem._landscape, 0
+        dtype, n_free = landscape.dtype_at(temperature, FOR_SAMPLES), problem.n_variables
+        work = landscape.work * n_chains * (burn_in + math.ceil(n / n_chains) * thin)
+        with team_for(self.n_threads, work) as team:
 
-            def skip(sweeps: int) -> None:
-                for done in range(0, sweeps, longest):
-                    chains.advance(np.full(min(longest, sweeps - done), level), "gibbs")
+            def sweeper_from(spins: Array, seed: int) -> Sweeper:
+                return Sweeper(landscape, spins, team, "gibbs", seed, dtype)
 
-            skip(burn_in)
-            stride, step = min(thin, longest), max(1, longest // thin)
-            for done in range(0, rounds, step):
-                skip(thin - stride)
-                spins = chains.advance(
-                    np.full(min(step, rounds - done) * stride, level), "gibbs", stride
-                )
-                drawn = spins.reshape(-1, n_free)[: n - done * n_chains] > 0
-                samples[done * n_chains : done * n_chains + len(drawn), free] = drawn
+            sweeper = sweeper_from(random_states(n_chains, n_free, seed), seed)
+            if not automatic:
+                sweeper.hold(temperature, burn_in)
+            elif not burn_in_mixes(sweeper, temperature):
+                n_chains = population_size(problem, n)
+                sweeper = anneal_population(problem, temperature, n_chains, seed, sweeper_from)
+            while done < n:
+                spins = sweeper.draw(temperature, math.ceil((n - done) / n_chains), thin)
+                drawn = spins.reshape(-1, n_free)[: n - done] > 0
+                samples[done : done + len(drawn), free] = drawn
+                done += len(drawn)
         return samples
 
     def cool(self, *, clamped: Mapping[int, int] | None = None, **options: Any) -> AnnealResult:

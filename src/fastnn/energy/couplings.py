@@ -1,9 +1,8 @@
 """From weights as users hold them to couplings that the kernels can sweep."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,12 +10,13 @@ from scipy import sparse
 from .._core.estimator import read_only
 from .._core.inputs import as_matrix, as_numbers, refuse_non_finite
 from .._core.types import Array, Data, Matrix
-from .._kernels.packed import PackedChains, PackedCouplings
-from .._kernels.spins import BaseChains, Chains, Couplings
+from .._kernels.packed import PackedCouplings
+from .._kernels.spins import Couplings
 
 FEW_NEIGHBOURS = 64  # per unit, on average
-# How many times the rounding of a packed field must go into the temperature.
-FOR_MINIMA, FOR_SAMPLES = 2, 100
+# The least temperature, over the largest field, at which float32's rounding goes unfelt: in a
+# search for minima, and in samples, where it shifts the odds by about 1e-5.
+FOR_MINIMA, FOR_SAMPLES = 1e-4, 1e-2
 
 
 def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Matrix:
@@ -74,6 +74,14 @@ def without_diagonal(matrix: Matrix) -> Matrix:
     return matrix
 
 
+class Barriers(NamedTuple):
+    """Logarithms of the rises in energy around local minima."""
+
+    heights: Array  # in rising order; one stands for those near it
+    low: float  # most lie between these two
+    high: float
+
+
 class Landscape:
     """Weights and biases, in a `unit` that is a power of two and keeps float32 in its range.
 
@@ -84,7 +92,7 @@ class Landscape:
         self.weights, self.biases, self.sign = weights, biases, sign
         self.is_sparse = not isinstance(weights, np.ndarray)
         self._couplings: dict[Any, Couplings] = {}
-        self.barriers: tuple[float, float] | None = None  # once annealing has measured them
+        self.barriers: Barriers | None = None  # once annealing has measured them
         # Dense weights are read in blocks, so that NumPy's temporaries stay in the cache.
         step = 16 + 2**15 // len(biases)
         if self.is_sparse:
@@ -103,9 +111,9 @@ class Landscape:
             (np.rint(each * per_grain) / per_grain == each).all() for each in (*blocks, biases)
         )
 
-    def dtype_at(self, temperature: float) -> Any:
+    def dtype_at(self, temperature: float, least: float = FOR_MINIMA) -> Any:
         """float32, unless its rounding of the fields would be felt at this temperature."""
-        return np.float32 if self.exact or temperature > 1e-4 * self.largest else np.float64
+        return np.float32 if self.exact or temperature > least * self.largest else np.float64
 
     def couplings(self, dtype: Any) -> Couplings:
         """float32 is exact if `exact` is; otherwise only float64 tells a tie from a gain."""
@@ -129,15 +137,13 @@ class Landscape:
         return float(self.weights.size + 20 * len(self.biases))
 
     @cached_property
-    def _packed(self) -> PackedCouplings:
+    def packed(self) -> PackedCouplings:
         return PackedCouplings(self.couplings(self.dtype_at(0)))
 
-    def chains(self, n_chains: int, coldest: float, margin: float) -> Callable[..., BaseChains]:
-        """What makes the fastest chains that are right down to this temperature, from the
-        arguments that `Chains` takes after its couplings."""
+    def packed_above(self, n_chains: int) -> float:
+        """The temperature above which packed chains can steer a search: twice their rounding of a
+        field. Infinite if they would be no faster."""
         few = self.is_sparse and self.weights.nnz <= FEW_NEIGHBOURS * len(self.biases)
-        if few and n_chains > 2:
-            rounding = max(self._packed.error, self._packed.grain) * self.unit
-            if coldest >= margin * rounding:
-                return partial(PackedChains, self._packed)
-        return partial(Chains, self.couplings(self.dtype_at(coldest)))
+        if not few or n_chains <= 2:
+            return math.inf
+        return 2 * max(self.packed.error, self.packed.grain) * self.unit

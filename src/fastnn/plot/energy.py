@@ -13,10 +13,11 @@ from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Seed
 from .._kernels.spins import random_states
-from ..energy.annealing import READS, RULES, SWEEPS, _temperatures
+from ..energy.annealing import READS, RULES, SWEEPS
 from ..energy.cooling import Cooling
 from ..energy.hopfield import Hopfield
 from ..energy.quadratic import Quadratic
+from ..energy.schedules import choose_schedule
 from . import canvas
 from .canvas import AXES
 
@@ -67,16 +68,16 @@ def recall(
 def _record(cooling: Cooling, n_reads: int, n_sweeps: int) -> tuple[Array, Array]:
     """Some temperatures along the fall, and each read's energy after its sweep at each."""
     problem = cooling.problem
-    levels = cooling.at(np.linspace(0, 1, n_sweeps))
+    levels = cooling.schedule.at(np.linspace(0, 1, n_sweeps))
     stops = np.linspace(1, n_sweeps, min(n_sweeps, MAX_POINTS)).round().astype(int)
     energies = []
     spins = random_states(n_reads, problem.n_variables, cooling.seed)
     with team_for(cooling.n_threads, problem._landscape.work * n_reads * n_sweeps) as team:
-        chains = cooling.chains(spins, team)
+        sweeper = cooling.sweeper(spins, team)
         for stretch in np.split(levels, stops[:-1]):
-            chains.advance(stretch, cooling.rule)
-            energies.append(problem.energy(problem._from_spins(chains.states())))
-    return levels[stops - 1] * problem._landscape.unit, np.array(energies)
+            sweeper.sweep(stretch)
+            energies.append(problem.energy(problem._from_spins(sweeper.states())))
+    return levels[stops - 1], np.array(energies)
 
 
 @fill_in(axes=AXES)
@@ -106,9 +107,9 @@ def energy_against_temperature(
     n_reads, n_sweeps = int(n_reads or READS), int(n_sweeps or SWEEPS)
     size = n_reads * (20.0 * problem.n_variables + 16 * MAX_POINTS) + 32.0 * n_sweeps
     require_memory(size, "This picture", "Use fewer n_reads or n_sweeps.")
-    ends = _temperatures(problem, temperatures, None, n_sweeps)
+    schedule = choose_schedule(problem._landscape, temperatures, None, n_sweeps)
     seed = draw_seed(random_state)
-    cooling = Cooling(problem, ends, False, rule, seed, None, n_threads, n_reads)
+    cooling = Cooling(problem, schedule, rule, seed, None, n_threads, n_reads)
     levels, energies = _record(cooling, n_reads, n_sweeps)
     ax = canvas.axes(ax)
     (mean,) = ax.plot(levels, energies.mean(axis=1), color="C0")

@@ -1,0 +1,112 @@
+"""The temperatures of an annealing run: the user's, or found from the problem's barriers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.inputs import as_numbers
+from .._core.threads import ALONE, single_threaded_blas
+from .._core.types import Array, Data
+from .._kernels.spins import random_states
+from .couplings import Barriers, Landscape
+from .sweeping import descend
+
+# The barriers between these quantiles set the range in which most sweeps are spent. Both they and
+# the first temperature's ratio were tuned on Gset's graphs, spin glasses and tours.
+LOW_QUANTILE, HIGH_QUANTILE = 0.03, 0.9
+BARRIER_PER_HOT = 5.5  # a barrier is crossed freely at its height over this
+# The main range ends where a low barrier is seldom crossed, at a temperature that falls with the
+# logarithm of the sweeps. Below it, an excitation can still part into pieces that each cost less,
+# as two domain walls do along a chain, so the tail goes this many times colder.
+FROZEN_RATIO = 4
+TAIL_SHARE = 0.1  # the sweeps for a given fall in the tails, beside those in the main range
+# Hot sweeps flip much, and so cost most, and a barrier a little above the common ones melts when
+# its neighbours do. So the hot tail's share grows from nothing, to the full at this much hotter.
+OWN_SCALE = 30
+STEPS_PER_E_FOLD = 8  # the resolution at which gaps between scales are found
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Temperatures, each reached at its share of the run in `progress`, with a geometric fall
+    between them. Without `progress` they are steps of equal length."""
+
+    temperatures: Array
+    progress: Array | None = None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return float(self.temperatures[0]), float(self.temperatures[-1])
+
+    def at(self, progress: Array) -> Array:
+        if self.progress is None:
+            count = len(self.temperatures)
+            return np.asarray(
+                self.temperatures[np.minimum(progress * count, count - 1).astype(int)]
+            )
+        return np.asarray(np.exp(np.interp(progress, self.progress, np.log(self.temperatures))))
+
+
+def choose_schedule(landscape: Landscape, ends: Data, steps: Data, n_sweeps: float) -> Schedule:
+    """From `anneal`'s `temperatures` and `schedule`."""
+    if ends is not None and steps is not None:
+        raise ValueError("Give temperatures or a schedule, not both.")
+    if steps is not None:
+        values = as_numbers(steps, "schedule").astype(np.float64)
+        if values.ndim != 1 or not values.size or not ((values >= 0) & (values < np.inf)).all():
+            raise ValueError("schedule must list temperatures that are finite and not negative.")
+        return Schedule(values)
+    if ends is None:
+        return automatic_schedule(landscape, n_sweeps)
+    values = as_numbers(ends, "temperatures")
+    if values.shape != (2,) or not ((values > 0) & (values < np.inf)).all():
+        raise ValueError("temperatures must be (first, last), both positive and finite.")
+    return Schedule(values.astype(np.float64), np.array([0.0, 1.0]))
+
+
+def automatic_schedule(landscape: Landscape, n_sweeps: float) -> Schedule:
+    """Fall from where the highest barrier is crossed freely to where the lowest has frozen: slowly
+    past the common heights, quickly past the rare ones, and at once where there are none."""
+    if landscape.barriers is None:
+        landscape.barriers = _measure_barriers(landscape)
+    heights, low, high = landscape.barriers
+    # The logarithms of a barrier's height over the temperatures at which it is crossed.
+    free = math.log(BARRIER_PER_HOT)
+    seldom = math.log(0.75 * max(math.log(n_sweeps) - 1, 4))
+    frozen = seldom + math.log(FROZEN_RATIO)
+
+    first, last = heights[-1] - free, heights[0] - frozen
+    grid = np.linspace(last, first, 2 + int(STEPS_PER_E_FOLD * (first - last)))
+    levels = np.union1d(grid, [min(low - seldom, first), high - free])[::-1]
+    middles = (levels[1:] + levels[:-1]) / 2
+    in_play = heights.searchsorted(middles + frozen) > heights.searchsorted(middles)
+    hotter = (middles - (high - free)) / math.log(OWN_SCALE)
+    colder = np.where(middles > low - seldom, 1, TAIL_SHARE)
+    shares = np.where(hotter > 0, TAIL_SHARE * np.minimum(hotter, 1), colder)
+    sweeps = np.cumsum(-np.diff(levels) * in_play * shares)
+    return Schedule(np.exp(levels), np.concatenate([[0], sweeps / sweeps[-1]]))
+
+
+def _measure_barriers(landscape: Landscape) -> Barriers:
+    """The rises in energy that single flips make, from a few local minima."""
+    n = len(landscape.biases)
+    starts = random_states(min(16, 4 + 1000 // n), n, 0)
+    spins = descend(landscape, starts, ALONE, pairs=False).T
+    with single_threaded_blas(0 if landscape.is_sparse else n * spins.size):
+        rises = -2 * spins * (landscape.weights @ spins + landscape.biases[:, None])
+    rises[rises <= 1e-12 * landscape.reach[:, None]] = 0  # ties, but for rounding
+    heights = np.sort(rises[rises > 0])
+    if not len(heights):
+        heights = np.array([landscape.largest or 1])
+    low, high = (heights[int(q * len(heights))] for q in (LOW_QUANTILE, HIGH_QUANTILE))
+
+    # A barrier that is low by chance, or a lone weak variable, is left to the final descent. Only
+    # coupled variables that are weak in every minimum make a lower scale that needs annealing.
+    own = rises.max(axis=1)
+    weak = np.flatnonzero((own > 0) & (own < low))
+    if len(weak):
+        weak = weak[abs(landscape.weights[weak][:, weak]).sum(axis=1) > 0]
+    heights = np.log(np.concatenate([np.sort(own[weak]), heights[heights >= low]]))
+    distinct = np.diff(np.floor(STEPS_PER_E_FOLD * heights), prepend=-np.inf) > 0
+    return Barriers(np.append(heights[distinct], heights[-1]), math.log(low), math.log(high))

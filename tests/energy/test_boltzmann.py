@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,7 +101,8 @@ def test_partial_fit_takes_any_batch_and_either_dtype():
     rbm = RBM(4, random_state=0).partial_fit(BARS[:1].astype("f4"))
     for batch in BARS, sparse.csr_array(BARS[:3]), BARS[:7] > 0:
         before = rbm.components_.copy()
-        assert 0 < np.abs(rbm.partial_fit(batch).components_ - before).max() <= 0.1
+        steps = math.ceil(batch.shape[0] / rbm.batch_size)
+        assert 0 < np.abs(rbm.partial_fit(batch).components_ - before).max() <= 0.1 * steps
 
 
 @pytest.mark.parametrize("held", [np.array, sparse.csr_array])

@@ -367,6 +367,8 @@ def test_frozen_formats(folder):
         for model in fastnn.load(folder / f"{name}.fastnn"), pickled[name]:
             assert type(model).__name__ == name
             assert_close(outputs(model, X), record["outputs"])
+            if name == "RBM" and folder.name == "format_1":  # whose partial_fit took one step
+                model.set_params(batch_size=len(X))
             if X is not None:
                 assert_close(outputs(resume(model, X, y), X), record["resumed"])
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 
 from .._core import params
 from .._core.distributed import lazy
 from .._core.estimator import Estimator, Transformer, read_only
 from .._core.frames import column_kinds
-from .._core.inputs import as_numbers, check_rows, column_range, in_dtype, refuse_out_of_range
+from .._core.inputs import as_numbers, check_rows, in_dtype, refuse_out_of_range
 from .._core.memory import require_memory
 from .._core.params import (
     BOOLEAN,
@@ -23,10 +22,13 @@ from .._core.records import (
     VECTOR,
     WHOLE,
     array,
+    record,
     same,
     saved,
 )
+from .._core.scaling import Scaler
 from .._core.seeding import draw_seed, generator
+from .._core.stream import ColumnStream
 from .._core.threads import team_for
 from .._core.training import Loop, diverged
 from .._core.types import Array, Callback, Data, Matrix, Seed
@@ -35,9 +37,9 @@ from .._kernels.inference import forward_work, layer_values
 from .._kernels.network import Network
 from .._kernels.rows import Rows
 from .._kernels.simd import activate
+from .chances import are_chances, as_chances, limits_of, log_odds, stream_within, tame_rows
 
 FEW_ROWS = 8  # these do not repay laying the weights out for the kernel
-ROUNDING = 1e-3  # scaled data may stray this far outside 0..1
 
 
 @saved(
@@ -48,7 +50,9 @@ ROUNDING = 1e-3  # scaled data may stray this far outside 0..1
         "chains": MATRIX,
         **dict.fromkeys(["seed", "draws", "calls"], WHOLE),
         "limits": NONE | array("d", 2),
+        "stream": NONE | record(ColumnStream),
     },
+    added={"stream": None},
 )
 @dataclass
 class Machine:
@@ -59,6 +63,7 @@ class Machine:
     draws: int = 0  # made in training
     calls: int = 0  # of `gibbs`
     limits: Array | None = None  # the values that stand for 0, and those for 1
+    stream: ColumnStream | None = None  # which the limits follow in `partial_fit`
 
     @property
     def n_features(self) -> int:
@@ -70,6 +75,7 @@ class Machine:
             and self.weights.size > 0
             and same(self.weights.dtype, self.visible_biases.dtype, self.chains.dtype)
             and (self.limits is None or self.limits.shape == (2, self.n_features))
+            and (self.stream is None or self.stream.sample.shape[1] == self.n_features)
         )
 
 
@@ -81,31 +87,19 @@ def _layer(matrix: Array, activation: str) -> Network:
     return network
 
 
-def _limits(X: Matrix, earlier: Array | None, resumed: bool) -> Array | None:
-    """What each feature's 0 and 1 stand for; None while all values have lain between those."""
-    values = X.data if sparse.issparse(X) else X
-    inside = values.min(initial=0) >= -ROUNDING and values.max(initial=0) <= 1 + ROUNDING
-    if inside and earlier is None:
-        return None
-    low, high = column_range(X)
+def _with_limits(machine: Machine, X: Matrix, partial: bool, resumed: bool) -> Machine:
+    """There are none while all values have lain between 0 and 1."""
+    if machine.limits is None and are_chances(X):
+        return machine
+    rows, stream = tame_rows(X), None
     if resumed:
-        before = (0, 1) if earlier is None else earlier
-        low, high = np.minimum(low, before[0]), np.maximum(high, before[1])
-    with np.errstate(over="ignore"):
-        if not np.isfinite(high - low).all():
-            raise ValueError(f"The range of X is too large for {X.dtype}.")
-    return np.where((low >= 0) & (high <= 1), [[0.0], [1.0]], [low, high])
-
-
-def _as_chances(X: Matrix, limits: Array | None) -> Matrix:
-    if limits is None:
-        return X
-    low, span = limits[0], np.where(limits[1] > limits[0], limits[1] - limits[0], np.inf)
-    if not sparse.issparse(X) or low.any():
-        values = X.toarray() if sparse.issparse(X) else X
-        return ((values.clip(*limits) - low) / span).astype(X.dtype, copy=False)
-    values = X.data.clip(0, limits[1][X.indices]) / span[X.indices]
-    return sparse.csr_array((values.astype(X.dtype, copy=False), X.indices, X.indptr), X.shape)
+        rows_seen = 1 + machine.draws * len(machine.chains) // 2  # a batch takes about two draws
+        stream = machine.stream or stream_within(machine.limits, rows_seen, X)
+        stream = stream.followed_by(rows)
+    elif partial:
+        stream = ColumnStream.start(rows)
+    limits = limits_of(stream.scaler if stream else Scaler.fit(rows))
+    return replace(machine, limits=limits, stream=stream)
 
 
 class _Part(property):
@@ -125,7 +119,7 @@ class RBM(Transformer, Estimator):
     """A restricted Boltzmann machine with binary units, in place of scikit-learn's `BernoulliRBM`.
 
     Features are 0 and 1, or probabilities between them. A feature with other values is scaled
-    from its range in training, and the weights act on the scaled one.
+    from its range in training, less any wild values, and the weights act on the scaled one.
 
     Parameters
     ----------
@@ -223,7 +217,7 @@ class RBM(Transformer, Estimator):
         return self._fit(X, partial=False)
 
     def partial_fit(self, X: Data, y: Data = None) -> Self:
-        """Take one step, with all of X as its batch. Parameters are as in `fit`."""
+        """Train for one epoch on these rows. Parameters are as in `fit`."""
         return self._fit(X, partial=True)
 
     def _new_model(self, X: Matrix) -> Machine:
@@ -245,19 +239,20 @@ class RBM(Transformer, Estimator):
             machine = self._model if resumed else self._new_model(X)
             if machine.weights.shape[1] != self.n_components:
                 raise ValueError("n_components has changed since the machine was made. Call fit.")
-            machine = replace(machine, limits=_limits(X, machine.limits, resumed))
+            machine = _with_limits(machine, X, partial, resumed)
+            chances = as_chances(X, machine.limits)
+            if not resumed:  # or the hidden units are spent on learning how often features are on
+                machine.visible_biases = log_odds(chances)
             if partial or self.n_iter:
-                self._train(machine, Rows(_as_chances(X, machine.limits)), partial)
+                self._train(machine, Rows(chances), 1 if partial else self.n_iter)
             else:
                 self._model, self.n_iter_, self.stop_reason_ = machine, 0, "max_iter"
         return self
 
-    def _train(self, machine: Machine, rows: Rows, partial: bool) -> None:
+    def _train(self, machine: Machine, rows: Rows, epochs: int) -> None:
         network, draws = _layer(machine.weights, "logistic"), machine.draws
         biases, chains = machine.visible_biases.copy(), machine.chains.copy()
-        batch, epochs = (
-            (len(rows), 1) if partial else (min(self.batch_size, len(rows)), self.n_iter)
-        )
+        batch = min(self.batch_size, len(rows))
         per_row = (3.0 + 2 * self.n_gibbs_steps) * (machine.weights.size + 1000)
 
         def publish() -> None:
@@ -274,8 +269,8 @@ class RBM(Transformer, Estimator):
         ):
             contrast = Contrast(network, biases, chains if self.persistent else None, batch, team)
             while loop.running:
-                if self.shuffle and not partial:
-                    rows.shuffle(machine.seed, loop.n_iter)
+                if self.shuffle and len(rows) > batch:
+                    rows.shuffle(machine.seed, draws)
                 for run in loop.slices(len(rows), per_row, batch):
                     constants = self.learning_rate, self.n_gibbs_steps, machine.seed
                     draws = contrast.run(rows, *run, *constants, draws)
@@ -300,7 +295,7 @@ class RBM(Transformer, Estimator):
 
     def _checked(self, X: Data) -> tuple[Machine, Matrix]:
         machine = self._fitted()
-        return machine, _as_chances(check_rows(self, X, accept_sparse=True), machine.limits)
+        return machine, as_chances(check_rows(self, X, accept_sparse=True), machine.limits)
 
     @lazy
     def transform(self, X: Data) -> Array:
@@ -343,11 +338,11 @@ class RBM(Transformer, Estimator):
         v = np.asarray(v) if single or isinstance(v, (list, tuple)) else v
         boolean = machine.limits is not None and column_kinds(v) == {"b"}
         rows, limits = v[None] if single else v, None if boolean else machine.limits
-        states = _as_chances(check_rows(self, rows, accept_sparse=True), limits)
-        machine.calls += 1
+        states = as_chances(check_rows(self, rows, accept_sparse=True), limits)
+        call = machine.calls = machine.calls + 1  # another thread may draw before this call ends
         for layer in range(2 * n_steps):
             states = self._through(states, layer % 2 == 0, "identity")
-            sample(states, machine.seed, machine.calls, layer)
+            sample(states, machine.seed, call, layer)
         return np.asarray(states[0] if single else states, bool)
 
     def score_samples(self, X: Data) -> Array:

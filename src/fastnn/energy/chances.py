@@ -1,0 +1,61 @@
+"""Features of any range as the probabilities that an RBM's visible units are on."""
+
+import numpy as np
+from scipy import sparse
+
+from .._core.blocks import Blocks
+from .._core.scaling import Scaler
+from .._core.stream import ColumnStream
+from .._core.types import Array, Matrix
+
+ROUNDING = 1e-3  # scaled data may stray this far outside 0..1
+
+
+def are_chances(X: Matrix) -> bool:
+    values = X.data if sparse.issparse(X) else X
+    return bool(values.min(initial=0) >= -ROUNDING and values.max(initial=0) <= 1 + ROUNDING)
+
+
+def tame_rows(X: Matrix) -> Blocks:
+    """Without the rows that hold a value that is wild for the whole table.
+
+    A feature that is seldom set has too few values to show by itself that -9999 is not one of them.
+    """
+    ends = [X.min(axis=1), X.max(axis=1)]
+    ends = [each.toarray() if sparse.issparse(each) else each for each in ends]
+    values = np.concatenate(ends).reshape(-1, 1)
+    fence = Scaler.fit(Blocks(values)).fence
+    if fence is None:
+        return Blocks(X)
+    tame = ((fence[0] <= values) & (values <= fence[1])).reshape(2, -1).all(axis=0)
+    return Blocks(X, weights=tame.astype(np.float64) if tame.any() else None)
+
+
+def limits_of(scaler: Scaler) -> Array:
+    """What each feature's 0 and 1 stand for: themselves if they hold all its real values."""
+    inside = (scaler.low >= -ROUNDING) & (scaler.high <= 1 + ROUNDING)
+    return np.where(inside, [[0.0], [1.0]], [scaler.low, scaler.high])
+
+
+def stream_within(limits: Array | None, n_rows: int, X: Matrix) -> ColumnStream:
+    """For a stream that goes on with X from rows of which only the limits were kept."""
+    corners = np.repeat([[0.0], [1.0]], X.shape[1], axis=1) if limits is None else limits
+    return ColumnStream.like(Scaler.fit(Blocks(np.ascontiguousarray(corners))), n_rows, X.dtype)
+
+
+def as_chances(X: Matrix, limits: Array | None) -> Matrix:
+    if limits is None:
+        return X
+    low, span = limits[0], np.where(limits[1] > limits[0], limits[1] - limits[0], np.inf)
+    if not sparse.issparse(X) or low.any():
+        values = X.toarray() if sparse.issparse(X) else X
+        return ((values.clip(*limits) - low) / span).astype(X.dtype, copy=False)
+    values = X.data.clip(0, limits[1][X.indices]) / span[X.indices]
+    return sparse.csr_array((values.astype(X.dtype, copy=False), X.indices, X.indptr), X.shape)
+
+
+def log_odds(chances: Matrix) -> Array:
+    """Of each feature being on. Half a row is added to either side, so that they are finite."""
+    n_rows = chances.shape[0]
+    on = np.clip(Blocks(chances).moments().mean, 0, 1) * n_rows
+    return np.asarray(np.log((on + 0.5) / (n_rows - on + 0.5)), chances.dtype)

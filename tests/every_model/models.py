@@ -111,7 +111,7 @@ ONLINE = dict.fromkeys(
 SIZED_BY_ROWS = dict.fromkeys(ONLINE, "The number of rows, not their weight, sets its size.")
 UNITS = {"check_clustering": "It has more units than the check has clusters."}
 LVQ = {"units": "common", "endless": {}, "expected_failures": ONLINE}
-RBF = {"units": "each", "too_large": {"centers": 10**11}, "expected_failures": SIZED_BY_ROWS}
+RBF = {"units": "each", "too_large": {"centers": 10**11}}
 MODULAR = {
     "quick": {"n_experts": 2, "max_iter": 40},
     "units": "each",
@@ -186,7 +186,15 @@ CASES = [
     ),
     Case("RBFClassifier", fastnn.RBFClassifier, "classifier", **RBF),
     Case("RBFRegressor", fastnn.RBFRegressor, "regressor", **RBF),
-    Case("RBF-delta", fastnn.RBFRegressor, "regressor", {"solver": "delta"}, endless={}, **RBF),
+    Case(
+        "RBF-delta",
+        fastnn.RBFRegressor,
+        "regressor",
+        {"solver": "delta"},
+        endless={},
+        expected_failures=ONLINE,
+        **RBF,
+    ),
     Case("ModularClassifier", fastnn.ModularClassifier, "classifier", **MODULAR),
     Case("ModularRegressor", fastnn.ModularRegressor, "regressor", **MODULAR),
     Case("ART1", fastnn.ART1, "clusterer", {"binarize": 0.5}, values="binary"),

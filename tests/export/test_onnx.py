@@ -166,7 +166,8 @@ def test_close_units_far_from_the_rest(X):
 
 @pytest.mark.parametrize("normalized", [True, False])
 def test_rbf_far_rows(normalized, X):
-    model = fit(nn.RBFRegressor(8, normalized=normalized), X, X[:, 0])
+    widths = np.linspace(2, 4, 8)  # far away, rounding would decide among units of equal width
+    model = fit(nn.RBFRegressor(8, normalized=normalized, width=widths), X, X[:, 0])
     check(model, np.vstack([X, X * 1e3, X * 1e12]))
 
 

@@ -354,6 +354,15 @@ def test_edited_files_of_given_models(name, path):
     check_edits(given_models()[name], None, None, path, 25)
 
 
+# Models whose training has changed since a format was frozen, and how. They must train on as well.
+RETRAINED = {
+    "format_1": {
+        "RBFClassifier": "Normalised units' widths are capped.",
+        "RBFRegressor": "The same, and each output has its own penalty.",
+    },
+}
+
+
 @pytest.mark.parametrize("folder", sorted(SAVED.glob("format_*")), ids=lambda folder: folder.name)
 def test_frozen_formats(folder):
     expected = json.loads((folder / "expected.json").read_text())
@@ -370,7 +379,15 @@ def test_frozen_formats(folder):
             if name == "RBM" and folder.name == "format_1":  # whose partial_fit took one step
                 model.set_params(batch_size=len(X))
             if X is not None:
-                assert_close(outputs(resume(model, X, y), X), record["resumed"])
+                check_resumed(model, X, y, record["resumed"], RETRAINED.get(folder.name, {}))
+
+
+def check_resumed(model, X, y, expected, retrained):
+    if type(model).__name__ not in retrained:
+        assert_close(outputs(resume(model, X, y), X), expected)
+        return
+    before = model.score(X, y)
+    assert resume(model, X, y).score(X, y) >= before - 0.02 * abs(before)
 
 
 def test_every_model_is_frozen():

@@ -10,7 +10,13 @@ from .team import Team
 @disjoint_base
 class RadialLayer:
     def __new__(
-        cls, codebook: Codebook, widths: Array, normalized: bool, coef: Array | None = None
+        cls,
+        codebook: Codebook,
+        widths: Array,
+        normalized: bool,
+        coef: Array | None = None,
+        kernel: str = "gaussian",
+        linear: Array | None = None,
     ) -> Self: ...
     def __call__(self, rows: Rows, team: Team) -> Array: ...
     def gram(self, rows: Rows, team: Team) -> Array: ...

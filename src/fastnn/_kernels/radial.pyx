@@ -1,4 +1,7 @@
-"""A layer of Gaussian units: its activities, its outputs, its least-squares sums, the delta rule."""
+"""A layer of radial units: its activities, its outputs, its least-squares sums, the delta rule.
+
+The output weights' inputs are the activities and then, for a linear term, the scaled features.
+"""
 
 cimport numpy as cnp
 from libc.math cimport sqrt
@@ -8,7 +11,7 @@ import numpy as np
 
 from .codebook cimport Book, Codebook
 from .gram cimport Gram
-from .rows cimport Rows, Table, row_at, weight_of
+from .rows cimport Rows, Table, row_at, row_in, weight_of
 from .simd cimport (
     FNN_EXP,
     FNN_SOFTMAX,
@@ -34,25 +37,35 @@ cnp.import_array()
 cdef enum:
     TILE = 48
 
+cdef enum Kernel:
+    GAUSSIAN
+    THIN_PLATE
+    CUBIC
+
+cdef dict KERNELS = {"gaussian": GAUSSIAN, "thin_plate": THIN_PLATE, "cubic": CUBIC}
+
 
 cdef struct Layer:
     const Book* book
     const Table* table
-    const char* gains  # -1 / 2 sigma^2, on the panels' scale
+    Kernel kernel
+    const char* gains  # on the panels' scale, -1 / 2 sigma^2 for a Gaussian and else 1 / sigma^2
+    const char* linear  # the linear term's shifts and then its scales; NULL for none
+    size n_inputs
     bint normalized, valid
-    char* rooms  # per member: TILE rows of activities, TILE rows of outputs, a `tile_room`
+    char* rooms  # per member: TILE rows of inputs, TILE rows of outputs, a `tile_room`
     size room_size, stride
     size n_outputs, out_stride, first
-    const char* coef  # a row of `out_stride` per unit
+    const char* coef  # a row of `out_stride` per input
     char* out
 
 
-cdef void activities(
+cdef void fill_inputs(
     Layer* layer, size start, size count, char* out, size stride, int member
 ) noexcept nogil:
     cdef const Book* book = layer.book
     cdef const fnn_ops* ops = book.ops
-    cdef size i, rows, done = 0
+    cdef size i, rows, done = 0, n = book.n_features
     cdef fnn_units units = fnn_units(
         book.n_units, stride, FNN_SOFTMAX if layer.normalized else FNN_EXP, 1, 0
     )
@@ -68,7 +81,15 @@ cdef void activities(
         done += rows
     for i in range(count):
         ops.multiply(book.width, layer.gains, at(ops, out, i * stride))
-    ops.activate(&units, count, out, out)
+        if layer.kernel != GAUSSIAN:
+            ops.spline(book.n_units, layer.kernel == CUBIC, at(ops, out, i * stride))
+    if layer.kernel == GAUSSIAN:
+        ops.activate(&units, count, out, out)
+    for i in range(count if layer.linear != NULL else 0):
+        ops.standardize(
+            n, row_in(ops, layer.table, row_at(layer.table, start + i), room), ops.itemsize,
+            layer.linear, at(ops, layer.linear, n), at(ops, out, i * stride + book.n_units),
+        )
 
 
 cdef inline void load_target(const Layer* layer, size row, char* out) noexcept nogil:
@@ -84,13 +105,14 @@ cdef void fill_design(
 ) noexcept nogil:
     cdef Layer* layer = <Layer*> context
     cdef const fnn_ops* ops = layer.book.ops
-    cdef size i, row, n = layer.book.n_units, columns = n + 1 + layer.n_outputs
+    cdef size i, row, n = layer.n_inputs, columns = n + 1 + layer.n_outputs
     cdef double weight
-    activities(layer, layer.first + start, count, out, stride, member)
+    fill_inputs(layer, layer.first + start, count, out, stride, member)
     for i in range(count):
         row = row_at(layer.table, layer.first + start + i)
         put(ops, out, n, 1)
-        load_target(layer, row, at(ops, out, n + 1))
+        if layer.n_outputs:
+            load_target(layer, row, at(ops, out, n + 1))
         weight = weight_of(layer.table, row)
         if weight != 1:
             scale_row(ops, columns, sqrt(weight), out)
@@ -106,11 +128,11 @@ cdef inline void scale_row(const fnn_ops* ops, size n, double factor, char* row)
 cdef void output_task(void* context, size task, int member) noexcept nogil:
     cdef Layer* layer = <Layer*> context
     cdef const fnn_ops* ops = layer.book.ops
-    cdef size column = 0, n = layer.book.n_units, count = min(TILE, layer.table.n - task * TILE)
+    cdef size column = 0, n = layer.n_inputs, count = min(TILE, layer.table.n - task * TILE)
     cdef char* phi = at(ops, layer.rooms, member * layer.room_size)
     cdef char* sums = at(ops, phi, TILE * layer.stride)
     cdef size mode = fnn_flush_denormals()
-    activities(layer, task * TILE, count, phi, layer.stride, member)
+    fill_inputs(layer, task * TILE, count, phi, layer.stride, member)
     if layer.coef == NULL:
         ops.copy_rows(count, n, phi, layer.stride, at(ops, layer.out, task * TILE * n), n)
     else:
@@ -127,29 +149,43 @@ cdef void output_task(void* context, size task, int member) noexcept nogil:
 
 
 cdef class RadialLayer:
-    """RadialLayer(codebook, widths, normalized, coef=None), with a row of `coef` per unit."""
+    """RadialLayer(codebook, widths, normalized, coef=None, kernel="gaussian", linear=None)
+
+    `coef` has a row per input. `linear` holds a shift and a scale, for the inputs (x - shift) * scale.
+    """
 
     cdef Codebook codebook
-    cdef object gains, coef
+    cdef object gains, coef, linear
+    cdef Kernel kernel
     cdef bint normalized
-    cdef size n_outputs
+    cdef size n_inputs, n_outputs
 
-    def __cinit__(self, Codebook codebook not None, widths, bint normalized, coef=None):
+    def __cinit__(
+        self, Codebook codebook not None, widths, bint normalized, coef=None, kernel="gaussian",
+        linear=None,
+    ):
         cdef const Book* book = &codebook.book
         dtype = codebook.weights.dtype
         self.codebook, self.normalized, self.gains = codebook, normalized, aligned(book.width, dtype)
-        self.gains[:book.n_units] = -0.5 / np.clip(widths / book.unit, 1e-12, 1e12) ** 2
+        self.kernel, self.n_inputs = KERNELS[kernel], book.n_units
+        gain = -0.5 if self.kernel == GAUSSIAN else 1
+        self.gains[:book.n_units] = gain / np.clip(widths / book.unit, 1e-12, 1e12) ** 2
+        if linear is not None:
+            self.linear = np.array(linear, dtype, order="C").reshape(2, book.n_features)
+            self.n_inputs += book.n_features
         if coef is not None:
             self.n_outputs = coef.shape[1]
-            self.coef = aligned(book.n_units * round_up(self.n_outputs, book.ops.lanes), dtype)
-            self.coef.reshape(book.n_units, -1)[:, :self.n_outputs] = coef
+            self.coef = aligned(self.n_inputs * round_up(self.n_outputs, book.ops.lanes), dtype)
+            self.coef.reshape(self.n_inputs, -1)[:, :self.n_outputs] = coef
 
     cdef object set_up(self, Layer* layer, Rows rows, size members, size n_outputs):
         cdef const Book* book = &self.codebook.book
         self.codebook.check(rows)
         layer.book, layer.table, layer.gains = book, &rows.table, cnp.PyArray_BYTES(self.gains)
         layer.normalized, layer.valid, layer.n_outputs = self.normalized, True, n_outputs
-        layer.stride = round_up(book.n_units + 1, book.ops.lanes)
+        layer.kernel, layer.n_inputs = self.kernel, self.n_inputs
+        layer.linear = NULL if self.linear is None else cnp.PyArray_BYTES(self.linear)
+        layer.stride = round_up(self.n_inputs + 1, book.ops.lanes)
         layer.out_stride = round_up(n_outputs, book.ops.lanes)
         layer.room_size = round_up(
             TILE * (layer.stride + layer.out_stride) + tile_room(book), 16
@@ -165,10 +201,10 @@ cdef class RadialLayer:
         return n
 
     def __call__(self, Rows rows not None, Team team not None):
-        """Each row's activities times `coef`; without one, the activities themselves."""
+        """Each row's inputs times `coef`; without one, the inputs themselves."""
         cdef Layer layer
         _room = self.set_up(&layer, rows, team.members, self.n_outputs)
-        out = np.empty((rows.table.n, self.n_outputs or layer.book.n_units), self.gains.dtype)
+        out = np.empty((rows.table.n, self.n_outputs or self.n_inputs), self.gains.dtype)
         layer.coef = NULL if self.coef is None else cnp.PyArray_BYTES(self.coef)
         layer.out = cnp.PyArray_BYTES(out)
         team.run_sliced(
@@ -180,10 +216,11 @@ cdef class RadialLayer:
         return out
 
     def gram(self, Rows rows not None, Team team not None):
-        """The lower triangle of the weighted sum of a'a, for each row's a = (activities, 1, targets)."""
+        """The lower triangle of the weighted sum of a'a, for each row's a = (inputs, 1, targets)."""
         cdef Layer layer
-        _room = self.set_up(&layer, rows, team.members, self.count_targets(rows))
-        cdef Gram gram = Gram(layer.book.n_units + 1 + layer.n_outputs, 1, self.gains.dtype, team)
+        cdef size n_targets = 0 if rows.targets is None else self.count_targets(rows)
+        _room = self.set_up(&layer, rows, team.members, n_targets)
+        cdef Gram gram = Gram(self.n_inputs + 1 + layer.n_outputs, 1, self.gains.dtype, team)
         # Runs of rows are added up in float64, so float32's error does not grow with the rows.
         cdef size run = 1 << 14
         layer.first, total = 0, 0
@@ -198,7 +235,7 @@ cdef class RadialLayer:
         cdef Layer layer
         _room = self.set_up(&layer, rows, 1, self.count_targets(rows))
         cdef const fnn_ops* ops = layer.book.ops
-        cdef size n = layer.book.n_units, width = round_up(n + 1, 16), position, row, j
+        cdef size n = self.n_inputs, width = round_up(n + 1, 16), position, row, j
         cdef char* w = buffer_of(weights, typenum_of(ops), layer.n_outputs * width)
         cdef char* phi = layer.rooms
         cdef char* target = at(ops, phi, TILE * layer.stride)
@@ -212,7 +249,7 @@ cdef class RadialLayer:
             mode = fnn_flush_denormals()
             for position in range(start, stop):
                 row = row_at(layer.table, position)
-                activities(&layer, position, 1, phi, layer.stride, 0)
+                fill_inputs(&layer, position, 1, phi, layer.stride, 0)
                 memset(at(ops, phi, n), 0, (width - n) * ops.itemsize)
                 put(ops, phi, n, bias_input)
                 load_target(&layer, row, target)

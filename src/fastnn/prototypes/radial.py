@@ -1,14 +1,15 @@
-"""A layer of Gaussian units: where they go, how wide they are, and their least-squares weights."""
+"""A layer of radial units with its output weights, and how wide the units are."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import linalg
 
-from .._core.blocks import Blocks
 from .._core.params import (
     BOOLEAN,
+    one_of,
 )
 from .._core.portable import reduce_to_fields
 from .._core.records import (
@@ -24,10 +25,10 @@ from .._kernels import search, tables
 from .._kernels.radial import RadialLayer
 from .._kernels.rows import Rows
 from .._kernels.team import Team
-from . import batch
 from .layer import Prototypes
 
-PENALTIES = np.logspace(-12, 1, 53)  # what "auto" tries, as shares of the largest eigenvalue
+KERNELS = "gaussian", "thin_plate", "cubic"
+FLAT = 1e-10  # centres this thin in some direction, relative to the widest, lie in a plane
 
 
 @saved(
@@ -38,23 +39,80 @@ PENALTIES = np.logspace(-12, 1, 53)  # what "auto" tries, as shares of the large
         "normalized": BOOLEAN,
         "coef": MATRIX,
         "intercept": VECTOR,
+        "kernel": one_of(*KERNELS),
     },
+    added={"kernel": "gaussian"},
 )
 @dataclass(frozen=True)
 class RadialNetwork:
-    """Its outputs are activities @ coef + intercept."""
+    """Its outputs are inputs @ coef + intercept.
+
+    The inputs are the units' activities and then, for a spline, the features scaled by `linear`.
+    """
 
     prototypes: Prototypes
     widths: Array
     normalized: bool
     coef: Array | None = None
     intercept: Array | None = None
+    kernel: str = "gaussian"
 
     __reduce__ = reduce_to_fields
 
+    @classmethod
+    def gaussian(
+        cls,
+        prototypes: Prototypes,
+        factor: float,
+        normalized: bool,
+        team: Team,
+        sample: Array | None = None,
+    ) -> Self:
+        """With widths in proportion to the gaps between the centres.
+
+        Among normalised units the widest takes every distant row, even from nearer units. So there
+        no gap counts as more than the mean.
+        """
+        gaps = nearest_other(prototypes, prototypes.weights if sample is None else sample, team)
+        widths = factor * (np.minimum(gaps, gaps.mean()) if normalized else gaps)
+        return cls(prototypes, widths, normalized)
+
+    @classmethod
+    def spline(cls, prototypes: Prototypes, kernel: str) -> Self:
+        """A spline has no width to choose. The centres' spread keeps its activities near 1."""
+        radii = np.linalg.norm(_standardized(prototypes), axis=1)
+        width = np.median(radii) or radii.max() or 1.0
+        return cls(prototypes, np.full(len(prototypes), width), False, kernel=kernel)
+
+    @cached_property
+    def linear(self) -> Array | None:
+        """The shift and scale of each feature in a spline's linear term."""
+        if self.kernel == "gaussian":
+            return None
+        middle, scale = _frame(self.prototypes)
+        return np.array([middle, scale / self.widths[0]])
+
+    @cached_property
+    def trends(self) -> Array:
+        """An orthonormal basis of the linear functions of the centres, if this is a spline.
+
+        Its units' weights hold none of them, so that far away only the linear term grows fast.
+        """
+        if self.kernel == "gaussian":
+            return np.zeros((len(self.prototypes), 0))
+        places = _standardized(self.prototypes) / self.widths[0]
+        return np.asarray(linalg.orth(np.c_[places, np.ones(len(places))], FLAT))
+
     @cached_property
     def layer(self) -> RadialLayer:
-        return RadialLayer(self.prototypes.codebook, self.widths, self.normalized, self.coef)
+        codebook = self.prototypes.codebook
+        return RadialLayer(
+            codebook, self.widths, self.normalized, self.coef, self.kernel, self.linear
+        )
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.prototypes) + (0 if self.kernel == "gaussian" else self.n_features)
 
     def hidden(self) -> "RadialNetwork":
         return replace(self, coef=None, intercept=None)
@@ -73,16 +131,22 @@ class RadialNetwork:
         assert self.coef is not None
         assert self.intercept is not None
         return bool(
-            self.coef.shape == (len(self.prototypes), len(self.intercept))
+            self.coef.shape == (self.n_inputs, len(self.intercept))
             and len(self.widths) == len(self.prototypes)
             and self.widths.min() > 0
         )
 
 
-def compete(data: Blocks, prototypes: Prototypes, team: Team) -> Prototypes:
-    """One epoch of batch competitive learning: each centre goes to the mean of the rows it wins."""
-    sums = data.total(batch.winner_sums, prototypes, False, team=team)
-    return prototypes.moved(batch.centroids(prototypes, sums))
+def _frame(prototypes: Prototypes) -> tuple[Array, Array]:
+    """The middle of the centres, and the factor that distances give each feature."""
+    factors = prototypes.feature_weights
+    scale = np.ones(prototypes.n_features) if factors is None else np.sqrt(factors)
+    return np.median(prototypes.weights, axis=0), scale
+
+
+def _standardized(prototypes: Prototypes) -> Array:
+    middle, scale = _frame(prototypes)
+    return np.asarray((prototypes.weights - middle) * scale)
 
 
 def nearest_other(prototypes: Prototypes, sample: Array, team: Team) -> Array:
@@ -97,55 +161,3 @@ def nearest_other(prototypes: Prototypes, sample: Array, team: Team) -> Array:
     return np.full(
         len(prototypes), search.nearest(codebook, Rows(sample), team, distances=True)[2].mean() or 1
     )
-
-
-def gram(rows: Rows, team: Team, network: RadialNetwork) -> Array:
-    return network.layer.gram(rows, team)
-
-
-def least_squares(
-    sums: Array, n_units: int, n_rows: int, alpha: float | None, precision: float
-) -> tuple[Array, Array, float]:
-    """Ridge regression with a free intercept, from the `gram` sums: coef, intercept and penalty.
-
-    Without an `alpha`, generalised cross-validation picks it. `precision` is that of the sums.
-    """
-    sums = np.tril(sums) + np.tril(sums, -1).T
-    weight = sums[n_units, n_units]
-    means = sums[n_units] / weight
-    floor = 4 * precision * sums.diagonal()[:n_units].sum()  # smaller eigenvalues are rounding
-    sums -= np.outer(sums[n_units], means)
-    matrix, right = sums[:n_units, :n_units], sums[:n_units, n_units + 1 :]
-    variance = max(matrix.trace(), floor) / (n_units * weight)
-    alpha = None if alpha is None else alpha * variance
-    if alpha is not None and alpha > floor:
-        coef = linalg.cho_solve(linalg.cho_factor(matrix + alpha * np.eye(n_units)), right)
-    else:
-        driver = "evd" if len(matrix) > 1 else "ev"  # older SciPy gives evd too little room at 1x1
-        values, vectors = linalg.eigh(matrix, driver=driver, check_finite=False)
-        real = values > floor / 4
-        values, vectors = values[real], vectors[:, real]
-        parts = vectors.T @ right
-        if alpha is None:
-            tried = np.maximum(PENALTIES * values.max(initial=0), floor)[:, None]
-            kept = values / (values + tried)
-            total = sums.diagonal()[n_units + 1 :].sum()
-            left = total - (kept * (2 - kept)) @ ((parts * parts).sum(axis=1) / values)
-            # Counting each degree of freedom 1.2 times curbs the criterion's lean to overfitting.
-            freedom = n_rows - 1 - 1.2 * kept.sum(axis=1)
-            scores = np.maximum(left, precision * total) / np.maximum(freedom, 1e-9) ** 2
-            alpha = float(tried[scores.argmin(), 0])
-        coef = vectors @ (parts / (values + alpha)[:, None])
-    return coef, means[n_units + 1 :] - means[:n_units] @ coef, float(alpha / variance)
-
-
-def interpolate(
-    network: RadialNetwork, rows: Rows, targets: Array, team: Team
-) -> tuple[Array, Array]:
-    """Solve on the activities themselves, since their Gram matrix would lose half of the digits."""
-    roots = np.ones((len(rows), 1)) if rows.weights is None else np.sqrt(rows.weights)[:, None]
-    mean = np.average(targets, axis=0, weights=rows.weights)
-    design = network.layer(rows, team)
-    design *= roots
-    solved = linalg.lstsq(design, (targets - mean) * roots, 1e-15, True, lapack_driver="gelsy")
-    return solved[0], mean

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
@@ -14,7 +14,7 @@ from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights, refuse_out_of_range
 from .._core.memory import require_memory
-from .._core.params import ARRAY, AUTO, BOOLEAN, COUNT, NON_NEGATIVE, POSITIVE, number, one_of
+from .._core.params import ARRAY, AUTO, BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
 from .._core.scaling import Scaler
 from .._core.seeding import draw_seed, generator
 from .._core.threads import single_threaded_blas, team_for
@@ -22,46 +22,32 @@ from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from .._kernels.rows import Rows
 from .._kernels.team import Team
-from . import radial, starts
+from . import interpolation, radial_sums, repeats, ridge, starts
 from .layer import PrototypeEstimator, Prototypes, Weights, given_weights
-from .radial import RadialNetwork
+from .radial import KERNELS, RadialNetwork
+from .rbf_docs import ATTRIBUTES, PARAMETERS
 
 COMPETITIVE_EPOCHS = 8
+CENTRES_TIME = 0.3  # the share of `max_time` that placing the centres may take
+WIDTH_FACTOR = 2.0
+CENTRES_PER_SLOPE = 5  # with fewer per feature, a spline's linear term would fit their noise
+GAUSSIAN_ONLY = "normalized", "width", "width_factor"
+SCORES_AT_ONCE = 2**20  # that `predict` holds while it looks for each row's class
 
-PARAMETERS = """centers : "auto", int, "all" or array of shape (n_centers, n_features)
-        How many; one at every row; or these. "auto" is 8 sqrt(n_samples), at most half of the rows
-        and at most 500.
-    init : {"competitive", "sample"}, default="competitive"
-        For a number of centres: sampled rows moved by batch competitive learning, or as they are.
-    normalized : bool, default=True
-        Divide the activities by their sum.
-    width : "auto", float or array of shape (n_centers,), default="auto"
-        The Gaussians' sigma, on standardised features if `standardize`. "auto" is `width_factor`
-        times the distance to the nearest other centre.
-    width_factor : float, default=2.0
-    alpha : "auto" or float, default="auto"
-        The ridge penalty of "lstsq", in units of the activities' mean variance. "auto" picks it by
-        generalised cross-validation; with ``centers="all"`` it is 0, which interpolates.
-    solver : {"lstsq", "delta"}, default="lstsq"
-        Least squares over blocks of rows, or the normalised delta rule.
-    learning_rate : float, default=0.5
-        The share of a row's error that "delta" corrects at first. It falls linearly to zero.
-    max_iter : int, default=50
-        The epochs of "delta". "lstsq" counts as one.
-    standardize : bool, default=True
-        Measure each feature in its own standard deviations. X is not copied.
-    shuffle, random_state, max_time, callback, verbose, n_threads
-        As in `MLPClassifier`."""
 
-ATTRIBUTES = """centers_ : ndarray of shape (n_centers, n_features)
-        In raw units.
-    widths_ : ndarray of shape (n_centers,)
-    coef_ : ndarray of shape (n_outputs, n_centers)
-    intercept_ : ndarray of shape (n_outputs,)
-    alpha_ : float
-    n_iter_ : int
-    stop_reason_ : str
-        "solved", or one that all models share."""
+class Start(NamedTuple):
+    prototypes: Prototypes
+    kernel: str
+    sample: Array
+    n_rows: float  # as `repeats.count_rows` values them
+    targets: Array | None  # at the centres, if it is to pass through them
+
+
+def _targets_of(data: Blocks, picks: Array) -> Array:
+    assert data.targets is not None
+    if data.labels is None:
+        return np.asarray(data.targets[picks])
+    return np.where(data.labels[picks, None] == np.arange(data.targets.shape[1]), 1, data.targets)
 
 
 class RBF(PrototypeEstimator):
@@ -69,13 +55,16 @@ class RBF(PrototypeEstimator):
     _rules: ClassVar = {
         "centers": one_of("auto", "all") | COUNT | ARRAY,
         "init": one_of("competitive", "sample"),
-        "normalized": BOOLEAN,
-        "width": AUTO | POSITIVE | ARRAY,
-        "width_factor": POSITIVE,
+        "kernel": one_of("auto", *KERNELS),
+        "normalized": NONE | BOOLEAN,
+        "width": NONE | AUTO | POSITIVE | ARRAY,
+        "width_factor": NONE | POSITIVE,
         "alpha": AUTO | NON_NEGATIVE,
         "solver": one_of("lstsq", "delta"),
         "learning_rate": number(0, 1, "(]"),
     }
+    _defaults_of_older_files: ClassVar = {"kernel": "gaussian"}
+    _shares_penalty: ClassVar[bool]
     centers_ = Weights()
 
     def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, Any, Any]:
@@ -86,89 +75,134 @@ class RBF(PrototypeEstimator):
     def _every_row(self) -> bool:
         return isinstance(self.centers, str) and self.centers == "all"
 
-    def _place(self, data: Blocks, n_rows: int, seed: int) -> tuple[Prototypes, Array, bool]:
-        """The first centres, a sample of the rows, and whether the centres are to learn."""
-        n_features, given = data.X.shape[1], np.ndim(self.centers) > 0
-        count = len(self.centers) if given else n_rows if self._every_row else self.centers
-        if isinstance(count, str):
-            count = int(min(8 * n_rows**0.5, max(n_rows / 2, min(n_rows, 10)), 500))
+    @property
+    def _interpolates(self) -> bool:
+        return self._every_row and self.solver == "lstsq" and self.alpha in ("auto", 0)
+
+    def _kernel_for(self, n_centres: int, n_features: int) -> str:
+        asked = [name for name in GAUSSIAN_ONLY if getattr(self, name) is not None]
+        asked += ["solver='delta'"] * (self.solver == "delta")
+        if self.kernel == "auto":
+            enough = n_features <= 3 or n_centres >= CENTRES_PER_SLOPE * n_features
+            return "thin_plate" if self._every_row and enough and not asked else "gaussian"
+        if self.kernel != "gaussian" and asked:
+            raise ValueError(f"{asked[0]} is for Gaussian units, not for kernel={self.kernel!r}.")
+        return str(self.kernel)
+
+    def _count(self, n_rows: int) -> int:
+        if not isinstance(self.centers, str):
+            return len(self.centers) if np.ndim(self.centers) else int(self.centers)
+        if self._every_row:
+            return n_rows
+        return int(min(8 * n_rows**0.5, max(n_rows / 2, min(n_rows, 10)), 500))
+
+    def _require_room(self, count: int, n_features: int) -> None:
+        n_inputs = count + (0 if self._kernel_for(count, n_features) == "gaussian" else n_features)
         require_memory(
-            8.0 * count * (6 * count + 8 * n_features),
-            f"An RBF network with {count:,} centres",
+            8.0 * (6 * n_inputs**2 + 8 * count * n_features),
+            f"An RBF network with {count:,} centres and {n_features:,} features",
             "Set centers to a smaller number.",
         )
-        dtype = np.dtype(np.float64) if self._every_row else data.X.dtype
-        sample, weights = starts.draw_sample(data, seed, 2 * count)
-        first = self.centers
-        if not given:
-            rng = np.random.default_rng(seed)
-            first = starts.distinct_rows(sample, weights, count, rng, repeat=False)
-        factors = Scaler.fit(data).feature_weights if self.standardize else None
-        centres = given_weights(first, "centers", (len(first), n_features), dtype)
-        learn = self.init == "competitive" and not given and not self._every_row
-        return Prototypes(centres, feature_weights=factors), sample, learn
 
-    def _widths(self, prototypes: Prototypes, sample: Array, team: Team) -> Array:
-        if isinstance(self.width, str):
-            return np.asarray(self.width_factor * radial.nearest_other(prototypes, sample, team))
+    def _place(self, data: Blocks, scaler: Scaler | None, seed: int) -> Start:
+        n_rows, n_features = data.n_weighty(), data.X.shape[1]
+        self._require_room(self._count(n_rows), n_features)
+        picks = starts.sample_rows(data, seed, 2 * self._count(n_rows))
+        sample, answers = data.take(picks), data.targets if data.labels is None else data.labels
+        assert answers is not None
+        weights = np.ones(len(picks)) if data.weights is None else data.weights[picks]
+        n_rows, worth = repeats.count_rows(sample, answers[picks], weights, n_rows)
+        wanted, factors = None, scaler.feature_weights if scaler else None
+        if self._every_row:
+            first, means = repeats.merged(sample, _targets_of(data, picks), weights)
+            wanted = means if self._interpolates else None
+        elif np.ndim(self.centers):
+            first = self.centers
+        else:
+            rng = np.random.default_rng(seed)
+            first = starts.distinct_rows(sample, weights, self._count(n_rows), rng, repeat=False)
+        kernel = self._kernel_for(len(first), n_features)
+        # Interpolation, and the large activities of splines, cancel too many of float32's digits.
+        dtype = np.dtype(np.float64) if self._every_row or kernel != "gaussian" else data.X.dtype
+        centres = given_weights(first, "centers", (len(first), n_features), dtype)
+        prototypes = Prototypes(centres, feature_weights=factors, fence=data.fence)
+        return Start(prototypes, kernel, sample, worth, wanted)
+
+    def _hidden_layer(self, prototypes: Prototypes, start: Start, team: Team) -> RadialNetwork:
+        normalized = self.normalized is None or bool(self.normalized)
+        from_gaps = self.width is None or isinstance(self.width, str)
+        if start.targets is not None and from_gaps and self.width_factor is None:
+            return interpolation.best_layer(
+                prototypes, start.kernel, normalized, start.targets, team
+            )
+        if start.kernel != "gaussian":
+            return RadialNetwork.spline(prototypes, start.kernel)
+        if from_gaps:
+            factor = self.width_factor or WIDTH_FACTOR
+            return RadialNetwork.gaussian(prototypes, factor, normalized, team, start.sample)
         usable = 0 < np.min(self.width) <= np.max(self.width) < np.inf
         if np.shape(self.width) not in ((), (len(prototypes),)) or not usable:
             raise ValueError(f"width must be one positive number, or {len(prototypes)} of them.")
-        return np.full(len(prototypes), self.width, float)
+        return RadialNetwork(prototypes, np.full(len(prototypes), self.width, float), normalized)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Place the centres, then find the weights. Parameters are as in `MLPRegressor.fit`."""
-        with self._fitting():
-            obstacle = "solver='delta'" if self.solver == "delta" else None
-            X = training_rows(self, X, "centers='all'" if self._every_row else obstacle, reset=True)
-            self._train(*self._examples(X, y, sample_weight))
-        return self
-
-    def _train(self, data: Blocks, scale: Any, shift: Any) -> None:
-        seed = draw_seed(generator(self.random_state))
-        n_rows = data.n_weighty()
-        prototypes, sample, learn = self._place(data, n_rows, seed)
-        assert data.targets is not None
-        data = replace(data, targets=data.targets.astype(prototypes.weights.dtype))
-        solution: list[Any] = []
+        solution: list[Any] = []  # the hidden layer, a row of weights per input and 1, and alphas
 
         def publish() -> None:
             if not solution:
                 raise KeyboardInterrupt  # before there was anything to keep
-            coef, intercept, self.alpha_ = solution
-            self._model = replace(network, coef=coef * scale, intercept=intercept * scale + shift)
+            network, weights, alphas = solution
+            weights = weights * scale
+            self.alpha_ = float(alphas[0]) if self._shares_penalty or len(alphas) == 1 else alphas
+            self._model = replace(network, coef=weights[:-1], intercept=weights[-1] + shift)
 
+        with self._fitting(), Loop(self, publish, 1 if self.solver == "lstsq" else None) as loop:
+            obstacle = "solver='delta'" if self.solver == "delta" else None
+            X = training_rows(self, X, "centers='all'" if self._every_row else obstacle, reset=True)
+            data, scale, shift = self._examples(X, y, sample_weight)
+            self._train(data, loop, solution)
+        return self
+
+    def _train(self, data: Blocks, loop: Loop, solution: list[Any]) -> None:
+        seed = draw_seed(generator(self.random_state))
+        scaler = Scaler.fit(data) if self.standardize else None
+        if scaler and not self._interpolates:  # which must tell every row from every other
+            data = replace(data, fence=scaler.fence)
+        start = self._place(data, scaler, seed)
+        prototypes, whole = start.prototypes, True
+        assert data.targets is not None
+        data = replace(data, targets=data.targets.astype(prototypes.weights.dtype, copy=False))
+        learn = self.init == "competitive" and not np.ndim(self.centers) and not self._every_row
         work = prototypes.work(len(data) * COMPETITIVE_EPOCHS) + len(data) * len(prototypes) ** 2
-        with (
-            team_for(self.n_threads, work) as team,
-            Loop(self, publish, 1 if self.solver == "lstsq" else None) as loop,
-        ):
+        with team_for(self.n_threads, work) as team, single_threaded_blas():
+            seconds = loop.time_left and loop.time_left * CENTRES_TIME / COMPETITIVE_EPOCHS
             for _ in range(COMPETITIVE_EPOCHS if learn else 0):
-                before, prototypes = prototypes, radial.compete(data, prototypes, team)
+                before = prototypes
+                prototypes, share = radial_sums.compete(data, prototypes, team, seconds)
+                whole &= share == 1
                 if loop.out_of_time or np.array_equal(before.weights, prototypes.weights):
                     break
-            widths = self._widths(prototypes, sample, team)
-            network = RadialNetwork(prototypes, widths, bool(self.normalized))
-            if self.solver == "delta":
-                self._descend(network, data, seed, loop, solution)
-            else:
-                solution[:] = self._solve(network, data, n_rows, team)
-                loop.end_epoch(reason="solved")
+            network = self._hidden_layer(prototypes, start, team)
+            if start.targets is not None:
+                weights = interpolation.weights_through(network, start.targets, team)
+                solution[:] = network, weights, np.zeros(weights.shape[1])
+            elif self.solver == "lstsq":
+                sums, share = radial_sums.least_squares_sums(data, network, team, loop.time_left)
+                whole &= share == 1
+                n_rows = min(start.n_rows, share * data.n_weighty())
+                solution[:] = self._solve(network, sums, n_rows)
+        if self.solver == "delta":
+            self._descend(network, data, seed, loop, solution)
+        else:
+            loop.end_epoch(reason="solved" if whole else "max_time")
 
-    def _solve(
-        self, network: RadialNetwork, data: Blocks, n_rows: int, team: Team
-    ) -> tuple[Any, ...]:
-        alpha, weights = None if self.alpha == "auto" else self.alpha, network.prototypes.weights
-        with single_threaded_blas():
-            if self._every_row and not alpha:
-                wanted: Any = data.targets
-                if data.labels is not None:
-                    wanted = np.where(data.labels[:, None] == np.arange(wanted.shape[1]), 1, wanted)
-                return (*radial.interpolate(network, data.rows(), wanted, team), 0.0)
-            sums = data.total(radial.gram, network, team=team)
-            return radial.least_squares(
-                sums, len(weights), n_rows, alpha, np.finfo(weights.dtype).eps
-            )
+    def _solve(self, network: RadialNetwork, sums: ridge.Sums, n_rows: float) -> tuple[Any, ...]:
+        alpha = None if self.alpha == "auto" else self.alpha
+        precision = float(np.finfo(network.prototypes.weights.dtype).eps)
+        return network, *ridge.least_squares(
+            sums, network.trends, n_rows, alpha, precision, self._shares_penalty
+        )
 
     def _descend(
         self, network: RadialNetwork, data: Blocks, seed: int, loop: Loop, solution: list[Any]
@@ -177,7 +211,7 @@ class RBF(PrototypeEstimator):
         n_outputs = rows.targets.shape[1]
         total = len(rows) if data.weights is None else data.weights.sum()
         weights = np.zeros((n_outputs, (n_units // 16 + 1) * 16), rows.targets.dtype)
-        solution[:] = weights[:, :n_units].T, weights[:, n_units], 0.0
+        solution[:] = network, weights[:, : n_units + 1].T, np.zeros(n_outputs)
         while loop.running:
             if self.shuffle:
                 rows.shuffle(seed, loop.n_iter)
@@ -186,22 +220,26 @@ class RBF(PrototypeEstimator):
             loss = sum(network.layer.delta_rule(rows, *run, rate, weights) for run in runs)
             loop.end_epoch(loss / total)
 
-    def _evaluate(self, network: RadialNetwork, X: Data) -> Array:
-        X = check_rows(self, X, accept_sparse=True, finite=False)
+    def _checked(self, X: Data) -> Matrix:
+        self._fitted()
+        return check_rows(self, X, accept_sparse=True, finite=False)
+
+    def _evaluate(self, network: RadialNetwork, X: Matrix, part: slice | None = None) -> Array:
+        rows = Rows(X if part is None else X[part], fence=network.prototypes.fence)
         try:
-            with team_for(self.n_threads, network.work(X.shape[0])) as team:
-                return network.layer(Rows(X), team)
+            with team_for(self.n_threads, network.work(len(rows))) as team:
+                return network.layer(rows, team)
         except FloatingPointError:
             refuse_out_of_range(X, network.prototypes.weights.dtype)
 
-    def _outputs(self, X: Data) -> Array:
+    def _outputs(self, X: Matrix, part: slice | None = None) -> Array:
         network = self._fitted()
-        outputs = self._evaluate(network, X)
+        outputs = self._evaluate(network, X, part)
         outputs += network.intercept
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def hidden_activations(self, X: Data) -> Array:
-        """Return the Gaussian units' activities.
+        """Return the radial units' activities.
 
         Parameters
         ----------
@@ -211,7 +249,13 @@ class RBF(PrototypeEstimator):
         -------
         ndarray of shape (n_samples, n_centers)
         """
-        return self._evaluate(self._fitted().hidden(), X)
+        network = self._fitted().hidden()
+        inputs = self._evaluate(network, self._checked(X))
+        return np.ascontiguousarray(inputs[:, : len(network.prototypes)])
+
+    @property
+    def kernel_(self) -> str:
+        return str(self._fitted().kernel)
 
     @property
     def widths_(self) -> Array:
@@ -219,16 +263,27 @@ class RBF(PrototypeEstimator):
 
     @property
     def coef_(self) -> Array:
-        return read_only(self._fitted().coef.T)
+        network = self._fitted()
+        return read_only(network.coef[: len(network.prototypes)].T)
+
+    @property
+    def linear_coef_(self) -> Array:
+        network = self._fitted()
+        if network.linear is None:
+            return read_only(np.zeros((len(network.intercept), network.n_features)))
+        return read_only(network.coef[len(network.prototypes) :].T * network.linear[1])
 
     @property
     def intercept_(self) -> Array:
-        return read_only(self._fitted().intercept)
+        network = self._fitted()
+        if network.linear is None:
+            return read_only(network.intercept)
+        return read_only(network.intercept - self.linear_coef_ @ network.linear[0])
 
 
 @fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)
 class RBFClassifier(ClassifierMixin, RBF):
-    """Gaussian units and a linear output per class, trained towards 1 for it and -1 for the rest.
+    """Radial units and a linear output per class, trained towards 1 for it and -1 for the rest.
 
     Parameters
     ----------
@@ -248,14 +303,17 @@ class RBFClassifier(ClassifierMixin, RBF):
     array([0, 1, 1, 0])
     """
 
+    _shares_penalty = True  # the outputs are compared with each other, so must shrink alike
+
     def __init__(
         self,
         centers: Data = "auto",
         *,
         init: str = "competitive",
-        normalized: bool = True,
-        width: Data = "auto",
-        width_factor: float = 2.0,
+        kernel: str = "auto",
+        normalized: bool | None = None,
+        width: Data = None,
+        width_factor: float | None = None,
         alpha: str | float = "auto",
         solver: str = "lstsq",
         learning_rate: float = 0.5,
@@ -282,20 +340,25 @@ class RBFClassifier(ClassifierMixin, RBF):
 
         X is as in `hidden_activations`.
         """
-        return self._outputs(X)
+        return self._outputs(self._checked(X))
 
     @lazy
     def predict(self, X: Data) -> Array:
         """Return the class with the largest output. X is as in `hidden_activations`."""
-        outputs = self._outputs(X)
-        if outputs.ndim == 1:
-            return targets.checked_classes(self, 1).take(outputs > 0, mode="clip")
-        return np.asarray(targets.checked_classes(self, outputs.shape[1])[outputs.argmax(axis=1)])
+        X, n_outputs = self._checked(X), len(self._model.intercept)
+        classes = targets.checked_classes(self, n_outputs)
+        if n_outputs == 1:
+            return classes.take(self._outputs(X) > 0, mode="clip")
+        step = 1 + SCORES_AT_ONCE // n_outputs
+        if X.shape[0] <= step:
+            return np.asarray(classes[self._outputs(X).argmax(axis=1)])
+        parts = (self._outputs(X, slice(i, i + step)) for i in range(0, X.shape[0], step))
+        return np.asarray(classes[np.concatenate([part.argmax(axis=1) for part in parts])])
 
 
 @fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)
 class RBFRegressor(MultiOutputMixin, RegressorMixin, RBF):
-    """Gaussian units and linear outputs.
+    """Radial units and linear outputs.
 
     Parameters
     ----------
@@ -312,14 +375,17 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, RBF):
     array([1.])
     """
 
+    _shares_penalty = False
+
     def __init__(
         self,
         centers: Data = "auto",
         *,
         init: str = "competitive",
-        normalized: bool = True,
-        width: Data = "auto",
-        width_factor: float = 2.0,
+        kernel: str = "auto",
+        normalized: bool | None = None,
+        width: Data = None,
+        width_factor: float | None = None,
         alpha: str | float = "auto",
         solver: str = "lstsq",
         learning_rate: float = 0.5,
@@ -344,4 +410,4 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, RBF):
     @lazy
     def predict(self, X: Data) -> Array:
         """Return the outputs. X is as in `hidden_activations`."""
-        return self._outputs(X)
+        return self._outputs(self._checked(X))

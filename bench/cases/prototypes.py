@@ -105,7 +105,7 @@ def lvq1(n_prototypes, n_features, rows, steps, rate=0.03):
         return X, y, X[chosen], y[chosen]
 
     def ours(X, y, start, labels):
-        lvq = fastnn.LVQ(rule="lvq1", init=(start, labels), random_state=0)
+        lvq = fastnn.LVQ(rule="lvq1", init=(start, labels), standardize=False, random_state=0)
         lvq.set_params(learning_rate=(rate, 0), n_steps=steps)
         return Trial(
             lambda: lvq.fit(X, y),

@@ -41,7 +41,7 @@ def lvq_pak():
     shares = even_shares(train[1], 200)
     yield "Rule", "Prototypes", "Test accuracy, %"
     for rule in ("lvq1", "olvq1", "lvq2.1", "lvq3", "glvq"):
-        model = fastnn.LVQ(rule=rule, prototypes_per_class=shares)
+        model = fastnn.LVQ(rule=rule, prototypes_per_class=shares, standardize=False)  # as LVQ_PAK
         scores = [
             100 * model.set_params(random_state=seed).fit(*train).score(*test) for seed in range(10)
         ]

@@ -41,7 +41,7 @@ def nearest(X, units):
 
 def sheet(start, kind="SOM", **settings):
     settings = {"radius": (RADIUS, RADIUS), "topology": "rectangular", **settings}
-    return make(kind, start.shape[:2], init=start, **settings)
+    return make(kind, start.shape[:2], init=start, standardize=False, **settings)
 
 
 def minisom(start, rate=0.5):

@@ -26,7 +26,7 @@ def lvq(name):
     first = np.concatenate([np.flatnonzero(y == label)[:each] for label in classes])
     start = dense(X)[first], y[first]
     settings = {"learning_rate": (RATE, RATE), "max_iter": 1, "shuffle": False}
-    return make("LVQ", "lvq1", init=start, **settings).fit(X, y)
+    return make("LVQ", "lvq1", init=start, standardize=False, **settings).fit(X, y)
 
 
 @rows("LVQ.fit", "NumPy", "tiny usual wide classes")

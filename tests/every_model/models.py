@@ -110,7 +110,7 @@ ONLINE = dict.fromkeys(
 
 SIZED_BY_ROWS = dict.fromkeys(ONLINE, "The number of rows, not their weight, sets its size.")
 UNITS = {"check_clustering": "It has more units than the check has clusters."}
-LVQ = {"units": "common", "endless": {}, "expected_failures": ONLINE}
+LVQ = {"units": "each", "endless": {}, "expected_failures": ONLINE}
 RBF = {"units": "each", "too_large": {"centers": 10**11}}
 MODULAR = {
     "quick": {"n_experts": 2, "max_iter": 40},
@@ -126,7 +126,7 @@ def kohonen(estimator, kind, algorithm, **quick):
         estimator,
         kind,
         {"algorithm": algorithm, **quick},
-        units="common",
+        units="common" if kind == "clusterer" else "each",
         endless={},
         heavy={"shape": (24, 24)},
         too_large={"shape": (10**6, 10**6)},

@@ -159,6 +159,19 @@ def test_best_match(opened, status_of, X, close, n_rows):
     assert status_of(opened(layer).update, X, 0.1, 1) == WRONG_KIND
 
 
+@pytest.mark.parametrize("kind", ["gaussian", "mexican_hat"])
+def test_a_standardized_map_scales_and_clips_its_rows(opened, X, close, kind):
+    X = spoilt(X * np.arange(1, 8, dtype=X.dtype) ** 3, -1e9)[::-1].copy()
+    som = SOM((5, 4), neighborhood=kind, standardize=True).fit(X)
+    model = opened(som)
+    model.update(X[:40], 0.1, 1)
+    winners, distances = model.best_match(X)
+    model.store()
+    assert np.abs(som.weights_).max() < 3000
+    assert_array_equal(winners, som.predict(X))
+    close(distances, som.transform(X).min(axis=1), slack=10)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 @pytest.mark.parametrize("kind", ["gaussian", "bubble", "mexican_hat"])
 def test_map_update_is_the_online_rule(opened, X, close, kind, metric):

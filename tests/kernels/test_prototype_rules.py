@@ -38,21 +38,20 @@ def test_schedules(decay, end):
 @pytest.mark.parametrize("n_units", [1, 7, 70])
 @pytest.mark.parametrize("length", [1e-9, 20])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("reach", [0, 3])
-def test_winner_take_all(dtype, close, n_units, length, layout, reach):
+def test_winner_take_all(dtype, close, n_units, length, layout):
     X, W, weights = draw(dtype, n_units)
     rate, conscience = (0.9, 0.1, "inverse"), (length, 0, "linear")
     book, shares = Codebook(W, others=X), np.full(n_units, 1 / n_units, dtype)
     rows = Rows(layout(X), weights=weights)
-    shares[3::3] /= 20  # starved
+    shares[3::3] /= 20
     first_shares = shares.copy()
-    learner = WinnerTakeAll(book, rows, rate, N, 2, conscience, shares, 10, reach)
+    learner = WinnerTakeAll(book, rows, rate, N, 2, conscience, shares, 10)
     learner.run(0, 5, 0)
     learner.run(5, N, 5)
     rates = reference.schedule(*rate, PROGRESS) * weights / 2
     lengths = reference.schedule(*conscience, 2 * PROGRESS)
-    fadings = weights / 2 / (10 + np.arange(N) if reach else 10)
-    expected = reference.winner_take_all(X, W, first_shares, rates, lengths, fadings, reach)
+    fadings = weights / 2 / 10
+    expected = reference.winner_take_all(X, W, first_shares, rates, lengths, fadings)
     close(book.learnt_weights(), expected[0])
     close(shares, expected[1])
 
@@ -69,7 +68,7 @@ def test_very_sparse_rows_teach_what_dense_ones_do(dtype, close, rule, weighted,
     for rows in Rows(X, labels), Rows(sparse.csr_array(X), labels):
         book = Codebook(W, "euclidean", factors, X)
         if rule == "conscience":
-            rest = (3, 0, "linear"), np.full(n_units, 1 / n_units, dtype), 10, 0
+            rest = (3, 0, "linear"), np.full(n_units, 1 / n_units, dtype), 10
         else:
             rest = rule, np.arange(4) * n_units // 3, np.full(n_units, 0.1), 0.2, 0.4, 3
         kind = WinnerTakeAll if rule == "conscience" else LVQLearner

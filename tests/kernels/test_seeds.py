@@ -46,10 +46,11 @@ def test_relocating_lowers_the_error_with_each_move(dtype, n_units):
     weights[:n_units] = 0
     errors = []
     for attempts in range(12):
-        places, winners = Points(Codebook(X), weights, 0).relocate(n_units, attempts)
+        places, winners, lengths = Points(Codebook(X), weights, 0).relocate(n_units, attempts)
         errors.append(error(X, weights, X[places]))
-        if attempts < 2:
-            np.testing.assert_array_equal(winners, reference.distances(X, X[places]).argmin(axis=1))
+        table = reference.distances(X, X[places])
+        np.testing.assert_array_equal(winners, table.argmin(axis=1))
+        np.testing.assert_allclose(lengths, table.min(axis=1), rtol=1e-5)
     assert (np.diff(errors) <= 0).all()
     assert errors[-1] < 0.1 * errors[0]
 

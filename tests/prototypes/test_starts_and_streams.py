@@ -31,6 +31,15 @@ def test_the_batch_rule_untwists_a_disordered_start(kind, init):
     assert not any(twisted(som.set_params(random_state=seed).fit(SQUARE)) for seed in range(8))
 
 
+@pytest.mark.parametrize("init", ["sample", "random"])
+def test_the_few_epochs_of_large_data_leave_no_twist(init):
+    som, X = (
+        SOM((10, 10), "rectangular", neighborhood="bubble", init=init),
+        np.tile(SQUARE, (20, 1)),
+    )
+    assert not any(twisted(som.set_params(random_state=seed).fit(X)) for seed in range(12))
+
+
 @pytest.mark.parametrize("shape", [(2, 2), (6, 14)])
 def test_a_wide_bubble_does_not_merge_the_units(shape):
     som = SOM(shape, "rectangular", neighborhood="bubble", random_state=0)
@@ -57,13 +66,13 @@ def test_a_stream_that_starts_from_one_row_is_put_in_order(kind):
 def test_short_streams_suit_the_layers_without_a_grid():
     layer = streamed(CompetitiveLearning(10, random_state=0), DIGITS, 100)
     assert layer.quantization_error(DIGITS) < 26.5  # 24.9 by fit
-    lvq = LVQ(random_state=0)
+    lvq = LVQ(standardize=False, random_state=0)
     for batch in np.array_split(np.arange(0, len(DIGITS), 2), 9):
         lvq.partial_fit(DIGITS[batch], DIGIT[batch], range(10))
     assert lvq.score(DIGITS[1::2], DIGIT[1::2]) > 0.92
 
 
-@pytest.mark.parametrize(("by_class", "least"), [(False, 0.95), (True, 0.72)])
+@pytest.mark.parametrize(("by_class", "least"), [(False, 0.95), (True, 0.9)])
 def test_a_stream_of_clusters(by_class, least):
     """Sorted by class, MiniBatchKMeans gets 0.63."""
     scores = []

@@ -74,7 +74,7 @@ def test_given_prototypes_and_their_scores():
 
 @pytest.mark.parametrize("rule", RULES)
 def test_lvq_continues_its_schedule(rule):
-    whole = LVQ(rule, init=(BLOBS[:9], BLOB[:9]), n_steps=300, shuffle=False)
+    whole = LVQ(rule, init=(BLOBS[:9], BLOB[:9]), standardize=False, n_steps=300, shuffle=False)
     stream = clone(whole)
     for part in np.split(np.arange(300), [1, 100]):
         stream.partial_fit(BLOBS[part], BLOB[part], [0, 1, 2])
@@ -101,7 +101,7 @@ def test_counter_propagation_is_a_look_up_table(joint, output_rate):
 
 
 def test_the_grossberg_layer():
-    settings = {"shape": (3, 4), "radius": (2, 0.3)}
+    settings = {"shape": (3, 4), "radius": (2, 0.3), "standardize": True}
     model = CounterPropagationRegressor(**settings).fit(SQUARE, WAVES)
     assert_allclose(model.output_weights_, SOM(**settings).fit(SQUARE).unit_means(SQUARE, WAVES))
     model.set_params(output_rate=0.1, output_gain=0.3).fit(SQUARE, np.ones(600))
@@ -142,10 +142,14 @@ def test_a_large_column_in_sparse_rows_does_not_drown_the_rest(dtype, year, date
         assert thin == pytest.approx(dense, rel=0.05)
 
 
-@pytest.mark.parametrize("rule", ["lvq1", "glvq"])
-def test_overlapping_classes_do_not_drive_the_prototypes_away(rule):
-    X = np.random.default_rng(0).random((100_000, 20), np.float32)
-    y = (5 * X[:, 0]).astype(int)
-    model = LVQ(rule, 20, random_state=0).fit(X, y)
-    assert np.abs(model.prototypes_).max() < 10
-    assert model.score(X, y) > 0.4
+def test_lvq1_at_a_given_rate_is_the_textbook_rule_until_it_diverges():
+    X, y = SQUARE[:300], np.random.default_rng(0).integers(5, size=300)
+    classes, expected = np.arange(5), SQUARE[300:305].copy()
+    model = LVQ("lvq1", init=(expected.copy(), classes), standardize=False, shuffle=False)
+    model.set_params(learning_rate=(0.04, 0.04), max_iter=1).fit(X, y)
+    for x, label in zip(X, y, strict=True):
+        winner = np.argmin(((x - expected) ** 2).sum(axis=1))
+        expected[winner] += (0.04 if winner == label else -0.04) * (x - expected[winner])
+    assert_allclose(model.prototypes_, expected, atol=1e-9)
+    with pytest.raises(ValueError, match="diverged"):
+        model.set_params(max_iter=20).fit(X, y)

@@ -42,17 +42,12 @@ def schedule(start, end, decay, progress):
     return np.where(t < 1, curves[decay], end)
 
 
-def winner_take_all(X, W, shares, rates, consciences, fadings, reach):
-    """The rows are the whole schedule."""
+def winner_take_all(X, W, shares, rates, consciences, fadings):
+    """DeSieno's rule, in which a unit's bias is C (1/N - p)."""
     W, shares = W.astype(float), shares.astype(float)
-    steps = zip(X, rates, consciences, fadings, strict=True)
-    for step, (x, rate, conscience, fading) in enumerate(steps):
-        d, visited = ((x - W) ** 2).sum(1), step % len(W)
-        winner = np.argmin(d + min(conscience**2, reach * d.min() if reach else np.inf) * shares)
-        if conscience and rate and step < len(X) / 4 and shares[visited] < 0.125 / len(W):
-            winner, rate, shares[visited] = visited, 1, 1 / len(W)
-        if conscience:
-            shares += min(1, fading) * ((np.arange(len(W)) == winner) - shares)
+    for x, rate, conscience, fading in zip(X, rates, consciences, fadings, strict=True):
+        winner = np.argmin(((x - W) ** 2).sum(1) - conscience**2 * (1 / len(W) - shares))
+        shares += min(1, fading) * ((np.arange(len(W)) == winner) - shares)
         W[winner] += min(1, rate) * (x - W[winner])
     return W, shares
 

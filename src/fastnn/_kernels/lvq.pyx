@@ -3,11 +3,11 @@
 cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fabs
 
-from .codebook cimport Book, Query, divides, unit_column, unit_stride
+from .codebook cimport Book, Query, divides
 from .online cimport load_position, value_at
 from .rows cimport Table, row_at, weight_of
 from .simd cimport at, buffer_of, fnn_ops, get, put, size
-from .winners cimport IN_BLOCKS, ROW_BY_ROW, SPARSELY, WinnerLearner
+from .winners cimport IN_BLOCKS, ROW_BY_ROW, WinnerLearner
 
 cnp.import_array()
 
@@ -34,7 +34,6 @@ cdef class LVQLearner(WinnerLearner):
     cdef const size* bounds
     cdef double* rates
     cdef double least_ratio, epsilon, steepness
-    cdef double reach  # the squared diagonal of the box around the first units and some rows
     cdef object owned
 
     def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, str rule, bounds, rates,
@@ -48,33 +47,15 @@ cdef class LVQLearner(WinnerLearner):
         self.rule, self.epsilon, self.steepness = RULES[rule], epsilon, steepness
         self.least_ratio = ((1 - window) / (1 + window)) ** 2  # of squared distances
         self.owned = bounds, rates
-        cdef const Book* book = self.book
-        cdef size k
-        cdef double side
-        for k in range(book.n_features):
-            side = get(book.ops, book.high, k) - get(book.ops, book.low, k)
-            self.reach += side * side * get(book.ops, book.factor, k)
         self.rates = <double*> buffer_of(rates, cnp.NPY_FLOAT64, self.book.n_units)
         self.choose_way()
         # One measures a few units only. The other's step would carry the rounding of the blocks.
         if self.way == IN_BLOCKS and (self.rule == OWN_CLASS or self.rule == GLVQ):
             self.way = ROW_BY_ROW
 
-    cdef bint in_box(self, size unit) noexcept nogil:
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
-        cdef size k, stride = unit_stride(book, unit)
-        cdef double w, gain = get(ops, self.gains, unit) if self.way == SPARSELY else 1
-        for k in range(book.n_features):
-            w = gain * get(ops, unit_column(book, unit), k * stride)
-            if not get(ops, book.low, k) <= w <= get(ops, book.high, k):
-                return False
-        return True
-
     cdef inline void push(self, size unit, double rate) noexcept nogil:
-        """Where most rows are misclassified, repulsion outweighs attraction, and would never end."""
-        if rate >= 0 or get(self.book.ops, self.distances, unit) <= self.reach or self.in_box(unit):
-            self.move(unit, max(-1, min(1, rate)))
+        """A heavy row's rate is held to 1, which takes a unit all the way to it."""
+        self.move(unit, max(-1, min(1, rate)))
 
     cdef inline size nearest_in(self, size first, size stop) noexcept nogil:
         return first + self.book.ops.smallest(stop - first, at(self.book.ops, self.distances, first))

@@ -1,13 +1,13 @@
 """Choosing rows for units to stand on: k-means++, and its local search."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 import numpy as np
 
-from .codebook cimport Book, Codebook
+from .codebook cimport Book, Codebook, exact_distance
 from .rng cimport next_bits
 from .rows cimport Rows, Table, row_at, row_in
 from .simd cimport FNN_EUCLIDEAN, aligned, at, buffer_of, fnn_fp_mode, fnn_ops, get, put, real, size
@@ -17,6 +17,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_TRIALS = 16
+    PATIENCE = 12  # attempts in a row that move no unit, after which the local search gives up
     RUN = 64  # points whose chances are summed at a time
 
 cdef double FARTHEST = 1e30  # distances are capped here, so that sums of them stay finite
@@ -31,6 +32,9 @@ cdef void keep_least(size n, const real* others, real* values) noexcept nogil:
 cdef struct Ranking:  # a point's two nearest units, and their squared distances
     size winner, runner_up
     double least, second
+
+
+cdef Ranking UNRANKED = Ranking(0, -1, FARTHEST, FARTHEST)
 
 
 cdef inline void rank(Ranking* ranking, size unit, double distance) noexcept nogil:
@@ -150,20 +154,22 @@ cdef class Points:
         """Lattanzi and Sohler's local search, for units that stand on the first `n_units` points.
 
         Each attempt draws a point as k-means++ does, and moves the unit that would be missed least
-        there, if that lowers the error. Returns the point of each unit, and each point's unit.
+        there, if that lowers the error. Returns the point of each unit, and each point's unit and
+        distance to it.
         """
         cdef const fnn_ops* ops = self.book.ops
-        cdef size _, i, unit, candidate, n = self.book.n_units
+        cdef size _, i, unit, other, candidate, failures = 0, n = self.book.n_units
+        cdef const char* point
         cdef double gain, distance, nearer, weight
         if not 1 <= n_units <= n:
             raise ValueError("The units must be among the points.")
         cdef size[::1] places = np.arange(n_units, dtype=np.intp), winners = np.empty(n, np.intp)
-        cdef double[::1] losses = np.empty(n_units)
+        cdef double[::1] losses = np.empty(n_units), lengths = np.empty(n)
         cdef cnp.ndarray room = np.empty(n * sizeof(Ranking), np.uint8)
         cdef Ranking* ranks = <Ranking*> cnp.PyArray_DATA(room)
         with nogil:
             for i in range(n):
-                ranks[i] = Ranking(0, 0, FARTHEST, FARTHEST)
+                ranks[i] = UNRANKED
             for unit in range(n_units):
                 self.measure(1, &unit)
                 for i in range(n):
@@ -171,7 +177,7 @@ cdef class Points:
             for _ in range(attempts):
                 for i in range(n):
                     put(ops, self.least, i, ranks[i].least)
-                if not self.draw(1, &candidate):
+                if failures == PATIENCE or not self.draw(1, &candidate):
                     break
                 self.measure(1, &candidate)
                 gain, unit, losses[:] = 0, 0, 0
@@ -183,18 +189,19 @@ cdef class Points:
                 for i in range(n_units):
                     unit = i if losses[i] < losses[unit] else unit
                 if losses[unit] >= gain:
+                    failures += 1
                     continue
-                places[unit] = candidate
+                places[unit], failures = candidate, 0
                 for i in range(n):
-                    # A third nearest is not known, so a later move's loss may be overrated.
-                    if ranks[i].winner == unit:
-                        ranks[i] = Ranking(ranks[i].runner_up, unit, ranks[i].second, FARTHEST)
-                    elif ranks[i].runner_up == unit:
-                        ranks[i].second = FARTHEST
-                    rank(&ranks[i], unit, get(ops, self.table, i))
+                    if unit != ranks[i].winner and unit != ranks[i].runner_up:
+                        rank(&ranks[i], unit, get(ops, self.table, i))
+                        continue
+                    ranks[i], point = UNRANKED, at(ops, self.book.weights, i * self.book.n_features)
+                    for other in range(n_units):
+                        rank(&ranks[i], other, exact_distance(self.book, point, places[other]))
             for i in range(n):
-                winners[i] = ranks[i].winner
-        return np.asarray(places), np.asarray(winners)
+                winners[i], lengths[i] = ranks[i].winner, sqrt(ranks[i].least) * self.book.unit
+        return np.asarray(places), np.asarray(winners), np.asarray(lengths)
 
 
 cdef inline uint64_t hash_entry(size column, double value) noexcept nogil:

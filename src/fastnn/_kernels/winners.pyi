@@ -22,6 +22,5 @@ class WinnerTakeAll(WinnerLearner):
         conscience: _Schedule,
         shares: Array,
         memory: float,
-        reach: float,
         haste: float = ...,
     ) -> Self: ...

@@ -1,7 +1,6 @@
 """Euclidean rules that move a unit or two per row: how they measure rows, and winner-take-all."""
 
 cimport numpy as cnp
-from libc.math cimport fmod
 from libc.string cimport memset
 
 import numpy as np
@@ -18,7 +17,6 @@ cdef size BLOCK = 16
 cdef size FEATURES_PER_ENTRY = 20  # rows this sparse are learnt from their entries alone
 cdef size TRIAL_ROWS = 16
 cdef double LEAST_GAIN = 1e-9
-cdef double STARVED = 0.125  # of a fair share of the wins
 
 
 cdef inline real after_move(real to_unit, real to_row, real gap, real rate) noexcept nogil:
@@ -205,28 +203,22 @@ cdef class WinnerLearner(Learner):
 
 
 cdef class WinnerTakeAll(WinnerLearner):
-    """WinnerTakeAll(..., conscience, shares, memory, reach, haste=0)
+    """WinnerTakeAll(..., conscience, shares, memory, haste=0)
 
-    The winner has the least d^2 + c^2 * share, where the length c follows `conscience`. Each
-    unit's share of the wins is a running mean over about `memory` rows. No such handicap
-    reaches every unit, so in the first quarter of the schedule each row also visits one unit in
-    turn, and if that is starved, it moves onto the row and gets a fair share.
-
-    A `reach` above zero is for a stream, which may bring one cluster at a time. The shares are then
-    means over all rows, and `memory` more before the first. And c^2 is at most `reach` times the
-    row's least d^2, so that a row with a unit close by draws no other from afar. `haste` is for the
-    rate alone.
+    DeSieno's rule: the winner has the least d^2 + c^2 * share, where the length c follows
+    `conscience`. Each unit's share of the wins is a running mean over about `memory` rows, unless
+    that is 0. `haste` is for the rate alone.
     """
 
     cdef Schedule conscience
     cdef object share_array
     cdef char* shares
-    cdef double span, reach, haste
+    cdef double forgetting, haste
 
     def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, conscience, shares, double memory,
-                  double reach, double haste=0):
+                  double haste=0):
         self.conscience, self.share_array = schedule_of(conscience), shares
-        self.span, self.reach, self.haste = memory, reach, haste
+        self.forgetting, self.haste = 1 / memory if memory else 0, haste
         self.shares = buffer_of(shares, typenum_of(self.book.ops), self.book.n_units)
         self.choose_way()
 
@@ -235,35 +227,24 @@ cdef class WinnerTakeAll(WinnerLearner):
         cdef const fnn_ops* ops = book.ops
         cdef const Table* table = &self.rows.table
         cdef size position, winner, n_units = book.n_units
-        cdef size visited = <size> fmod(step, n_units)
-        cdef double progress, weight, rate, bias, handicap, fading, least, fair = 1.0 / n_units
+        cdef double progress, weight, bias, fading
         cdef char* scores
-        cdef double forgetting = 1 / self.span
         self.begin()
         for position in range(start, stop):
             self.measure(position, stop)
             progress = (step + position - start) * self.per_step
             weight = weight_of(table, row_at(table, position)) * self.per_weight
-            rate = min(1, weight * value_at(&self.rate, hastened(progress, self.haste)))
             # The conscience is gone by half-way, so that units end at their clusters' centroids.
             bias = value_at(&self.conscience, 2 * progress) / book.unit
             scores = self.distances
             if bias:
-                handicap, scores = bias * bias, self.spare
-                if self.reach:
-                    least = get(ops, self.distances, ops.smallest(n_units, self.distances))
-                    handicap = min(handicap, self.reach * least)
-                    forgetting = 1 / (self.span + step + position - start)
+                scores = self.spare
                 ops.copy_rows(1, book.width, self.distances, 0, scores, 0)
-                ops.axpy(n_units, handicap, self.shares, scores)
+                ops.axpy(n_units, bias * bias, self.shares, scores)
             winner = ops.smallest(n_units, scores)
-            if bias:
-                if progress < 0.25 and rate and get(ops, self.shares, visited) < STARVED * fair:
-                    winner, rate = visited, 1
-                    put(ops, self.shares, winner, fair)
-                visited = visited + 1 if visited + 1 < n_units else 0
-                fading = min(1, weight * forgetting)
+            if self.forgetting:
+                fading = min(1, weight * self.forgetting)
                 ops.axpy(n_units, -fading, self.shares, self.shares)
                 put(ops, self.shares, winner, get(ops, self.shares, winner) + fading)
-            self.move(winner, rate)
+            self.move(winner, min(1, weight * value_at(&self.rate, hastened(progress, self.haste))))
         self.finish()

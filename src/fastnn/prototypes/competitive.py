@@ -1,8 +1,8 @@
 """A layer in which only the winner learns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,9 @@ from .._core.records import (
     saved,
 )
 from .._core.seeding import draw_seed, generator
+from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Seed
+from .._kernels import search
 from .._kernels.winners import WinnerTakeAll
 from . import starts
 from .course import ONLINE_RULES, Course, rate_schedule
@@ -32,48 +34,73 @@ from .layer import (
     given_weights,
     require_room,
 )
+from .metric import SCALING, Scaling, new_scaling, resumed_scaling, scaled_metric, scales
 
 STEPS_PER_UNIT = 1000
 MEMORY_PER_UNIT = 20  # rows over which a unit's share of the wins is averaged
 STREAM_HASTE = 10.0  # with no n_steps, the rate is halved after about 80 rows per unit
-STREAM_REACH = 0.3  # a stream's C is at most conscience * this * N * the row's least d²
+SAMPLE_PER_UNIT = 10  # the fewest rows per unit on which the units are chosen and revived
+LAST_REVIVAL = 0.7  # of a fit's schedule, which leaves a unit that has moved the time to settle
+REVIVAL_ROWS = 1024  # the usual sample on which units are revived
 
 
 @saved(
-    "competition", {"prototypes": record(Prototypes), "shares": VECTOR, "course": record(Course)}
+    "competition",
+    {
+        "prototypes": record(Prototypes),
+        "shares": VECTOR,
+        "course": record(Course),
+        "scaling": SCALING,
+    },
+    added={"scaling": None},
 )
 @dataclass(frozen=True)
 class Competition:
     prototypes: Prototypes
     shares: Array
     course: Course
+    scaling: Scaling = None
 
     @property
     def n_features(self) -> int:
         return self.prototypes.n_features
 
     def is_consistent(self) -> bool:
-        return len(self.prototypes) == len(self.shares)
+        return len(self.prototypes) == len(self.shares) and scales(self.scaling, self.n_features)
 
 
-def typical_distance(prototypes: Prototypes, sample: Array, whole: bool) -> float:
-    """The root mean square distance between a row and a unit.
+def sample_of_every_cluster(
+    data: Blocks, prototypes: Prototypes, size: int, rng: Any, n_threads: int | None
+) -> tuple[Array, Array]:
+    """Half of it is drawn by the error and half evenly from each unit, to hold small clusters."""
+    with team_for(n_threads, prototypes.work(len(data))) as team:
+        winners, _, lengths = search.nearest(prototypes.codebook, data.rows(), team, distances=True)
+    weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
+    squares = np.square(np.nan_to_num(lengths / (lengths.max() or 1), copy=False), out=lengths)
+    won = np.bincount(winners, weights)
+    urgency = squares / ((weights * squares).sum() or 1)
+    urgency += (1 / np.where(won > 0, won * np.count_nonzero(won), 1))[winners]
+    picks, priorities = starts.priority_sample(weights * urgency, size, rng)
+    return data.take(picks), priorities / urgency[picks]
 
-    Units soon leave a far start, and a conscience of that scale would drown the rows' distances.
-    So it is held to a few times their spread, if the sample stands for the `whole` data.
+
+def revived(
+    prototypes: Prototypes, shares: Array, past: float, sample: Array, weights: Array, rng: Any
+) -> tuple[Prototypes, float]:
+    """Move units that would hardly be missed onto rows of the sample, where that lowers the error.
+
+    Earlier rows, which weigh `past` times as much as the sample, count as lying on their units. The
+    `shares` follow. Also returns the root mean square distance from a row to its winner.
     """
-    most = 16 + 2**13 // sample.shape[1]  # a rough figure will do
-    rows, units = (
-        np.subtract(points[:: 1 + len(points) // most], sample[0], dtype=np.float64)
-        for points in (sample, prototypes.weights)
-    )
-    unit = max(np.abs(rows).max(), np.abs(units).max()) or 1
-    rows, units = rows / unit, units / unit
-    spread = rows.var(axis=0)
-    squares = spread + units.var(axis=0) + (rows.mean(axis=0) - units.mean(axis=0)) ** 2
-    factors = 1 if prototypes.feature_weights is None else prototypes.feature_weights
-    total = (squares * factors).sum()
-    return float(unit * np.sqrt(min(total, 50 * (spread * factors).sum()) if whole else total))
+    n_units = len(prototypes)
+    points = np.vstack([prototypes.weights, prototypes.like(sample)])
+    weights = np.concatenate([past * shares, weights / weights.sum()])
+    searcher = starts.weighted_points(points, weights, prototypes.feature_weights, rng)
+    places, winners, lengths = searcher.relocate(n_units, min(2 * n_units, len(sample)))
+    if places.max() >= n_units:
+        prototypes = prototypes.moved(points[places])
+        shares[:] = np.bincount(winners, weights / weights.sum(), n_units)
+    return prototypes, float(np.hypot.reduce(lengths * np.sqrt(weights / weights.sum())))
 
 
 class CompetitiveLearning(Quantizer):
@@ -84,10 +111,13 @@ class CompetitiveLearning(Quantizer):
     n_clusters : int, default=8
     conscience : float, default=10.0
         The winner has the least d² - C (1/N - p), where p is a unit's share of recent wins and C is
-        this number times the mean squared distance between rows and units. C falls to zero by the
-        middle of the schedule, so that units end at their clusters' centroids. Early on, a unit
-        that hardly ever wins moves onto a row. 0 turns both off.
-    init : "sample" or array of shape (n_clusters, n_features), default="sample"
+        this number times the mean squared distance from a row to its nearest unit. C falls to zero
+        by the middle of the schedule, so that units end at their clusters' centroids. Between
+        passes, a unit that would hardly be missed moves to rows that need one. 0 turns both off.
+    init : {"k-means++", "sample"} or array of shape (n_clusters, n_features), default="k-means++"
+        Rows that lie far apart; rows at random; or these.
+    standardize : bool, default=False
+        As in `SOM`.
     feature_weights : array-like of shape (n_features,), optional
     learning_rate, rate_decay, max_iter, n_steps
         As in `SOM`. "auto" is a rate of 0.2, and enough epochs for 1,000 rows per unit.
@@ -113,7 +143,7 @@ class CompetitiveLearning(Quantizer):
         **ONLINE_RULES,
         "n_clusters": COUNT,
         "conscience": NON_NEGATIVE,
-        "init": one_of("sample") | ARRAY,
+        "init": one_of("k-means++", "sample") | ARRAY,
         "feature_weights": NONE | ARRAY,
     }
     cluster_centers_ = Weights()
@@ -123,7 +153,8 @@ class CompetitiveLearning(Quantizer):
         n_clusters: int = 8,
         conscience: float = 10.0,
         *,
-        init: Data = "sample",
+        init: Data = "k-means++",
+        standardize: bool = False,
         feature_weights: Data = None,
         learning_rate: str | float | Sequence[float] = "auto",
         rate_decay: str = "linear",
@@ -138,49 +169,89 @@ class CompetitiveLearning(Quantizer):
     ) -> None:
         self._keep(locals())
 
-    def _new_model(self, data: Blocks, n_rows: int, partial: bool) -> tuple[Competition, Array]:
+    def _metric(self, scaling: Scaling, n_features: int) -> tuple[Array | None, Array | None]:
+        return scaled_metric(scaling, check_feature_weights(self.feature_weights, n_features))
+
+    def _new_model(self, data: Blocks, partial: bool) -> Competition:
         rng, shape = generator(self.random_state), (int(self.n_clusters), data.X.shape[1])
         require_room(*shape, "Use a smaller n_clusters.")
+        scaling = new_scaling(data, self.standardize, partial)
+        factors, fence = self._metric(scaling, shape[1])
+        data = replace(data, fence=fence) if scaling else data
         seed, first = draw_seed(rng), self.init
-        sample, weights = starts.draw_sample(data, seed, 4 * shape[0])
         if isinstance(first, str):
-            first = starts.distinct_rows(sample, weights, shape[0], rng)
-        prototypes = Prototypes(
-            given_weights(first, "init", shape, data.X.dtype),
-            feature_weights=check_feature_weights(self.feature_weights, shape[1]),
-        )
-        course = Course.planned(self, seed, n_rows, STEPS_PER_UNIT * shape[0], partial)
+            sample, weights = starts.draw_sample(data, seed, SAMPLE_PER_UNIT * shape[0])
+            if first == "sample":
+                first = starts.distinct_rows(sample, weights, shape[0], rng)
+            else:
+                first = starts.kmeans_plus_plus(sample, weights, shape[0], rng, factors)
+                first = np.resize(first, shape)
+        first = given_weights(first, "init", shape, data.X.dtype)
         return Competition(
-            prototypes, np.full(shape[0], 1 / shape[0], data.X.dtype), course
-        ), sample
+            Prototypes(first, "euclidean", factors, data.fence),
+            np.full(shape[0], 1 / shape[0], data.X.dtype),
+            Course.planned(self, seed, data.n_weighty(), STEPS_PER_UNIT * shape[0], partial),
+            scaling,
+        )
+
+    def _resumed_model(self, data: Blocks) -> Competition:
+        model: Competition = self._model
+        if len(prototypes := model.prototypes) != self.n_clusters:
+            raise ValueError("n_clusters has changed since the layer was made. Call fit.")
+        if scaling := resumed_scaling(model.scaling, data, self.standardize):
+            metric = self._metric(scaling, model.n_features)
+            prototypes = Prototypes(prototypes.weights, "euclidean", *metric)
+        return Competition(prototypes, model.shares.copy(), model.course.copy(), scaling)
+
+    def _sample(
+        self, data: Blocks, prototypes: Prototypes, partial: bool, rng: Any
+    ) -> tuple[Array, Array]:
+        size = min(REVIVAL_ROWS, starts.sample_size(prototypes.n_features))
+        size = size if partial else max(size, SAMPLE_PER_UNIT * len(prototypes))
+        if data.n_weighty() > size and self.conscience and not partial:
+            return sample_of_every_cluster(data, prototypes, size, rng, self.n_threads)
+        return starts.draw_sample(data, rng, usual=size)
 
     def _train_on(self, data: Blocks, resumed: bool, partial: bool) -> None:
-        rows = data.rows(data.weighty())
-        if not resumed:
-            model, sample = self._new_model(data, len(rows), partial)
-        elif len(self._model.prototypes) == self.n_clusters:
-            model, sample = self._model, starts.draw_sample(data, self._model.course.seed)[0]
-        else:
-            raise ValueError("n_clusters has changed since the layer was made. Call fit.")
-        prototypes, shares, course = model.prototypes, model.shares.copy(), model.course.copy()
+        model = self._resumed_model(data) if resumed else self._new_model(data, partial)
+        prototypes, shares, course = model.prototypes, model.shares, model.course
+        data = replace(data, fence=prototypes.fence)
+        rows, rng = data.rows(data.weighty()), np.random.default_rng([course.seed, course.epochs])
+        sample, weights = self._sample(data, prototypes, partial, rng)
+        past, n_units = course.rows_weighed, len(prototypes)
         course.weigh(rows)
-        active = self.conscience and 2 * course.steps < course.n_steps
-        length = typical_distance(prototypes, sample, whole=not partial) if active else 0
-        learner = WinnerTakeAll(
-            prototypes.trainable(sample),
-            rows,
-            rate_schedule(self, 0.2),
-            course.n_steps,
-            course.mean_weight,
-            (self.conscience**0.5 * length, 0, "linear"),
-            shares,
-            len(shares) * (1 if partial else MEMORY_PER_UNIT),
-            len(shares) * self.conscience * STREAM_REACH if partial else 0,
-            STREAM_HASTE if partial and self.n_steps is None else 0,
-        )
+        # A stream's shares count all of its rows, since they stand for those that have gone.
+        memory = n_units + past + len(rows) / 2 if partial else MEMORY_PER_UNIT * n_units
+
+        def learner_from(units: Prototypes) -> WinnerTakeAll:
+            error = 0.0
+            if self.conscience:
+                units, error = revived(units, shares, past / len(rows), sample, weights, rng)
+            return WinnerTakeAll(
+                units.trainable(sample),
+                rows,
+                rate_schedule(self, 0.2),
+                course.n_steps,
+                course.mean_weight,
+                (self.conscience**0.5 * error, 0, "linear"),
+                shares,
+                memory if self.conscience else 0,
+                STREAM_HASTE if partial and self.n_steps is None else 0,
+            )
+
+        learner = learner_from(prototypes)
+
+        def learnt() -> Prototypes:
+            return prototypes.moved(learner.codebook.learnt_weights())
+
+        def review() -> WinnerTakeAll:
+            nonlocal learner
+            if course.steps < LAST_REVIVAL * course.n_steps:
+                learner = learner_from(learnt())
+            return learner
 
         def publish() -> None:
-            moved = prototypes.moved(learner.codebook.learnt_weights())
-            self._model = Competition(moved, shares, course)
+            self._model = Competition(learnt(), shares, course, model.scaling)
 
-        course.run(self, learner, rows, partial, publish)
+        reviews = review if self.conscience and not partial else None
+        course.run(self, learner, rows, partial, publish, review=reviews)

@@ -1,7 +1,7 @@
 """Hecht-Nielsen's counter-propagation: a Kohonen layer, then a Grossberg layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -30,10 +30,14 @@ from .._kernels.kohonen import outstar
 from .._kernels.rows import Rows
 from .._kernels.team import WORK_PER_SLICE
 from .layer import Weights, winners_of
-from .maps import MAP_FIELDS, PARAMETERS, KohonenLayer, Map
+from .maps import MAP_FIELDS, KohonenLayer, Map, parameters
+from .shares import pooled_shares
 from .som import unit_averages
 
-OWN_PARAMETERS = f"""{PARAMETERS}
+UNITS_PER_CLASS = 4  # at least, in an automatic shape: some units fall between the classes
+MOST_UNITS = 10_000  # that the classes can ask for, since each unit has an output for each class
+
+OWN_PARAMETERS = f"""{parameters(standardize=True)}
     joint : bool, default=False
         Train both layers at once, row by row; `algorithm` is then ignored. Otherwise the output
         layer learns after the map.
@@ -52,16 +56,28 @@ OWN_PARAMETERS = f"""{PARAMETERS}
         As in `SOM`."""
 
 
-@saved("taught_map", {**MAP_FIELDS, "outputs": MATRIX})
+@saved(
+    "taught_map",
+    {**MAP_FIELDS, "outputs": MATRIX, "pooled": NONE | MATRIX},
+    added={"scaling": None, "pooled": None},
+)
 @dataclass(frozen=True)
 class TaughtMap(Map):
     outputs: Array  # a row per unit
+    pooled: Array | None  # a classifier's `pooled_shares`, which older files lack
+
+    @property
+    def probabilities(self) -> Array:
+        if self.pooled is not None:
+            return self.pooled
+        return np.asarray(self.outputs / self.outputs.sum(axis=1, keepdims=True))
 
     def suits_classes(self, n_classes: int) -> bool:
         return bool(self.outputs.shape[1] == n_classes)
 
     def is_consistent(self) -> bool:
-        return super().is_consistent() and len(self.outputs) == self.grid.n_units
+        alike = self.pooled is None or self.pooled.shape == self.outputs.shape
+        return super().is_consistent() and alike and len(self.outputs) == self.grid.n_units
 
 
 class CounterPropagation(KohonenLayer):
@@ -90,6 +106,7 @@ class CounterPropagation(KohonenLayer):
         algorithm: str = "batch",
         init: Data = "pca",
         metric: str = "euclidean",
+        standardize: bool = True,
         feature_weights: Data = None,
         radius: str | float | Sequence[float] = "auto",
         radius_decay: str = "exponential",
@@ -135,7 +152,7 @@ class CounterPropagation(KohonenLayer):
                     if sampled := not final and size < data.n_weighty():
                         pool, rng = data.weighty(), np.random.default_rng(model.course.seed)
                         picks = np.sort(rng.choice(len(data) if pool is None else pool, size))
-                    rows, totals = data.rows(picks), None
+                    rows, totals = replace(data, fence=model.prototypes.fence).rows(picks), None
                     with team_for(self.n_threads, model.prototypes.work(len(rows))) as team:
                         winners = winners_of(rows, team, model.prototypes, True)
                     teach(model, rows, winners, 0, len(rows))
@@ -147,8 +164,12 @@ class CounterPropagation(KohonenLayer):
                     raise ValueError(
                         f"The outputs are too large for {dtype}. Rescale y, or lower output_gain."
                     )
-                outputs = outputs.astype(dtype)
-                self._model = TaughtMap(model.prototypes, model.grid, model.course, outputs)
+                pooled = None
+                if data.labels is not None:
+                    unit = 1 if data.weights is None else data.weights.sum() / data.n_weighty()
+                    pooled = pooled_shares(model, totals[:, :-1] / unit).astype(dtype)
+                parts = model.prototypes, model.grid, model.course, model.scaling
+                self._model = TaughtMap(*parts, outputs.astype(dtype), pooled)
 
             self._train(data, False, False, show, teach if self.joint else None)
             if sampled:
@@ -177,6 +198,8 @@ class CounterPropagation(KohonenLayer):
 class CounterPropagationClassifier(ClassifierMixin, CounterPropagation):
     """A map whose units learn the shares of the classes among the rows that they win.
 
+    An automatic `shape` has at least 4 units per class, if there are as many rows.
+
     Parameters
     ----------
     $parameters
@@ -189,23 +212,30 @@ class CounterPropagationClassifier(ClassifierMixin, CounterPropagation):
     array([1])
     """
 
+    def _least_units(self) -> int:
+        return min(UNITS_PER_CLASS * len(self.classes_), MOST_UNITS)
+
     def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, int]:
         codes, weights = targets.classify(self, y, sample_weight, X.shape[0], None, False)
         return Blocks(X, codes, None, weights), len(self.classes_)
 
     @lazy
     def predict(self, X: Data) -> Array:
-        """Return the commonest class of each row's winner. X is as in `SOM.predict`."""
-        winners, outputs = self._matched(X), self._model.outputs
+        """Return the likeliest class at each row's winner. X is as in `SOM.predict`."""
+        winners, outputs = self._matched(X), self._model.probabilities
         return np.asarray(
             targets.checked_classes(self, outputs.shape[1])[outputs.argmax(axis=1)[winners]]
         )
 
     @lazy
     def predict_proba(self, X: Data) -> Array:
-        """Return the classes' shares at each row's winner, of shape (n_samples, n_classes)."""
-        winners, outputs = self._matched(X), self._model.outputs
-        return np.asarray((outputs / outputs.sum(axis=1, keepdims=True))[winners])
+        """Return the classes' shares at each row's winner, of shape (n_samples, n_classes).
+
+        A unit has few rows, so its neighbours' rows and the classes' overall shares count too, by
+        as much as best predicts each training row from the others.
+        """
+        winners = self._matched(X)
+        return np.asarray(self._model.probabilities[winners])
 
 
 @fill_in(parameters=OWN_PARAMETERS)

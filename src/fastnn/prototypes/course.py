@@ -26,6 +26,9 @@ from .._kernels.online import Learner
 from .._kernels.rows import Rows
 
 DECAY = one_of("linear", "exponential", "inverse")
+REVIEWS = 8  # the most times that a fit stops between epochs to look at its units
+TIMED_SLICES = 40  # under a max_time, so that a schedule which follows the clock falls smoothly
+SLICE_SECONDS = 0.05
 
 
 def span_of(rule: Rule) -> Rule:
@@ -46,6 +49,11 @@ def rate_schedule(settings: Any, start: float) -> tuple[float, float, str]:
     given: Any = start if isinstance(settings.learning_rate, str) else settings.learning_rate
     first, last = given if hasattr(given, "__len__") else (given, given / 100)
     return float(first), float(last), settings.rate_decay
+
+
+def time_spent(loop: Loop) -> float:
+    """As a share of `max_time`. A schedule keeps up with it, so that a timed fit ends finished."""
+    return 0 if loop.time_left is None else float(1 - loop.time_left / loop.estimator.max_time)
 
 
 @saved(
@@ -94,21 +102,37 @@ class Course:
         partial: bool,
         publish: Callable[[], None],
         after_slice: Callable[[int, int], None] | None = None,
+        review: Callable[[], Learner] | None = None,
     ) -> None:
-        """One epoch if `partial`, or else up to the schedule's end."""
+        """One epoch if `partial`, or else up to the schedule's end.
+
+        `review` is called after some epochs and the last, and returns the learner to go on with.
+        """
         n_rows, limit = len(rows), settings.max_iter
         epochs = math.ceil(self.n_steps / n_rows)
         epochs = 1 if partial else epochs if isinstance(limit, str) else min(epochs, limit)
+        finer = min(max(1, TIMED_SLICES * SLICE_SECONDS / (settings.max_time or math.inf)), 1e3)
+        hurried = False
         with Loop(settings, publish, epochs) as loop:
             while loop.running:
                 if settings.shuffle:
                     rows.shuffle(self.seed, self.epochs)
+                began = self.steps
                 count = n_rows if partial else min(n_rows, self.n_steps - self.steps)
-                for start, stop in loop.slices(count, learner.work):
+                for start, stop in loop.slices(count, learner.work * finer):
                     learner.run(start, stop, self.steps)
                     self.steps += stop - start
                     if after_slice:
                         after_slice(start, stop)
+                    if not partial and (due := int(self.n_steps * time_spent(loop))) > self.steps:
+                        self.steps, hurried = due, True
                 self.epochs += 1
-                ended = not partial and settings.n_steps and self.steps >= self.n_steps
-                loop.end_epoch(reason="n_steps" if ended else None)
+                ended = not partial and self.steps >= self.n_steps
+                last = ended or loop.out_of_time or loop.n_iter + 1 == epochs
+                if review and (last or self._stage(began) < self._stage(self.steps)):
+                    learner = review()
+                reason = "max_time" if hurried else "n_steps" if settings.n_steps else None
+                loop.end_epoch(reason=reason if ended else None)
+
+    def _stage(self, steps: int) -> int:
+        return REVIEWS * steps // self.n_steps

@@ -9,9 +9,10 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin, clone
 
+from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.estimator import read_only
-from .._core.inputs import check_rows, check_weights, refuse_out_of_range
+from .._core.inputs import check_rows, check_weights, has_missing, refuse_out_of_range
 from .._core.params import (
     AUTO,
     COUNT,
@@ -26,6 +27,7 @@ from .._core.records import (
     same,
     saved,
 )
+from .._core.scaling import Scaler
 from .._core.seeding import generator
 from .._core.threads import team_for
 from .._core.training import Loop
@@ -93,6 +95,8 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
     min_samples_split : "auto" or int, default="auto"
         A unit gets a map of its own if it wins this many rows, not all alike. "auto" is 4 per unit
         of that map.
+    standardize : bool, default=False
+        As in `SOM`. All the maps share one scaling, as they do if `som` asks for it.
     som : SOM, optional
         The pattern for the maps' other parameters, such as the metric and the schedules.
     random_state, max_time, callback, verbose, n_threads
@@ -135,6 +139,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
         *,
         max_depth: int = 3,
         min_samples_split: str | int = "auto",
+        standardize: bool = False,
         som: SOM | None = None,
         random_state: Seed = None,
         max_time: float | None = None,
@@ -156,6 +161,11 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
     def _grow(self, X: Matrix, weights: Array | None) -> None:
         rng, pattern = generator(self.random_state), clone(self.som or SOM())
         pattern.set_params(shape=self.shape, n_threads=self.n_threads)
+        fence = None
+        if self.standardize or pattern.standardize:
+            has_missing(X)  # it refuses infinity
+            factors, fence = pattern._metric(Scaler.fit(Blocks(X, weights=weights)), X.shape[1])
+            pattern.set_params(standardize=False, feature_weights=factors)
         least = self.min_samples_split
         least = 4 * np.prod(self.shape) if least == "auto" else least
         maps: dict[Path, SOM] = {}
@@ -177,7 +187,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
                         continue
                     som = copy(pattern)
                     som.random_state, som.max_time = rng.randint(2**31), loop.time_left
-                    som.fit(rows, sample_weight=None if weights is None else weights[members])
+                    som._fit(rows, None if weights is None else weights[members], False, fence)
                     labels, maps[path] = vars(som).pop("labels_"), som
                     counted = slice(None) if weights is None else weights[members] > 0
                     for unit, part in groups(labels[counted], members[counted]):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
@@ -79,16 +79,17 @@ class Prototypes:
 
     def trainable(self, sample: Array) -> Codebook:
         """A codebook of its own, for a learner that will meet rows like those of `sample`."""
-        return Codebook(self.weights, self.metric, self.feature_weights, self._like(sample))
+        return Codebook(self.weights, self.metric, self.feature_weights, self.like(sample))
 
-    def _like(self, rows: Array) -> Array:
+    def like(self, rows: Array) -> Array:
+        """In the weights' dtype."""
         if rows.dtype == self.weights.dtype:
             return np.ascontiguousarray(rows)
         with np.errstate(over="ignore"):
             return np.ascontiguousarray(rows, self.weights.dtype)
 
     def moved(self, weights: Array) -> "Prototypes":
-        weights = self._like(weights)
+        weights = self.like(weights)
         if not all_finite(weights):
             raise ValueError(
                 f"Training diverged: the prototypes left the range of {weights.dtype}. Check X for "
@@ -179,6 +180,7 @@ class PrototypeEstimator(Estimator):
     """To use `_look_up`, its `_model` must have `prototypes`."""
 
     _allow_nan = False
+    _defaults_of_older_files: ClassVar = {"standardize": False}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -240,15 +242,18 @@ class Quantizer(Transformer, ClusterMixin, PrototypeEstimator):
         """What keeps `fit` from taking a Dask array."""
         return "its online rule"
 
-    def _fit(self, X: Data, sample_weight: Data, partial: bool) -> Self:
+    def _fit(self, X: Data, sample_weight: Data, partial: bool, fence: Array | None = None) -> Self:
+        """A `fence` is for a layer that is part of a model which has scaled the rows."""
         with self._fitting():
             resumed = partial and self.__sklearn_is_fitted__()
             obstacle = "partial_fit" if partial else self._dask_obstacle()
             X = training_rows(self, X, obstacle, not resumed, finite=not self._allow_nan)
             data = blocks_of(X, None, None, check_weights(sample_weight, X.shape[0]))
+            data.fence = fence
             self.__dict__.pop("labels_", None)
             self._train_on(data, resumed, partial)
             prototypes = self._model.prototypes
+            data.fence = prototypes.fence
             with team_for(self.n_threads, prototypes.work(len(data))) as team:
                 self.labels_ = data.each(winners_of, prototypes, self._allow_nan, team=team)
         return self

@@ -1,7 +1,7 @@
 """Learning vector quantisation: a classifier made of labelled prototypes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from .._core.params import (
     DICT,
     FRACTION,
     NON_NEGATIVE,
+    NONE,
     Rule,
     one_of,
     sequence_of,
@@ -30,12 +31,16 @@ from .._core.records import (
     saved,
 )
 from .._core.seeding import draw_seed, generator
+from .._core.training import diverged
 from .._core.types import Array, Callback, Data, Seed
 from .._kernels import tables
 from .._kernels.lvq import LVQLearner
-from . import starts
+from .._kernels.rows import Rows
+from . import lvq_start, starts
 from .course import ONLINE_RULES, Course, rate_schedule
 from .layer import PrototypeEstimator, Prototypes, Weights, given_weights, require_room
+from .lvq_checks import Referee, box_around, have_run_away
+from .metric import SCALING, Scaling, new_scaling, resumed_scaling, scaled_metric, scales
 
 # Each rule's starting rate, and the rows that it needs per prototype.
 RULES = {
@@ -46,7 +51,13 @@ RULES = {
     "glvq": (0.1, 200),
 }
 PLACING_STEPS = 30  # rows per prototype that carry it from a sample to a centroid
+SLOWING = 0.25  # of an automatic rate, after epochs that had to be undone
+GAUGED_ROWS = 64  # of each call, from which the rows' range is judged
 STREAM_PROTOTYPES = 10  # per class, since a stream's length is unknown
+REMEDY = (
+    "Where most rows are misclassified, prototypes are repelled without end. Use "
+    "rule='lvq3', or a lower learning_rate."
+)
 
 
 @saved(
@@ -56,7 +67,10 @@ STREAM_PROTOTYPES = 10  # per class, since a stream's length is unknown
         "bounds": array("p", 1),
         "rates": DOUBLES,
         "course": record(Course),
+        "scaling": SCALING,
+        "box": NONE | array("d", 2),
     },
+    added={"scaling": None, "box": None},
 )
 @dataclass(frozen=True)
 class LabelledCodebook:
@@ -66,6 +80,8 @@ class LabelledCodebook:
     bounds: Array
     rates: Array  # olvq1's, per prototype
     course: Course
+    scaling: Scaling
+    box: Array | None  # the range of some of the rows so far, which tells when training diverges
 
     @property
     def codes(self) -> Array:
@@ -83,6 +99,8 @@ class LabelledCodebook:
             self.bounds[0] == 0
             and same(self.bounds[-1], len(self.rates), len(self.prototypes))
             and np.diff(self.bounds).min() >= 0
+            and scales(self.scaling, self.n_features)
+            and (self.box is None or self.box.shape == (2, self.n_features))
         )
 
 
@@ -94,9 +112,13 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
     rule : {"lvq3", "lvq1", "olvq1", "lvq2.1", "glvq"}, default="lvq3"
     prototypes_per_class : "auto", int, sequence or dict, default="auto"
         A count for all classes, or for each. "auto" is the square root of a class's rows, or 10 in
-        a stream. A class never gets more prototypes than it has different rows.
+        a stream. A class gets no more prototypes than there are points where it is the commonest.
     init : {"centroids", "sample"} or (prototypes, labels), default="centroids"
-        Rows of each class, moved by competitive learning within it; the rows as they are; or these.
+        Rows of each class by k-means++, moved by competitive learning within it; those rows as they
+        are; or these.
+    standardize : bool, default=True
+        Measure distances as if the features had been scaled, as in `MLPClassifier`. Prototypes stay
+        in the units of X.
     window : float, default=0.2
         The width w of "lvq2.1" and "lvq3": a pair moves if d1 / d2 > (1 - w) / (1 + w).
     epsilon : float, default=0.2
@@ -105,6 +127,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         Of the logistic function through which "glvq" sees (d+ - d-) / (d+ + d-); 0 for none.
     learning_rate, rate_decay, max_iter, n_steps
         As in `SOM`. "auto" suits the rule, and is at least 5 epochs. "olvq1" takes only the start.
+        With an "auto" rate, `fit` undoes epochs that clearly add errors, and goes on more slowly.
     class_weight : dict or "balanced", optional
         Multiplies the rate for each class's rows, and the rows that "auto" prototypes count.
     shuffle, random_state, max_time, callback, verbose, n_threads
@@ -153,6 +176,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         prototypes_per_class: str | int | Sequence[int] | Mapping[Any, int] = "auto",
         *,
         init: Data = "centroids",
+        standardize: bool = True,
         window: float = 0.2,
         epsilon: float = 0.2,
         steepness: float = 4.0,
@@ -200,40 +224,29 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             raise ValueError(f"prototypes_per_class needs a positive count for each of {names}.")
         return np.full(len(names), STREAM_PROTOTYPES if isinstance(wanted, str) else wanted)
 
-    def _sampled(self, data: Blocks, counts: Array, rng: Any) -> tuple[Array, Array]:
-        """Up to `counts` different rows of each class, and their classes."""
-        assert data.labels is not None
-        pool = data.weighty()
-        pool = np.arange(len(data)) if pool is None else pool
-        codes = data.labels[pool]
-        by_class = pool[np.argsort(codes, kind="stable")]
-        ends = np.cumsum(np.bincount(codes, minlength=len(counts)))
-        found = []
-        for members, count in zip(np.split(by_class, ends[:-1]), counts, strict=True):
-            picks = rng.choice(members, min(len(members), 4 * count + 20), replace=False)
-            rows = data.take(picks)
-            if len(rows):
-                rows = starts.distinct_rows(rows, np.ones(len(rows)), count, rng, repeat=False)
-            found.append(rows)
-        return np.vstack(found), np.repeat(np.arange(len(counts)), [len(rows) for rows in found])
-
-    def _grouped(
-        self, weights: Array, codes: Array, rates: Array, course: Course
-    ) -> LabelledCodebook:
+    def _grouped(self, model: LabelledCodebook, codes: Array) -> LabelledCodebook:
+        """With its prototypes, whose classes these are, sorted by class."""
         order = np.argsort(codes, kind="stable")
-        bounds = np.searchsorted(codes[order], np.arange(len(self.classes_) + 1))
-        return LabelledCodebook(Prototypes(weights[order]), bounds, rates[order], course)
+        return replace(
+            model,
+            prototypes=model.prototypes.moved(model.prototypes.weights[order]),
+            bounds=np.searchsorted(codes[order], np.arange(len(self.classes_) + 1)),
+            rates=model.rates[order],
+        )
 
-    def _new_model(self, data: Blocks, n_rows: int, rate: float, partial: bool) -> LabelledCodebook:
-        rng, n_features = generator(self.random_state), data.X.shape[1]
-        seed = draw_seed(rng)
+    def _new_model(
+        self, data: Blocks, scaling: Scaling, rate: float, partial: bool
+    ) -> LabelledCodebook:
+        seed, n_rows = draw_seed(generator(self.random_state)), data.n_weighty()
+        factors, n_features = scaled_metric(scaling)[0], data.X.shape[1]
         if isinstance(self.init, str):
             assert data.labels is not None
             sizes = np.bincount(data.labels, data.weights, len(self.classes_))
             sizes = sizes * (n_rows / sizes.sum())
             counts = self._wanted(None if partial else sizes)
             require_room(min(int(counts.sum()), n_rows), n_features, "Use fewer prototypes.")
-            weights, codes = self._sampled(data, counts, np.random.default_rng(seed))
+            rng = np.random.default_rng(seed)
+            weights, codes = lvq_start.first_prototypes(data, counts, factors, rng)
             n_units = int(counts.sum()) if partial else len(codes)
         else:
             n_units = len(self.init[0])
@@ -244,29 +257,55 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
                 raise ValueError(f"init has no prototype for the classes {lacking}.")
         wanted = max(RULES[self.rule][1] * n_units, 5 * n_rows)
         course = Course.planned(self, seed, n_rows, 5 * wanted if partial else wanted, partial)
-        return self._grouped(weights, codes, np.full(len(codes), rate), course)
+        prototypes = Prototypes(weights, "euclidean", factors, data.fence)
+        rates = np.full(len(codes), rate)
+        return self._grouped(
+            LabelledCodebook(prototypes, codes, rates, course, scaling, None), codes
+        )
 
-    def _resumed_model(self, data: Blocks, rate: float) -> LabelledCodebook:
-        model: LabelledCodebook = self._model
-        course, bounds = model.course.copy(), model.bounds
-        model = LabelledCodebook(model.prototypes, bounds, model.rates.copy(), course)
+    def _resumed_model(self, data: Blocks, scaling: Scaling, rate: float) -> LabelledCodebook:
+        old: LabelledCodebook = self._model
+        prototypes, course, bounds = old.prototypes, old.course.copy(), old.bounds
+        if scaling is not old.scaling:
+            prototypes = Prototypes(prototypes.weights, "euclidean", *scaled_metric(scaling))
+        model = LabelledCodebook(prototypes, bounds, old.rates.copy(), course, scaling, old.box)
         if not isinstance(self.init, str):
             return model
         present = bounds[1:] - bounds[:-1]
         short = np.maximum(self._wanted(None) - present, 0)
         if course.steps >= course.n_steps:  # only a new class gets any after the end
             short *= present == 0
-        if not np.count_nonzero(short):
+        if not np.count_nonzero(short[data.labels]):
             return model
-        rng = np.random.default_rng([model.course.seed, model.course.epochs])
-        weights, codes = self._sampled(data, short, rng)
-        old = model.prototypes.weights
-        return self._grouped(
-            model.prototypes.moved(np.vstack([old, weights])).weights,
-            np.r_[model.codes, codes],
-            np.r_[model.rates, np.full(len(codes), rate)],
-            model.course,
-        )
+        rng = np.random.default_rng([course.seed, course.epochs])
+        weights, codes = lvq_start.further_prototypes(data, prototypes, bounds, short, rng)
+        prototypes = prototypes.moved(np.vstack([prototypes.weights, weights]))
+        rates = np.r_[model.rates, np.full(len(codes), rate)]
+        model = replace(model, prototypes=prototypes, rates=rates)
+        return self._grouped(model, np.r_[old.codes, codes])
+
+    def _learner(
+        self, model: LabelledCodebook, rows: Rows, sample: Array, rule: str, rate: Any, n_steps: int
+    ) -> LVQLearner:
+        constants = model.bounds, model.rates, self.window, self.epsilon, self.steepness
+        codebook, mean_weight = model.prototypes.trainable(sample), model.course.mean_weight
+        return LVQLearner(codebook, rows, rate, n_steps, mean_weight, rule, *constants)
+
+    def _placed(self, model: LabelledCodebook, data: Blocks, sample: Array) -> LabelledCodebook:
+        """With each prototype at a centroid of its class's rows."""
+        rows, steps = data.rows(data.weighty()), PLACING_STEPS * len(model.prototypes)
+        placer = self._learner(model, rows, sample, "own_class", (0.3, 0.02, "linear"), steps)
+        for step in range(0, steps, len(rows)):
+            rows.shuffle(model.course.seed + 1, step)
+            placer.run(0, min(len(rows), steps - step), step)
+        prototypes = model.prototypes.moved(placer.codebook.learnt_weights())
+        centroids = lvq_start.class_centroids(data, prototypes, model.codes, self.n_threads)
+        prototypes, codes = prototypes.moved(centroids), model.codes
+        if isinstance(self.prototypes_per_class, str):
+            seed = model.course.seed
+            kept, codes = lvq_start.pruned(data, prototypes, codes, seed, self.n_threads)
+            prototypes = prototypes.moved(kept)
+        return self._grouped(replace(model, prototypes=prototypes), codes)
 
     def _fit(self, X: Data, y: Data, weights: Data, stream: Array | None) -> None:
         partial = stream is not None
@@ -274,34 +313,45 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         X = check_rows(self, X, reset=not resumed, accept_sparse=True)
         codes, weights = targets.classify(self, y, weights, X.shape[0], stream, resumed)
         data, rate = Blocks(X, codes, None, weights), rate_schedule(self, RULES[self.rule][0])
-        rows = data.rows(data.weighty())
         if resumed:
-            model = self._resumed_model(data, rate[0])
+            scaling = resumed_scaling(self._model.scaling, data, self.standardize)
         else:
-            model = self._new_model(data, len(rows), rate[0], partial)
-        prototypes, course = model.prototypes, model.course
+            scaling = new_scaling(data, self.standardize, partial)
+        data.fence = scaled_metric(scaling)[1]
+        if resumed:
+            model = self._resumed_model(data, scaling, rate[0])
+        else:
+            model = self._new_model(data, scaling, rate[0], partial)
+        rows, course = data.rows(data.weighty()), model.course
         course.weigh(rows)
-        codebook = prototypes.trainable(data.take(np.arange(min(len(data), 64))))
-        constants = model.bounds, model.rates, self.window, self.epsilon, self.steepness
-
+        sample = starts.spaced_rows(data, GAUGED_ROWS)
+        box = box_around(model.prototypes.weights if model.box is None else model.box, sample)
         if not partial and isinstance(self.init, str) and self.init == "centroids":
-            steps, falling = PLACING_STEPS * len(prototypes), (0.3, 0.02, "linear")
-            placer = LVQLearner(
-                codebook, rows, falling, steps, course.mean_weight, "own_class", *constants
-            )
-            for step in range(0, steps, len(rows)):
-                rows.shuffle(course.seed + 1, step)
-                placer.run(0, min(len(rows), steps - step), step)
-            rows = data.rows(data.weighty())
+            model = self._placed(model, data, sample)
+        learner = self._learner(model, rows, sample, self.rule, rate, course.n_steps)
+        referee = None
+        if not partial and isinstance(self.learning_rate, str):
+            referee = Referee(data, model.prototypes, model.codes, course.seed, self.n_threads)
+
+        def review() -> LVQLearner:
+            nonlocal learner, rate
+            if referee and not referee.accepts(learner.codebook.learnt_weights()):
+                rate = SLOWING * rate[0], SLOWING * rate[1], rate[2]
+                model.rates.clip(None, rate[0], out=model.rates)
+                best = replace(model, prototypes=referee.best)
+                learner = self._learner(best, rows, sample, self.rule, rate, course.n_steps)
+            return learner
 
         def publish() -> None:
-            moved = prototypes.moved(codebook.learnt_weights())
-            self._model = LabelledCodebook(moved, model.bounds, model.rates, course)
+            learnt = learner.codebook.learnt_weights()
+            if have_run_away(learnt, model.prototypes.feature_weights, box):
+                if referee is None:
+                    raise diverged(REMEDY)
+                learnt = referee.best.weights  # the epochs since then are yet to be undone
+            moved = model.prototypes.moved(learnt)
+            self._model = LabelledCodebook(moved, model.bounds, model.rates, course, scaling, box)
 
-        learner = LVQLearner(
-            codebook, rows, rate, course.n_steps, course.mean_weight, self.rule, *constants
-        )
-        course.run(self, learner, rows, partial, publish)
+        course.run(self, learner, rows, partial, publish, review=review if referee else None)
 
     @property
     def prototype_labels_(self) -> Array:

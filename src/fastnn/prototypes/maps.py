@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,7 +32,7 @@ from .._kernels.online import scheduled
 from .._kernels.rows import Rows
 from .._kernels.team import Team
 from . import batch, starts
-from .course import DECAY, ONLINE_RULES, Course, rate_schedule, span_of
+from .course import DECAY, ONLINE_RULES, Course, rate_schedule, span_of, time_spent
 from .grid import Grid
 from .layer import (
     PrototypeEstimator,
@@ -41,12 +41,22 @@ from .layer import (
     given_weights,
     require_room,
 )
+from .metric import (
+    SCALING,
+    Scaling,
+    new_scaling,
+    resumed_scaling,
+    scaled_metric,
+    scales,
+    without_fill_values,
+)
 
 STEPS_PER_UNIT = 500  # Kohonen's rule of thumb
 STREAM_HASTE = 200.0  # a stream of unknown length is 90% through its schedules at 20 rows a unit
+ORDERING_EPOCHS = 60  # on a sample, which untwist a disordered start however few the real ones are
 MAX_FOLDS = 0.04  # the topographic error at which an automatic radius stops falling
 
-PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
+_PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         Units along each axis of the grid. "auto" is a sheet of about 5 sqrt(n_samples) units, at
         most 2,500, whose sides follow the data's two main spreads. A stream gets 10 by 10.
     topology : {"hexagonal", "rectangular"}, default="hexagonal"
@@ -60,6 +70,9 @@ PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         A sheet on the principal axes; rows of X; uniform within each feature's range; or these.
     metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
         It chooses the winner. Units move towards the rows themselves under each.
+    standardize : bool, default=$standardize
+        Measure distances as if the features had been scaled, as in `MLPClassifier`. Weights stay in
+        the units of X. The cosine still takes its angles about zero.
     feature_weights : array-like of shape (n_features,), optional
         Multiplies each feature's term of the distance. A feature of weight 0 is still learnt.
     radius : "auto", float or (start, end), default="auto"
@@ -67,7 +80,7 @@ PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         falls from a quarter of the longest side to 0.5 (for a bubble, from half of it to 1). The
         batch Gaussian goes from 0.7 towards 0.35 while the topographic error is at most 0.04.
         It starts at the whole side (a bubble, at 0.7 of the diagonal) in a stream with no
-        `n_steps`, and for the batch rule after a "sample" or "random" start.
+        `n_steps`. From there, too, the batch rule first orders a "sample" or "random" start.
     learning_rate : "auto", float or (start, end), default="auto"
         Of the online rule. A float is the start, and it ends at a hundredth of that; "auto" is 0.5.
     radius_decay, rate_decay : {"linear", "exponential", "inverse"}
@@ -82,22 +95,32 @@ PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
         As in `MLPClassifier`."""
 
 
-MAP_FIELDS = {"prototypes": record(Prototypes), "grid": record(Grid), "course": record(Course)}
+def parameters(standardize: bool) -> str:
+    return _PARAMETERS.replace("$standardize", str(standardize))
 
 
-@saved("map", MAP_FIELDS)
+MAP_FIELDS = {
+    "prototypes": record(Prototypes),
+    "grid": record(Grid),
+    "course": record(Course),
+    "scaling": SCALING,
+}
+
+
+@saved("map", MAP_FIELDS, added={"scaling": None})
 @dataclass(frozen=True)
 class Map:
     prototypes: Prototypes
     grid: Grid
     course: Course
+    scaling: Scaling
 
     @property
     def n_features(self) -> int:
         return self.prototypes.n_features
 
     def is_consistent(self) -> bool:
-        return len(self.prototypes) == self.grid.n_units
+        return len(self.prototypes) == self.grid.n_units and scales(self.scaling, self.n_features)
 
 
 def has_gaps(rows: Rows, team: Team) -> int:
@@ -126,15 +149,29 @@ class KohonenLayer(PrototypeEstimator):
         lengths = tuple(int(n) for n in np.atleast_1d(shape))
         return Grid(lengths, self.topology == "hexagonal", bool(self.toroidal))
 
-    def _new_model(self, data: Blocks, partial: bool) -> tuple[Map, Array]:
+    def _metric(self, scaling: Scaling, n_features: int) -> tuple[Array | None, Array | None]:
+        given = check_feature_weights(self.feature_weights, n_features)
+        return scaled_metric(scaling, given, self.metric)
+
+    def _least_units(self) -> int:
+        """Of an automatic shape."""
+        return 1
+
+    def _new_model(
+        self, data: Blocks, scaling: Scaling, fence: Array | None, partial: bool
+    ) -> tuple[Map, Array]:
         """The map before training, and a sample of the rows."""
         rng, n_features = generator(self.random_state), data.X.shape[1]
         seed, given = draw_seed(rng), not isinstance(self.init, str)
-        factors = check_feature_weights(self.feature_weights, n_features)
+        factors = self._metric(scaling, n_features)[0]
         grid = None if isinstance(self.shape, str) else self._grid(self.shape)
         if grid is None and (given or partial):
             grid = self._grid(np.shape(self.init)[:-1] if given else (10, 10))
-        require_room(grid.n_units if grid else 2500, n_features, "Use a smaller shape.")
+        require_room(
+            grid.n_units if grid else max(2500, self._least_units()),
+            n_features,
+            "Use a smaller shape.",
+        )
         at_least = grid.n_units if grid and not given and self.init == "sample" else 0
         sample, weights = starts.draw_sample(data, seed, at_least)
         n_rows = data.n_weighty()
@@ -143,8 +180,13 @@ class KohonenLayer(PrototypeEstimator):
             rows = starts.filled(sample, data)
             if grid is None or self.init == "pca":
                 count = len(grid.shape) if grid else 2
-                mean, axes, spreads = starts.principal_axes(rows, weights, count, factors)
-                grid = grid or self._grid(starts.automatic_shape(n_rows, spreads, self.toroidal))
+                seen = factors
+                if factors is not None and self.metric == "manhattan":  # its terms are not squares
+                    seen = np.square(factors / factors.max())
+                mean, axes, spreads = starts.principal_axes(rows, weights, count, seen)
+                grid = grid or self._grid(
+                    starts.automatic_shape(n_rows, self._least_units(), spreads, self.toroidal)
+                )
         assert grid is not None
         if given:
             first = self.init
@@ -156,12 +198,12 @@ class KohonenLayer(PrototypeEstimator):
             first = rng.uniform(rows.min(axis=0), rows.max(axis=0), (grid.n_units, n_features))
         first = given_weights(first, "init", (*grid.shape, n_features), data.X.dtype)
         course = Course.planned(self, seed, n_rows, STEPS_PER_UNIT * grid.n_units, partial)
-        return Map(Prototypes(first, self.metric, factors), grid, course), sample
+        return Map(Prototypes(first, self.metric, factors, fence), grid, course, scaling), sample
 
-    def _resumed_model(self, data: Blocks, model: Map) -> tuple[Map, Array]:
+    def _resumed_model(self, data: Blocks, model: Map, scaling: Scaling) -> tuple[Map, Array]:
         grid, known = model.grid, model.prototypes.feature_weights
         shape = grid.shape if isinstance(self.shape, str) else self.shape
-        factors = check_feature_weights(self.feature_weights, data.X.shape[1])
+        factors = self._metric(model.scaling, model.n_features)[0]
         if (
             ((shape,) if np.isscalar(shape) else tuple(shape)) != grid.shape
             or (self.topology == "hexagonal", self.toroidal) != (grid.hexagonal, grid.toroidal)
@@ -170,7 +212,11 @@ class KohonenLayer(PrototypeEstimator):
         ):
             raise ValueError("The grid or the metric has changed since the map was made. Call fit.")
         sample = starts.draw_sample(data, model.course.seed)[0]
-        return Map(model.prototypes, model.grid, model.course.copy()), sample
+        prototypes = model.prototypes
+        if scaling is not model.scaling:
+            metric = self._metric(scaling, model.n_features)
+            prototypes = Prototypes(prototypes.weights, self.metric, *metric)
+        return Map(prototypes, model.grid, model.course.copy(), scaling), sample
 
     def _radius_schedule(self, grid: Grid, wide: bool) -> tuple[float, float, str]:
         """A `wide` start undoes twists that the batch rule or a hasty stream would keep."""
@@ -197,46 +243,82 @@ class KohonenLayer(PrototypeEstimator):
     ) -> None:
         """`show` publishes a map. `teach` gets the winners of each run of rows that is learnt."""
         missing = data.total(has_gaps) > 0
-        model, sample = (
-            self._resumed_model(data, self._model) if resumed else self._new_model(data, partial)
+        if resumed:
+            scaling = resumed_scaling(self._model.scaling, data, self.standardize)
+        else:
+            scaling = new_scaling(data, self.standardize, partial)
+        fence = scaled_metric(scaling)[1] if scaling else data.fence
+        data = (
+            replace(data, fence=fence)
+            if scaling or fence is not None
+            else without_fill_values(data)
         )
+        if resumed:
+            model, sample = self._resumed_model(data, self._model, scaling)
+        else:
+            model, sample = self._new_model(data, scaling, fence, partial)
         if partial or teach or self.algorithm == "online":
             self._train_online(data, missing, model, sample, show, partial, teach)
         else:
             self._train_batch(data, missing, model, sample, show)
 
+    def _batch_step(
+        self,
+        model: Map,
+        prototypes: Prototypes,
+        sums: Array,
+        radius: float,
+        sample: Array,
+        team: Team,
+    ) -> Prototypes:
+        """From `winner_sums`. `model` is the map at its start."""
+        sums = batch.spread_sums(sums, sample.shape[1], model.grid, self.neighborhood, radius, team)
+        weights = batch.centroids(prototypes, sums)
+        if self.neighborhood == "mexican_hat":
+            known = np.vstack([sample, model.prototypes.weights])
+            weights = weights.clip(np.nanmin(known, axis=0), np.nanmax(known, axis=0))
+        return prototypes.moved(weights)
+
     def _train_batch(
         self, data: Blocks, missing: bool, model: Map, sample: Array, show: Callable[[Map], None]
     ) -> None:
         prototypes, grid, course = model.prototypes, model.grid, model.course
-        disordered = isinstance(self.init, str) and self.init != "pca"
-        radius, epochs = self._radius_schedule(grid, disordered), self.max_iter
+        radius, epochs = self._radius_schedule(grid, False), self.max_iter
         if isinstance(epochs, str):
             epochs = min(max(2000 * grid.n_units // len(data), 15), 120)
+        automatic = isinstance(self.radius, str)
+        disordered = automatic and isinstance(self.init, str) and self.init != "pca"
+        ordering = self._radius_schedule(grid, True)[0], radius[0], "exponential"
         # A narrow neighbourhood fits the rows better but folds the map; how much depends on them.
-        guarded = self._keeps_order and isinstance(self.radius, str)
-        if guarded := guarded and self.neighborhood == "gaussian":
+        if guarded := automatic and self._keeps_order and self.neighborhood == "gaussian":
             radius = radius[0], min(radius[1], 0.35), radius[2]
         now = np.inf
         course.steps = course.n_steps  # partial_fit goes on from the schedule's end
         with (
             team_for(self.n_threads, prototypes.work(len(data) * epochs)) as team,
-            Loop(self, lambda: show(Map(prototypes, grid, course)), epochs) as loop,
+            Loop(self, lambda: show(replace(model, prototypes=prototypes)), epochs) as loop,
         ):
+            for epoch in range(ORDERING_EPOCHS if disordered else 0):
+                if time_spent(loop) < 0.5:
+                    sums = batch.winner_sums(Rows(sample), team, prototypes, missing)
+                    wide = scheduled(ordering, epoch / ORDERING_EPOCHS)
+                    prototypes = self._batch_step(model, prototypes, sums, wide, sample, team)
+            spent = time_spent(loop)
             while loop.running:
                 sums = data.total(batch.winner_sums, prototypes, missing, team=team)
-                planned = scheduled(radius, loop.n_iter / (epochs - 1) if epochs > 1 else 1)
+                progress = loop.n_iter / (epochs - 1) if epochs > 1 else 1
+                before, spent = spent, time_spent(loop)
+                clock = 2 * spent - before  # when the next epoch would end
+                # The first epoch keeps its wide radius, unless there is no time for a second.
+                planned = scheduled(
+                    radius, max(progress, clock if loop.n_iter or clock >= 1 else 0)
+                )
                 if not (guarded and now < 0.7):
                     now = planned
                 elif batch.folds(prototypes, grid, sample, team) <= MAX_FOLDS:
                     now = max(planned, 0.93 * now)
-                sums = batch.spread_sums(sums, sample.shape[1], grid, self.neighborhood, now, team)
-                weights = batch.centroids(prototypes, sums)
-                if self.neighborhood == "mexican_hat":
-                    known = np.vstack([sample, model.prototypes.weights])
-                    weights = weights.clip(np.nanmin(known, axis=0), np.nanmax(known, axis=0))
-                prototypes = prototypes.moved(weights)
-                loop.end_epoch()
+                prototypes = self._batch_step(model, prototypes, sums, now, sample, team)
+                loop.end_epoch(reason="max_time" if progress < 1 <= clock else None)
 
     def _train_online(
         self,
@@ -278,7 +360,7 @@ class KohonenLayer(PrototypeEstimator):
                 rows,
                 partial,
                 lambda: show(
-                    Map(prototypes.moved(learner.codebook.learnt_weights()), grid, course)
+                    replace(model, prototypes=prototypes.moved(learner.codebook.learnt_weights()))
                 ),
                 (lambda *run: teach(model, rows, learner.winners, *run)) if teach else None,
             )

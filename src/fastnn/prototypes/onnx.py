@@ -40,9 +40,9 @@ def _look_up(g: Graph, table: Array, winners: str) -> str:
 
 
 def _counter_classifier(g: Graph, model: Any) -> list[Output]:
-    winners, table = _winners(g, model), model._model.outputs
+    winners, table = _winners(g, model), model._model.probabilities
     codes = g.Gather(np.append(table.argmax(axis=1), 0).astype(np.int64), winners)
-    shares = _look_up(g, table / table.sum(axis=1, keepdims=True), winners)
+    shares = _look_up(g, table, winners)
     label = label_output(g, checked_classes(model, table.shape[1]), codes)
     return [label, probability_output(g, shares, table.dtype, table.shape[1])]
 

@@ -15,7 +15,7 @@ from .._kernels import search, tables
 from .._kernels.kohonen import outstar
 from .._kernels.rows import Rows
 from .layer import Quantizer, mean_of_matched
-from .maps import PARAMETERS, KohonenLayer, Map
+from .maps import KohonenLayer, Map, parameters
 
 MAX_FREE_UNITS = 4000  # Ward's method on more would need a large table, so it follows the grid
 
@@ -26,7 +26,7 @@ def unit_averages(model: Map, totals: Array) -> Array:
     return np.asarray(totals[:, :-1] / totals[:, -1:])
 
 
-@fill_in(parameters=PARAMETERS)
+@fill_in(parameters=parameters(standardize=False))
 class SOM(Quantizer, KohonenLayer):
     """A self-organising map. NaN counts as a missing value, in training and in look-up.
 
@@ -68,6 +68,7 @@ class SOM(Quantizer, KohonenLayer):
         init: Data = "pca",
         *,
         metric: str = "euclidean",
+        standardize: bool = False,
         feature_weights: Data = None,
         radius: str | float | Sequence[float] = "auto",
         radius_decay: str = "exponential",

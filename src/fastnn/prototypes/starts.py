@@ -20,9 +20,13 @@ SAMPLE_VALUES = 2**19
 SEEDING_WORK = 2e9  # multiply-adds, about 0.1 s, beyond which k-means++ tries fewer rows per unit
 
 
-def sample_rows(data: Blocks, seed: int, at_least: int = 0) -> Array:
+def sample_size(n_features: int) -> int:
+    return max(128, min(SAMPLE_ROWS, SAMPLE_VALUES // n_features))
+
+
+def sample_rows(data: Blocks, seed: Any, at_least: int = 0, usual: int | None = None) -> Array:
     """The numbers of rows that stand for the data: all of it, if it is small."""
-    size = max(at_least, 128, min(SAMPLE_ROWS, SAMPLE_VALUES // data.X.shape[1]))
+    size = max(at_least, usual or sample_size(data.X.shape[1]))
     pool = data.weighty()
     n_rows = len(data) if pool is None else len(pool)
     if n_rows > size:
@@ -32,10 +36,30 @@ def sample_rows(data: Blocks, seed: int, at_least: int = 0) -> Array:
     return picks if pool is None else pool[picks]
 
 
-def draw_sample(data: Blocks, seed: int, at_least: int = 0) -> tuple[Array, Array]:
+def spaced_rows(data: Blocks, most: int) -> Array:
+    """A few rows from all over the data, for a rough figure that needs no seed."""
+    pool = data.weighty()
+    n_rows = len(data) if pool is None else len(pool)
+    picks = np.arange(0, n_rows, -(-n_rows // most))
+    return data.take(picks if pool is None else pool[picks])
+
+
+def draw_sample(
+    data: Blocks, seed: Any, at_least: int = 0, usual: int | None = None
+) -> tuple[Array, Array]:
     """The `sample_rows` themselves, and their weights."""
-    picks = sample_rows(data, seed, at_least)
+    picks = sample_rows(data, seed, at_least, usual)
     return data.take(picks), np.ones(len(picks)) if data.weights is None else data.weights[picks]
+
+
+def priority_sample(priorities: Array, size: int, rng: Any) -> tuple[Array, Array]:
+    """Up to `size` indices, which favour high priorities, and the priority that each stands for."""
+    if len(priorities) <= size:
+        return np.arange(len(priorities)), priorities
+    keys = priorities / (1 - rng.random(len(priorities)))
+    top = np.argpartition(keys, -size - 1)[-size - 1 :]
+    picks = np.sort(top[1:])
+    return picks, np.maximum(priorities[picks], keys[top[0]])
 
 
 def _present(rows: Rows, team: Team, column: int) -> Array:
@@ -116,14 +140,15 @@ def principal_axes(
                 seen, count, n_oversamples=6, n_iter=2, random_state=0
             )
         axes = scores.T @ offsets
-    axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+    sizes = np.abs(axes if feature_weights is None else axes * np.sqrt(feature_weights))
+    axes *= np.sign(axes[np.arange(len(axes)), sizes.argmax(axis=1)])[:, None]
     lacking = count - len(axes)
     return mean + sample[0], np.pad(axes, [(0, lacking), (0, 0)]), np.pad(spreads, (0, lacking))
 
 
-def automatic_shape(n_rows: int, spreads: Array, even_rows: bool) -> tuple[int, int]:
+def automatic_shape(n_rows: int, least: int, spreads: Array, even_rows: bool) -> tuple[int, int]:
     """Vesanto's 5 sqrt(n) units, at most 2,500, with sides in the ratio of the two main spreads."""
-    n_units = min(5 * math.sqrt(n_rows), 2500, n_rows)
+    n_units = min(max(min(5 * math.sqrt(n_rows), 2500), least), n_rows)
     ratio = min(spreads[0] / spreads[1], 3) if spreads[1] > 0 else 3
     rows = max(1, round(math.sqrt(n_units / ratio)))
     rows += rows % 2 if even_rows and rows > 1 else 0

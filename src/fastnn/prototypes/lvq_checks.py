@@ -1,0 +1,65 @@
+"""Watching LVQ between epochs. Its rules repel, and where most rows are wrong that has no end."""
+
+import numpy as np
+
+from .._core.blocks import Blocks
+from .._core.threads import team_for
+from .._core.types import Array
+from .._kernels.rows import all_finite
+from . import starts
+from .layer import Prototypes, winners_of
+
+JUDGED_ROWS = 1024  # at least; narrow rows get a larger sample
+STANDARD_ERRORS = 2  # by which the errors must rise before that is taken for more than chance
+RUNAWAY = 3  # diagonals of the rows' box, from its centre
+
+
+class Referee:
+    """Keeps the prototypes that have misclassified the least weight of a sample of the rows."""
+
+    def __init__(
+        self, data: Blocks, first: Prototypes, codes: Array, seed: int, n_threads: int | None
+    ) -> None:
+        assert data.labels is not None
+        picks = starts.sample_rows(data, seed, JUDGED_ROWS)
+        weights = np.ones(len(picks)) if data.weights is None else data.weights[picks]
+        self.rows, self.labels = data.rows(picks), data.labels[picks]
+        self.shares, self.codes, self.n_threads = weights / weights.sum(), codes, n_threads
+        self.best, self.least_wrong = first, self._wrong(first)
+
+    def _wrong(self, prototypes: Prototypes) -> Array:
+        """Each row's share of the weight if it is misclassified, and else zero."""
+        with team_for(self.n_threads, prototypes.work(len(self.rows))) as team:
+            winners = winners_of(self.rows, team, prototypes)
+        return np.asarray(self.shares * (self.codes[winners] != self.labels))
+
+    def accepts(self, weights: Array) -> bool:
+        """Whether these weights are not clearly worse than the best."""
+        if not all_finite(weights):
+            return False
+        prototypes = self.best.moved(weights)
+        wrong = self._wrong(prototypes)
+        changes = wrong - self.least_wrong
+        if (rise := changes.sum()) <= 0:
+            self.best, self.least_wrong = prototypes, wrong
+        return bool(rise <= STANDARD_ERRORS * np.sqrt(np.square(changes).sum()))
+
+
+def box_around(points: Array, others: Array) -> Array:
+    """A row of each feature's least value, and one of its greatest."""
+    both = np.concatenate([points, others], dtype=np.float64)
+    return np.array([both.min(axis=0), both.max(axis=0)])
+
+
+def have_run_away(weights: Array, feature_weights: Array | None, box: Array) -> bool:
+    """A prototype is repelled only while it is among the nearest, so they all leave together."""
+    low, high = box
+    if not all_finite(weights):
+        return True
+    if ((low <= weights[0]) & (weights[0] <= high)).all():
+        return False
+    factors = 1 if feature_weights is None else np.sqrt(feature_weights)
+    with np.errstate(over="ignore", invalid="ignore"):
+        radius = np.hypot.reduce((high / 2 - low / 2) * factors)
+        offsets = (weights - (low / 2 + high / 2)) * (factors / (radius or np.inf))
+        return bool(np.einsum("ij,ij->i", offsets, offsets).min() > (2 * RUNAWAY) ** 2)

@@ -111,7 +111,7 @@ def flip_pairs(weights, biases, spins):
 
 def descend(weights, biases, spins, pairs=False):
     spins, zeros = spins.copy(), np.zeros(len(spins))
-    while sweep(weights, biases, spins, zeros) | (pairs and flip_pairs(weights, biases, spins)):
+    while sweep(weights, biases, spins, zeros) or (pairs and flip_pairs(weights, biases, spins)):
         pass
     return spins
 

@@ -30,7 +30,7 @@ cdef dict RULES = {"metropolis": FNN_METROPOLIS, "gibbs": FNN_GIBBS, "logistic":
 
 cdef enum:
     REFRESH = 128  # sweeps after which cached fields have drifted enough to be summed afresh
-    DESCENT = 8  # sweeps between looks for Ctrl-C
+    DESCENT = 16  # sweeps between looks for Ctrl-C
 
 
 cdef class Couplings:
@@ -230,22 +230,26 @@ cdef void flip_in_lane(
     spread(graph, lanes, unit, <char*> change)
 
 
-cdef size flip_pairs(
-    const Graph* graph, Lanes lanes, real* spins, const double* strongest
+cdef uint64_t flip_pairs(
+    const Graph* graph, Lanes lanes, real* spins, const double* strongest, uint64_t searched
 ) noexcept nogil:
-    """Flip each unit with the partner that lowers the energy most, if any does. Returns how many did.
+    """Flip each unit with the partner that lowers the energy most, if any does.
 
+    `searched` has a bit for each lane to look in, and the result one for each that changed.
     A pair gains only if its coupling outweighs one of its two barriers, so most units need no search.
     """
     cdef const real* fields = <const real*> lanes.fields
     cdef const real* weights = <const real*> graph.weights
     cdef const real* slack = <const real*> graph.slack
-    cdef size unit, lane, p, start, stop, other, partner, flips = 0, width = lanes.width
+    cdef size unit, lane, p, start, stop, other, partner, width = lanes.width
+    cdef uint64_t changed = 0
     cdef real spin, own, gain, best, least
     for unit in range(graph.n):
         start, stop = row_of(graph, unit)
         least = -strongest[unit]
         for lane in range(width):
+            if not searched >> lane & 1:
+                continue
             spin = spins[unit * width + lane]
             own = spin * fields[unit * width + lane]
             if own <= least or spin == 0:
@@ -260,8 +264,8 @@ cdef size flip_pairs(
             if partner >= 0:
                 flip_in_lane(graph, lanes, spins, unit, lane)
                 flip_in_lane(graph, lanes, spins, partner, lane)
-                flips += 1
-    return flips
+                changed |= <uint64_t> 1 << lane
+    return changed
 
 
 def random_states(size n_chains, size n, uint64_t seed, size first_chain=0):
@@ -426,23 +430,31 @@ cdef class Chains(BaseChains):
             keys[lane] = <uint32_t> sweep_key(self.seed, first + lane, number)
         sweep(self.graph, self.lanes_of(group), self.rule, temperature, keys)
 
-    cdef bint step_down(self, Lanes lanes) noexcept nogil:
-        """One sweep of single flips, and one of pairs, so that a chain's steps do not wait on others."""
-        cdef size flips = sweep(self.graph, lanes, self.rule, 0, NULL)
-        if self.strongest == NULL:
-            return flips > 0
-        if self.graph.ops.itemsize == 4:
-            return flips + flip_pairs(self.graph, lanes, <float*> lanes.spins, self.strongest) > 0
-        return flips + flip_pairs(self.graph, lanes, <double*> lanes.spins, self.strongest) > 0
-
     cdef void descend_group(self, size group) noexcept nogil:
-        cdef size i = 0
-        while i < DESCENT and self.step_down(self.lanes_of(group)):
-            i += 1
-        if i and not self.graph.exact:  # a minimum counts only on fields that are fresh
-            refresh_fields(self.graph, self.lanes_of(group))
-        if i == DESCENT or (i and not self.graph.exact):
-            self.moved = True
+        """Pairs wait until no single flip is left, so a chain's steps do not depend on its group."""
+        cdef const Graph* graph = self.graph
+        cdef Lanes lanes = self.lanes_of(group)
+        cdef uint64_t unsettled = 0 if self.strongest == NULL else ~(<uint64_t> 0)
+        cdef bint stale = False  # a minimum counts only on fields that are fresh
+        for _ in range(DESCENT):
+            if sweep(graph, lanes, self.rule, 0, NULL):
+                stale = not graph.exact
+            elif unsettled:
+                if graph.ops.itemsize == 4:
+                    unsettled = flip_pairs(graph, lanes, <float*> lanes.spins, self.strongest, unsettled)
+                else:
+                    unsettled = flip_pairs(
+                        graph, lanes, <double*> lanes.spins, self.strongest, unsettled
+                    )
+                stale |= unsettled != 0 and not graph.exact
+            elif stale:
+                refresh_fields(graph, lanes)
+                stale = False
+            else:
+                return
+        if stale:
+            refresh_fields(graph, lanes)
+        self.moved = True
 
     def descend(self, bint pairs=False):
         """Flip units until no flip lowers the energy: of one unit, or of coupled `pairs` too."""

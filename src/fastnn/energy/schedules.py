@@ -20,6 +20,9 @@ BARRIER_PER_HOT = 5.5  # a barrier is crossed freely at its height over this
 # logarithm of the sweeps. Below it, an excitation can still part into pieces that each cost less,
 # as two domain walls do along a chain, so the tail goes this many times colder.
 FROZEN_RATIO = 4
+# Where barriers are much alike, as under penalties, most of the ordering comes as the low ones
+# freeze. So a main range that falls by less than this factor goes on, by up to the second.
+NARROW_RANGE, MOST_EXTENSION = 5, 1.5
 TAIL_SHARE = 0.1  # the sweeps for a given fall in the tails, beside those in the main range
 # Hot sweeps flip much, and so cost most, and a barrier a little above the common ones melts when
 # its neighbours do. So the hot tail's share grows from nothing, to the full at this much hotter.
@@ -77,12 +80,15 @@ def automatic_schedule(landscape: Landscape, n_sweeps: float) -> Schedule:
     frozen = seldom + math.log(FROZEN_RATIO)
 
     first, last = heights[-1] - free, heights[0] - frozen
+    hot = high - free
+    cold = low - seldom
+    cold = np.clip(hot - math.log(NARROW_RANGE), cold - math.log(MOST_EXTENSION), cold)
     grid = np.linspace(last, first, 2 + int(STEPS_PER_E_FOLD * (first - last)))
-    levels = np.union1d(grid, [min(low - seldom, first), high - free])[::-1]
+    levels = np.union1d(grid, [min(cold, first), hot])[::-1]
     middles = (levels[1:] + levels[:-1]) / 2
     in_play = heights.searchsorted(middles + frozen) > heights.searchsorted(middles)
-    hotter = (middles - (high - free)) / math.log(OWN_SCALE)
-    colder = np.where(middles > low - seldom, 1, TAIL_SHARE)
+    hotter = (middles - hot) / math.log(OWN_SCALE)
+    colder = np.where(middles > cold, 1, TAIL_SHARE)
     shares = np.where(hotter > 0, TAIL_SHARE * np.minimum(hotter, 1), colder)
     sweeps = np.cumsum(-np.diff(levels) * in_play * shares)
     return Schedule(np.exp(levels), np.concatenate([[0], sweeps / sweeps[-1]]))

@@ -48,7 +48,7 @@ def test_the_pattern_is_copied(solver):
 
 
 def test_empty_regions_are_dropped():
-    model = ModularRegressor(8, random_state=0).fit(X[:3], [1, 2, 3])
+    model = ModularRegressor(8, overlap=0, random_state=0).fit(X[:3], [1, 2, 3])
     assert len(model.experts_) == 3
     assert_allclose(model.predict(X[:3]), [1, 2, 3], atol=0.05)
 

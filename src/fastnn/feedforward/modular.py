@@ -24,24 +24,27 @@ from .._core.records import (
     same,
     saved,
 )
-from .._core.scaling import Scaler
 from .._core.seeding import generator
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
+from ..prototypes import repeats, starts
 from ..prototypes.competitive import CompetitiveLearning
 from ..prototypes.layer import PrototypeEstimator, Prototypes, Weights
 from .mlp import MLPClassifier, MLPRegressor
 
 EXPERT = {"hidden_layer_sizes": 12, "activation": "tanh", "solver": "rprop"}
+# An expert learns at least so many rows per feature and bias, or else the second number.
+ROWS_PER_FEATURE, ENOUGH_ROWS = 10, 100
 
 PARAMETERS = """n_experts : int, default=4
         The most regions. One that gets no rows is dropped.
     expert : $kind, optional
         The pattern for the experts. By default each has 12 tanh units, and learns by Rprop with
-        an `alpha` of 0.4 per feature, up to 3.
+        an `alpha` of 0.4 per feature, up to 3, times the mean number of copies of a row.
     overlap : float, default=0.25
         An expert also learns the rows that are at most this share farther from it than from their
-        winner, so that it knows both sides of its border.
+        winner, so that it knows both sides of its border. Unless this is 0, a small region also
+        takes the nearest other rows, up to ten per feature and ten more, or 100.
     standardize : bool, default=True
         Share out the space on standardised features.
     max_iter : int, default=200
@@ -76,6 +79,20 @@ class Committee:
         return len(self.experts) == len(self.prototypes) and same(self.n_features, *widths)
 
 
+def _mean_copies(data: Blocks, y: Array) -> float:
+    """How often a row comes, on average. Copies must not weaken the experts' penalty."""
+    picks, n_rows = starts.sample_rows(data, 0), data.n_weighty()
+    return n_rows / repeats.count_rows(data.take(picks), y[picks], np.ones(len(picks)), n_rows)[0]
+
+
+def _region(distances: Array, reach: Array, least: int) -> Array:
+    """Whether each row is within its reach of the unit. The nearest others make up the `least`."""
+    inside = distances <= reach
+    if (lacking := min(least, len(inside)) - np.count_nonzero(inside)) > 0:
+        inside |= distances <= np.partition(distances[~inside], lacking - 1)[lacking - 1]
+    return inside
+
+
 class Modular(PrototypeEstimator):
     _model_type = Committee
     _kind: ClassVar[Any]
@@ -107,53 +124,63 @@ class Modular(PrototypeEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Find the regions, then train their experts. Parameters are as in `MLPRegressor.fit`."""
-        with self._fitting():
+        experts: list[Any] = []
+
+        def publish() -> None:
+            if not (experts and all(expert.__sklearn_is_fitted__() for expert in experts)):
+                raise KeyboardInterrupt  # before there was anything to keep
+            self._model = Committee(prototypes, experts)
+
+        with self._fitting(), Loop(self, publish) as loop:
             X = check_rows(self, X, reset=True, accept_sparse=True)
             y, weights = self._targets(y, sample_weight, X.shape[0])
             if weights is not None:  # their unit must not change the strength of the penalty
                 weights = weights / weights[weights > 0].mean()
-            rng = generator(self.random_state)
-            prototypes, regions = self._regions(X, weights, rng)
+            rng, copies = generator(self.random_state), _mean_copies(Blocks(X, weights=weights), y)
+            prototypes, regions = self._regions(X, weights, copies, rng)
             # A region has few rows, and each feature gives its expert more ways to fit their noise.
-            pattern = clone(self.expert or self._kind(**EXPERT, alpha=min(0.4 * X.shape[1], 3.0)))
+            alpha = min(0.4 * X.shape[1], 3.0) * copies
+            pattern = clone(self.expert or self._kind(**EXPERT, alpha=alpha))
             pattern.set_params(warm_start=True, n_threads=self.n_threads)
-            experts = [clone(pattern).set_params(random_state=rng.randint(2**31)) for _ in regions]
-
-            def publish() -> None:
-                if not all(expert.__sklearn_is_fitted__() for expert in experts):
-                    raise KeyboardInterrupt  # before there was anything to keep
-                self._model = Committee(prototypes, experts)
-
-            # Experts take their epochs in turn only if someone is watching them.
-            run = 1 if self.callback or self.verbose else self.max_iter
-            with Loop(self, publish) as loop:
-                learning = list(zip(experts, regions, strict=True))
-                while loop.running:
-                    for turn, (expert, rows) in enumerate(learning):
-                        share = loop.time_left and loop.time_left / (len(learning) - turn)
-                        with expert.set_params(max_iter=run, max_time=share)._fitting():
-                            expert._fit(
-                                (X[rows], y[rows], None if weights is None else weights[rows])
-                            )
-                    loop.n_iter += max(1, *(expert.n_iter_ for expert, _ in learning)) - 1
-                    reasons = {expert.stop_reason_ for expert, _ in learning}
-                    learning = [pair for pair in learning if pair[0].stop_reason_ == "max_iter"]
-                    own = None if learning else "converged"
-                    loop.end_epoch(reason="max_time" if "max_time" in reasons else own)
+            experts += [clone(pattern).set_params(random_state=rng.randint(2**31)) for _ in regions]
+            self._train(list(zip(experts, regions, strict=True)), X, y, weights, loop)
         return self
 
+    def _train(
+        self,
+        learning: list[tuple[Any, Array]],
+        X: Matrix,
+        y: Array,
+        weights: Array | None,
+        loop: Loop,
+    ) -> None:
+        # Experts take their epochs in turn only if someone is watching them.
+        run = 1 if self.callback or self.verbose else self.max_iter
+        while loop.running:
+            for turn, (expert, rows) in enumerate(learning):
+                share = loop.time_left and loop.time_left / (len(learning) - turn)
+                with expert.set_params(max_iter=run, max_time=share)._fitting():
+                    expert._fit((X[rows], y[rows], None if weights is None else weights[rows]))
+            loop.n_iter += max(1, *(expert.n_iter_ for expert, _ in learning)) - 1
+            reasons = {expert.stop_reason_ for expert, _ in learning}
+            learning = [pair for pair in learning if pair[0].stop_reason_ == "max_iter"]
+            own = None if learning else "converged"
+            loop.end_epoch(reason="max_time" if "max_time" in reasons else own)
+
     def _regions(
-        self, X: Matrix, weights: Array | None, rng: Any
+        self, X: Matrix, weights: Array | None, copies: float, rng: Any
     ) -> tuple[Prototypes, list[Array]]:
         gate = CompetitiveLearning(self.n_experts, random_state=rng, n_threads=self.n_threads)
-        gate.n_steps = 2000 * self.n_experts
-        if self.standardize:
-            gate.feature_weights = Scaler.fit(Blocks(X, weights=weights)).feature_weights
+        gate.n_steps, gate.standardize = 2000 * self.n_experts, self.standardize
         gate.fit(X, sample_weight=weights)
-        counted = np.ones(X.shape[0], bool) if weights is None else weights > 0
+        counted = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
         used, distances = np.unique(gate.labels_[counted]), np.asarray(gate.transform(X))
-        reach = distances.min(axis=1) * (1 + self.overlap)
-        regions = [np.flatnonzero(counted & (distances[:, unit] <= reach)) for unit in used]
+        reach = distances.min(axis=1)[counted] * (1 + self.overlap)
+        least = round(copies * min(ROWS_PER_FEATURE * (X.shape[1] + 1), ENOUGH_ROWS))
+        regions = [
+            counted[_region(distances[counted, unit], reach, least if self.overlap else 0)]
+            for unit in used
+        ]
         prototypes: Prototypes = gate._model.prototypes
         return prototypes.moved(prototypes.weights[used]), regions
 

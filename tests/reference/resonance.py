@@ -62,6 +62,11 @@ def fuzzy_category(x, templates, vigilance, choice, classes=None, wanted=None):
     return search((overlaps / (choice + templates.sum(axis=1))).tolist(), resonates)
 
 
+def is_outvoted(label, labels_of_equal_rows):
+    votes = np.bincount(labels_of_equal_rows)
+    return votes[label] < votes.max()
+
+
 def fuzzy_art(X, y, vigilance, choice, rate=1, max_categories=None, epochs=1):
     """Fuzzy ART on rows in [0, 1], or ARTMAP if y is given: labels, templates and their classes."""
     rows, classes = np.hstack([X, 1 - X]), []
@@ -69,6 +74,9 @@ def fuzzy_art(X, y, vigilance, choice, rate=1, max_categories=None, epochs=1):
     for _ in range(epochs):
         labels = []
         for x, wanted in zip(rows, [None] * len(X) if y is None else y, strict=True):
+            if wanted is not None and is_outvoted(wanted, y[(rows == x).all(axis=1)]):
+                labels.append(-1)
+                continue
             competing = templates[: len(classes) + (len(classes) != max_categories)]
             j = fuzzy_category(x, competing, vigilance, choice, classes, wanted)
             if j == len(classes):

@@ -31,6 +31,8 @@ class FuzzyCategories(Categories):
         scale: Array,
         choice: float,
         rate: float,
+        fence: Array | None,
+        projection: Array | None,
     ) -> Self: ...
     def learnt_templates(self) -> Array: ...
 

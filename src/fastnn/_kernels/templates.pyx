@@ -8,8 +8,8 @@ import numpy as np
 
 from .._core.memory import require_memory
 
-from .rows cimport Rows, Table, row_in
-from .simd cimport FNN_BLOCK_WORDS, at, buffer_of, ceil_div, ops_for, real, round_up
+from .rows cimport Rows, Table, dense_row, row_in
+from .simd cimport FNN_BLOCK_WORDS, at, buffer_of, ceil_div, get, ops_for, real, round_up
 from .vigilance cimport Search, extended
 
 cnp.import_array()
@@ -216,21 +216,28 @@ cdef double shrink(
 
 
 cdef class FuzzyCategories(Categories):
-    """FuzzyCategories(templates, vigilance, limit, classes, shift, scale, choice, rate)
+    """FuzzyCategories(templates, vigilance, limit, classes, shift, scale, choice, rate, fence,
+    projection)
 
-    A row is coded as a = (x - shift) * scale followed by 1 - a. Templates lie across the lanes.
+    A row is clipped to the fence and multiplied by the projection, unless those are None. The result
+    x is coded as a = (x - shift) * scale followed by 1 - a. Templates lie across the lanes.
     A feature of scale 0 is coded as two zeros, so that it has no say, unless all are like that.
     """
 
-    cdef size n_features
+    cdef size n_inputs, n_features  # before the projection, and after it
+    cdef const double* fence
+    cdef const double* projection
     cdef double rate
     cdef char* panels
     cdef const char* shift
     cdef const char* scale
     cdef const char* counts  # per feature, 1 or 0
-    cdef object panel_array, scaling
+    cdef object panel_array, scaling, coding
 
-    def __cinit__(self, templates, vigilance, limit, classes, shift, scale, double choice, double rate):
+    def __cinit__(
+        self, templates, vigilance, limit, classes, shift, scale, double choice, double rate, fence,
+        projection,
+    ):
         cdef size category, n = len(shift)
         cdef const char* rows
         counts = (scale != 0).astype(templates.dtype)
@@ -242,7 +249,12 @@ cdef class FuzzyCategories(Categories):
         self.shift = buffer_of(shift, templates.dtype.num, n)
         self.scale = buffer_of(scale, templates.dtype.num, n)
         self.choice, self.unused_size, self.rate = choice, choice + 2 * n_counted, rate
-        self.row_bytes = 3 * n * self.ops.itemsize
+        self.n_inputs, self.coding = n if projection is None else len(projection), (fence, projection)
+        if fence is not None:
+            self.fence = <double*> buffer_of(fence, cnp.NPY_FLOAT64, 2 * self.n_inputs)
+        if projection is not None:
+            self.projection = <double*> buffer_of(projection, cnp.NPY_FLOAT64, self.n_inputs * n)
+        self.row_bytes = 2 * n * self.ops.itemsize + 8 * n  # the code, and room for the raw row
         self.reserve(round_up(self.count + 1, 64))
         templates = np.ascontiguousarray(templates)
         rows = buffer_of(templates, templates.dtype.num, self.count * 2 * n)
@@ -266,14 +278,47 @@ cdef class FuzzyCategories(Categories):
         return Categories.reserve(self, capacity)
 
     cdef const void* view(self, rows) except NULL:
-        if (<Rows?> rows).table.n_features != self.n_features or (<Rows> rows).order is not None:
+        if (<Rows?> rows).table.n_features != self.n_inputs or (<Rows> rows).order is not None:
             raise ValueError("The rows and the templates differ in length.")
         return &(<Rows> rows).table
 
+    cdef inline void add_projected(self, size column, double value, double* sums) noexcept nogil:
+        cdef size k
+        cdef const double* weights = self.projection + column * self.n_features
+        if value == 0:
+            return
+        if self.fence != NULL:
+            value = min(max(value, self.fence[column]), self.fence[self.n_inputs + column])
+        for k in range(self.n_features):
+            sums[k] += value * weights[k]
+
+    cdef void project(self, const Table* table, size row, double* sums) noexcept nogil:
+        """Sparse and dense rows add the same terms in the same order."""
+        cdef size i
+        memset(sums, 0, 8 * self.n_features)
+        if table.indices == NULL:
+            for i in range(self.n_inputs):
+                self.add_projected(i, get(table.ops, dense_row(table, row), i), sums)
+        else:
+            for i in range(table.indptr[row], table.indptr[row + 1]):
+                self.add_projected(table.indices[i], get(table.ops, table.values, i), sums)
+
     cdef void load(self, const void* rows, size position, Search* search) noexcept nogil:
         cdef size n = self.n_features
-        cdef const char* raw = row_in(self.ops, <Table*> rows, position, at(self.ops, search.row, 2 * n))
-        self.ops.standardize(n, raw, self.ops.itemsize, self.shift, self.scale, search.row)
+        cdef char* room = at(self.ops, search.row, 2 * n)
+        cdef const char* raw
+        if self.projection != NULL:
+            self.project(<Table*> rows, position, <double*> room)
+            self.ops.standardize(n, room, 8, self.shift, self.scale, search.row)
+        else:
+            raw = row_in(self.ops, <Table*> rows, position, room)
+            if self.fence == NULL:
+                self.ops.standardize(n, raw, self.ops.itemsize, self.shift, self.scale, search.row)
+            else:
+                self.ops.clip_row(
+                    n, raw, self.ops.itemsize, self.fence, self.fence + n, self.shift, self.scale,
+                    search.row,
+                )
         if self.ops.itemsize == 4:
             search.length = complement[float](n, <float*> self.counts, <float*> search.row)
         else:
@@ -311,7 +356,7 @@ cdef class FuzzyCategories(Categories):
         )
 
     cdef double row_work(self) noexcept nogil:
-        return (self.count + 100.0) * 8 * self.n_features + 2000
+        return (self.count + 100.0) * 8 * self.n_features + 20 * self.n_inputs + 2000
 
     def learnt_templates(self):
         return self._by_category().reshape(-1, 2 * self.n_features)[:self.count].copy()

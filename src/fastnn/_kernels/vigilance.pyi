@@ -5,6 +5,8 @@ from typing_extensions import disjoint_base
 from .._core.types import Array
 from .team import Team
 
+LEFT_OUT: int
+
 @disjoint_base
 class Categories:
     @property

@@ -15,6 +15,9 @@ cnp.import_array()
 
 cdef enum:
     TASK_ROWS = 64
+    UNTAUGHT = -2
+
+LEFT_OUT = UNTAUGHT  # in place of a row's class: it gets no category, and teaches nothing
 
 
 cdef object extended(array, size count, dtype):
@@ -156,6 +159,9 @@ cdef class Categories:
         cdef Search search = self.search_in(cnp.PyArray_BYTES(room))
         with nogil:
             while start < n_rows and work < SLICE_WORK and self.count < self.capacity:
+                if wanted != NULL and wanted[start] == UNTAUGHT:
+                    labels[start], matches[start], start = -1, 0, start + 1
+                    continue
                 self.load(table, start, &search)
                 labels[start] = self.learn_row(&search, -1 if wanted == NULL else wanted[start])
                 matches[start] = search.match

@@ -39,7 +39,7 @@ def templates(
     max_images : int, default=40
         If there are more categories, the first are drawn and the title says so.
     features : pair of int or str, default=(0, 1)
-        The two in which boxes are drawn.
+        The two in which boxes are drawn. They are components, if the model has `components_`.
     $names
     $axes
     """
@@ -60,14 +60,19 @@ def templates(
     if shape is not None:
         raise ValueError("shape is for ART1's images. Choose the features in which to draw boxes.")
     names = canvas.names_of(model, feature_names, model.n_features_in_)
+    rows, boxes = None if X is None else canvas.table(model, X, len(names)), model.boxes_
+    if (components := model.components_) is not None:
+        if len(components) == 1:  # a flat second one, so that there is a plane to draw in
+            components, boxes = np.pad(components, [(0, 1), (0, 0)]), np.dstack([boxes, 0 * boxes])
+        names = [f"component {i}" for i in range(len(components))]
+        rows = None if rows is None else rows @ components.T
     columns = canvas.columns_of(features, names, 2)
-    rows = None if X is None else canvas.table(model, X, len(names))
     classes, codes = np.array(["categories"]), np.zeros(count, int)
     if isinstance(model, ARTMAP):
         classes, codes = canvas.classes_of(model.category_classes_, count)
     ax, colors = canvas.axes(ax), canvas.palette(len(classes))
     entries = [] if rows is None else canvas.scatter(ax, rows[:, columns], None)
-    for (low, high), color in zip(model.boxes_[:, :, columns], colors[codes], strict=True):
+    for (low, high), color in zip(boxes[:, :, columns], colors[codes], strict=True):
         ax.add_patch(Rectangle(low, *(high - low), fc=(*color[:3], 0.12), ec=color, lw=1.3))
         if np.allclose(low, high, rtol=1e-6, atol=0):  # a box around one row has no outline
             ax.plot(*low, "s", color=color, markersize=4)

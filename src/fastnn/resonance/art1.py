@@ -124,7 +124,7 @@ class ART1(ResonantClusterer):
         X = check_rows(self, X, reset=reset, accept_sparse=True, finite=False, convert=False)
         return as_bits(X, self.binarize)
 
-    def _before_learning(self, rows: Any, earlier: Any) -> BitTemplates:
+    def _before_learning(self, rows: Any, earlier: Any, partial: bool) -> BitTemplates:
         n = self.n_features_in_
         templates = earlier.templates if earlier else np.zeros((0, (n + 63) // 64), np.uint64)
         return BitTemplates(templates, n, float(self.vigilance))

@@ -13,6 +13,7 @@ from .._core.params import COUNT, FRACTION, NONE
 from .._core.threads import team_for
 from .._core.training import Loop, warn_unless_converged
 from .._core.types import Array, Data
+from .votes import Ballot
 
 UNLIMITED = 2**31 - 1
 
@@ -47,18 +48,30 @@ class Resonance(Estimator):
         """Checked rows, as the layer takes them."""
         raise NotImplementedError
 
-    def _before_learning(self, rows: Any, earlier: Any) -> Any:
+    def _before_learning(self, rows: Any, earlier: Any, partial: bool) -> Any:
         """The model to start from, under the current parameters. `earlier` may be None."""
         raise NotImplementedError
 
-    def _learn(self, rows: Any, resumed: bool, partial: bool, classes: Array | None = None) -> None:
-        model = self._before_learning(rows, self._model if resumed else None)
+    def _ballot(self, model: Any, rows: Any) -> Ballot | None:
+        """Which class each row teaches, if it has one."""
+        return None
+
+    def _learn(self, rows: Any, resumed: bool, partial: bool) -> None:
+        self._run(
+            self._before_learning(rows, self._model if resumed else None, partial), rows, partial
+        )
+
+    def _run(self, model: Any, rows: Any, partial: bool) -> None:
         layer = model.new_layer(min(self.max_categories or UNLIMITED, UNLIMITED))
+        ballot = self._ballot(model, rows)
+        classes = ballot.classes if ballot else None
         labels, matches = np.full(len(rows), -1, np.intp), np.zeros(len(rows))
 
         def publish() -> None:
-            owners = None if classes is None else layer.category_classes()
-            self._model = replace(model, templates=layer.learnt_templates(), classes=owners)
+            learnt = {"templates": layer.learnt_templates()}
+            if ballot:
+                learnt.update(classes=ballot.box_classes(layer, labels), tally=ballot.kept())
+            self._model = replace(model, **learnt)
             self.labels_, self.matches_ = labels.copy(), matches.copy()
 
         with Loop(self, publish, 1 if partial else None) as loop:
@@ -157,9 +170,10 @@ def find_vigilance(model: ResonantClusterer, X: Data, n_categories: int) -> floa
     trial = clone(model).set_params(max_categories=2 * n_categories + 1)
     with trial._fitting():
         rows, low, high, misses = trial._read(X, reset=True), 0.0, 1.0, {}
+        start = trial._before_learning(rows, None, partial=False)
         for _ in range(16):
             trial.vigilance = (low + high) / 2
-            trial._learn(rows, resumed=False, partial=False)
+            trial._run(replace(start, vigilance=trial.vigilance), rows, partial=False)
             misses[trial.vigilance] = excess = trial.n_categories_ - n_categories
             if not excess:
                 break

@@ -6,6 +6,7 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_wine
 
 import fastnn
 from fastnn._core.blocks import Blocks
@@ -31,9 +32,9 @@ def test_tidy_columns_are_standardized():
 
 @pytest.mark.parametrize("real", [NORMAL, np.arange(3000) % 2, 1 + np.arange(3000) % 5])
 @pytest.mark.parametrize("wild", [-9999, 999, 1e300])
-@pytest.mark.parametrize("every", [3000, 100, 4])
+@pytest.mark.parametrize("every", [3000, 100, 4, 1.5])
 def test_wild_values_are_fenced(real, wild, every):
-    column = np.where(RNG.permutation(3000) % every == 0, wild, real)
+    column = np.where(RNG.permutation(3000) % every < 1, wild, real)
     scaler, real = scaler_of(column), column[column != wild]
     assert (scaler.low, scaler.high) == (real.min(), real.max())
     assert np.isfinite(scaler.fence[:, 0]).tolist() == [wild < 0, wild > 0]
@@ -47,12 +48,54 @@ def test_wild_values_are_fenced(real, wild, every):
         RNG.choice([0, 1, 10, 100], 3000),
         NORMAL * (RNG.random(3000) < 0.1),
         NORMAL + 1e4 * (RNG.random(3000) < 0.1),
+        np.where(RNG.random(3000) < 0.6, RNG.random(3000), RNG.choice([100, 200, 300], 3000)),
         [0, 0.1, 0.2, 30],
     ],
-    ids=["long tail", "doses", "mostly zero", "far cluster", "few rows"],
+    ids=["long tail", "doses", "mostly zero", "far cluster", "far levels", "few rows"],
 )
 def test_real_values_are_not(column):
     assert scaler_of(column).fence is None
+
+
+@pytest.mark.parametrize("codes", [(-9999, -8888), (97, 98, 99), (-9999, 9999)])
+@pytest.mark.parametrize("repeats", [1, 40])
+def test_several_codes_among_survey_answers(codes, repeats):
+    scaler = scaler_of(RNG.permutation(np.r_[1 + np.arange(400) % 5, np.repeat(codes, repeats)]))
+    assert (scaler.low, scaler.high) == (1, 5)
+
+
+@pytest.mark.parametrize("model", [fastnn.MLPClassifier, fastnn.LVQ, fastnn.RBFClassifier])
+def test_rare_classes_far_out_are_told_apart(model):
+    y = np.repeat([0, 1, 2], [3000, 20, 20])
+    X = np.random.default_rng(0).normal(size=(len(y), 2)) + 100 * np.c_[y, 0 * y]
+    assert model(random_state=0).fit(X, y).score(X[3000:], y[3000:]) > 0.95
+
+
+@pytest.mark.parametrize("kind", ["rare_one_hots", "sparse_text"])
+def test_a_small_measurement_beside_sparse_columns_is_standardized(kind):
+    X = sparse.csr_array(problem_of(kind).X).toarray()
+    rate = RNG.uniform(0, 0.05, len(X))
+    assert scaler_of(X, rate).spread[-1] == pytest.approx(rate.std())
+
+
+@pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.parametrize("width", [8, 25])
+def test_falling_units_are_not_taken_for_components(width, centred):
+    X = RNG.normal(size=(600, width)) * np.logspace(3, -3, width)
+    assert_allclose(scaler_of(X - centred * X.mean(axis=0)).spread, X.std(axis=0), rtol=0.05)
+
+
+def test_an_early_sentinel_row_does_not_spoil_a_stream_of_prototypes():
+    X, y = load_wine(return_X_y=True)
+    order, spoilt, model = (
+        np.random.default_rng(0).permutation(178),
+        X.copy(),
+        fastnn.LVQ(random_state=0),
+    )
+    spoilt[order[2]] = -9999
+    for row in order:
+        model.partial_fit(spoilt[[row]], y[[row]], classes=[0, 1, 2])
+    assert model.score(X, y) > 0.92
 
 
 def test_rounding_is_no_variation():

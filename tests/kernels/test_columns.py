@@ -36,13 +36,30 @@ def test_moments(isa, dtype, width, limits, held):
 
 def plain_bulk(column):
     column = column[~np.isnan(column)]
-    values, median = np.unique(column), column[len(column) // 2]
-    n = len(values)
-    kept = n - (0 if n < 3 else max(1, min(n // 10, max(4, n // 50))))
-    windows = [(a, b) for a, b in zip(values, values[kept - 1 :], strict=False) if a <= median <= b]
-    low, high = min(windows, key=np.ptp)
-    support = np.count_nonzero((low <= column) & (column <= high) & (column != median))
-    return (low, high, kept) if support >= 5 else (0, 0, 0)
+    values, n = np.unique(column), len(column)
+    length = max(len(values) - max(1, min(n // 10, max(4, len(values) // 50))), min(len(values), 2))
+    runs = [values[i : i + length] for i in range(len(values) - length + 1)]
+    real = core = min((run for run in runs if column[n // 2] != 0 or 0 in run), key=np.ptp)
+
+    def joins(distances):
+        """Whether the nearest of the rows on one side does."""
+        distances, gap = np.sort(distances), (5 + 20 / max(len(real) - 1, 1)) * np.ptp(real)
+        if not len(distances) or distances[0] <= gap:
+            return len(distances) > 0
+        trim = len(distances) // 10
+        return len(distances) > max(5, 0.03 * n) and distances[-1 - trim] > 1.5 * distances[trim]
+
+    while True:
+        if joins(real[0] - column[column < real[0]]):
+            real = np.r_[values[values < real[0]][-1], real]
+        elif joins(column[column > real[-1]] - real[-1]):
+            real = np.r_[real, values[values > real[-1]][0]]
+        else:
+            break
+    counts = np.unique(column[np.isin(column, real)], return_counts=True)[1]
+    if counts.sum() - counts.max() < 5:
+        return 0, 0, 0, 0
+    return real[0], real[-1], 5 + 20 / (len(real) - 1), np.ptp(core if len(values) >= 50 else real)
 
 
 @pytest.mark.parametrize("n_rows", [2, 7, 40, 600])

@@ -11,9 +11,7 @@ import numpy as np
 from .._kernels.columns import find_bulk
 from .types import Array
 
-GAP = 5.0  # in ranges of the real values. The top of a Pareto tail seldom leaves one so wide.
-FEW_VALUES = 4  # a range of two distinct values proves little: the gap must be 1 + this times wider
-MARGIN = 0.5  # in ranges too. Wild values are clipped near enough to have little leverage.
+MARGIN = 0.5  # in ranges of the real values. Wild ones are clipped this near, for little leverage.
 ROUNDING = 16  # values that are this many machine epsilons apart are the same value
 
 
@@ -27,15 +25,13 @@ class Bulk(NamedTuple):
     low: Array
     high: Array
     gap: Array  # how many of its widths part it from a wild value
+    width: Array  # without its tails
 
     @classmethod
     def of(cls, sample: Array) -> "Bulk":
         columns = np.array(sample.T, order="C")
         columns.sort()
-        low, high, n_distinct = find_bulk(
-            columns.astype(np.float64, copy=False), rounding(sample.dtype)
-        )
-        return cls(low, high, GAP * (1 + FEW_VALUES / np.maximum(n_distinct - 1, 1)))
+        return cls(*find_bulk(columns.astype(np.float64, copy=False), rounding(sample.dtype)))
 
     def limits(self) -> Array:
         """A row of lower limits and one of upper ones. Beyond them, a value is wild."""
@@ -46,10 +42,9 @@ class Bulk(NamedTuple):
     def including(self, low: Array, high: Array) -> "Bulk":
         """Widened to these real values."""
         known = self.high > self.low
-        return Bulk(
-            np.where(known, np.fmin(self.low, low), 0),
-            np.where(known, np.fmax(self.high, high), 0),
-            self.gap,
+        return self._replace(
+            low=np.where(known, np.fmin(self.low, low), 0),
+            high=np.where(known, np.fmax(self.high, high), 0),
         )
 
 

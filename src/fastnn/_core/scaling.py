@@ -15,6 +15,7 @@ from .types import Array
 
 # The sample from which each column's bulk is found: enough rows to place it, at a bounded cost.
 MOST_SAMPLE_ROWS, LEAST_SAMPLE_ROWS, SAMPLE_VALUES = 512, 128, 2**17
+CLASS_ROWS, SMALL_CLASS = 5, 0.1  # rows that show where a class lies; its largest share of all rows
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 MOST_PASSES = 8  # each pass after the first follows a tail up to six times farther
 
@@ -53,15 +54,18 @@ class Scaler:
     def fit(cls, data: Blocks) -> "Scaler":
         """From rows in memory, on a memory map or on Dask. NaN is left out.
 
-        Where a regression's targets are wild too, the rows' values explain them, and so are real.
+        Far values that explain the targets or the labels are real.
         """
-        targets, dtype = data.targets if data.labels is None else None, data.X.dtype
+        labels, targets, dtype = data.labels, data.targets, data.X.dtype
         data = type(data)(data.X, weights=data.weights)
         moments = everything = data.moments()
         bulk = _sampled_bulk(data, moments)
         real, fence = bulk, None
-        if targets is not None and _beyond(moments, real.limits()).any():
-            real = _explaining_wild_targets(real, data, targets)
+        if _beyond(moments, real.limits()).any():
+            if labels is not None:
+                real = _including_far_classes(real, data, labels)
+            elif targets is not None:
+                real = _explaining_wild_targets(real, data, targets)
         for _ in range(MOST_PASSES):
             if not _beyond(everything, real.limits()).any():
                 break
@@ -136,9 +140,27 @@ def _sampled_bulk(data: Blocks, moments: Moments) -> Bulk:
     # A wide, sparse table has few columns of which the sample would show anything.
     columns = np.flatnonzero(moments.nonzero * size >= 1)
     sample = data.take(picks if pool is None else pool[picks], columns)
-    bulk = np.zeros((3, n_features))
+    bulk = np.zeros((len(Bulk._fields), n_features))
     bulk[:, columns] = Bulk.of(sample)
     return Bulk(*bulk)
+
+
+def _including_far_classes(real: Bulk, data: Blocks, labels: Array) -> Bulk:
+    """Widened to each class whose rows lie far out at different values, as codes would not."""
+    pool = data.weighty()
+    pool = np.arange(len(data)) if pool is None else pool
+    by_class = pool[np.argsort(labels[pool], kind="stable")]
+    classes = np.split(by_class, 1 + np.flatnonzero(np.diff(labels[by_class])))
+    # Only a small class can lie in the few rows that the bulk leaves out.
+    small = [rows for rows in classes if CLASS_ROWS <= len(rows) <= SMALL_CLASS * len(pool)]
+    if not (small := small[:LEAST_SAMPLE_ROWS]):
+        return real
+    picks = np.concatenate([rows[scattered(CLASS_ROWS, len(rows))] for rows in small])
+    ordered = np.sort(data.take(picks).reshape(len(small), CLASS_ROWS, -1), axis=1)
+    low, high = ordered[:, 1], ordered[:, -2]  # one row on each side may be a code
+    varied = (np.diff(ordered[:, 1:-1], axis=1) > 0).all(axis=1)
+    low, high = np.where(varied, [low, high], np.nan)
+    return real.including(np.fmin.reduce(low), np.fmax.reduce(high))
 
 
 def _explaining_wild_targets(real: Bulk, data: Blocks, targets: Array) -> Bulk:

@@ -149,45 +149,101 @@ def column_ends(Rows rows not None):
 
 
 cdef enum:
-    MIN_SUPPORT = 5  # rows of a bulk besides those at its median; fewer say nothing of its width
+    MIN_SUPPORT = 5  # rows of a bulk besides those at its commonest value; fewer say too little
+    MANY_VALUES = 50  # distinct ones; with fewer, a column has no tail to leave out of its width
+
+cdef double COMMON = 0.03  # far values in a larger share of the rows may be levels, and no codes
+cdef double APART = 1.5  # they are, if some lie this many times as far out as others
 
 
-cdef inline size n_set_aside(size n_distinct) noexcept nogil:
-    """2% of the distinct values, but at least four, unless that is over a tenth; then at least one."""
-    return 0 if n_distinct < 3 else max(1, min(n_distinct // 10, max(4, n_distinct // 50)))
+# A column's sorted values. Distinct value i fills the places from starts[i] to starts[i + 1].
+cdef struct Sample:
+    const double* x
+    const size* starts
+    size n, n_distinct
+
+
+cdef inline double gap_factor(size n_distinct) noexcept nogil:
+    """How many ranges of the real values part them from a wild one.
+
+    The top of a Pareto tail seldom leaves a gap of five. A range of few values proves less.
+    """
+    return 5 + 20.0 / max(n_distinct - 1, 1)
+
+
+cdef inline double span(const Sample* s, size first, size stop) noexcept nogil:
+    """Of the distinct values [first, stop)."""
+    return s.x[s.starts[stop] - 1] - s.x[s.starts[first]]
+
+
+cdef size shortest_run(const Sample* s, size length) noexcept nogil:
+    """Its first distinct value. If most rows are zero, zero is real, so that sparse rows stay so."""
+    cdef size i, best = -1, middle = s.n // 2
+    for i in range(s.n_distinct - length + 1):
+        if s.x[middle] == 0 and not s.starts[i] <= middle < s.starts[i + length]:
+            continue
+        if best < 0 or span(s, i, i + length) < span(s, best, best + length):
+            best = i
+    return best
+
+
+cdef bint are_levels(const Sample* s, size start, size stop, double edge) noexcept nogil:
+    """Whether clipping the far rows [start, stop) would merge common values that clearly differ."""
+    cdef size trim = (stop - start) // 10
+    if stop - start <= max(MIN_SUPPORT, COMMON * s.n):
+        return False
+    cdef double one = fabs(s.x[start + trim] - edge), other = fabs(s.x[stop - 1 - trim] - edge)
+    return max(one, other) > APART * min(one, other)
+
+
+cdef void find_column_bulk(const Sample* s, double[:] out) noexcept nogil:
+    # Set 2% of the distinct values aside, or at least four, given ten rows for each.
+    cdef size aside = max(1, min(s.n // 10, max(4, s.n_distinct // 50)))
+    cdef size i, commonest = 0, length = max(s.n_distinct - aside, min(s.n_distinct, 2))
+    cdef size first = shortest_run(s, length), stop = first + length
+    cdef double gap, width = span(s, first, stop)
+    while True:  # take back those that no wide gap parts from the rest
+        gap = gap_factor(stop - first) * span(s, first, stop)
+        if first > 0 and (
+            span(s, first - 1, first + 1) <= gap
+            or are_levels(s, 0, s.starts[first], s.x[s.starts[first]])
+        ):
+            first -= 1
+        elif stop < s.n_distinct and (
+            span(s, stop - 1, stop + 1) <= gap
+            or are_levels(s, s.starts[stop], s.n, s.x[s.starts[stop] - 1])
+        ):
+            stop += 1
+        else:
+            break
+    for i in range(first, stop):
+        commonest = max(commonest, s.starts[i + 1] - s.starts[i])
+    if s.starts[stop] - s.starts[first] - commonest >= MIN_SUPPORT:
+        out[0], out[1], out[2] = s.x[s.starts[first]], s.x[s.starts[stop] - 1], gap_factor(stop - first)
+        out[3] = width if s.n_distinct >= MANY_VALUES else span(s, first, stop)
 
 
 def find_bulk(const double[:, ::1] samples, double rounding):
-    """Return three rows: where each column's bulk starts, where it ends, and its distinct values.
+    """Return four rows: the ends of each column's real values, their `gap_factor`, and their width
+    without the tails. A column with too little to go by gets zeros.
 
-    `samples` has a sorted row for each column, with any NaN last. The bulk is the shortest interval
-    around the median that holds all but a few distinct values. Values that differ by a share of
-    `rounding` count as one. A column with too little to go by gets zeros.
+    `samples` has a sorted row for each column, with any NaN last. Values that differ by a share of
+    `rounding` count as one.
     """
-    cdef size column, i, n, n_distinct, kept, middle, best, support
-    cdef const double* x
-    cdef size[::1] starts = np.empty(samples.shape[1] + 1, np.intp)  # of each run of equal values
-    result = np.zeros((3, samples.shape[0]))
+    cdef size column, i
+    cdef size[::1] starts = np.zeros(samples.shape[1] + 1, np.intp)
+    cdef Sample s = Sample(NULL, &starts[0], 0, 0)
+    result = np.zeros((4, samples.shape[0]))
     cdef double[:, ::1] bulk = result
     with nogil:
         for column in range(samples.shape[0] if samples.shape[1] else 0):
-            x, n = &samples[column, 0], samples.shape[1]
-            while n and x[n - 1] != x[n - 1]:
-                n -= 1
-            starts[0], n_distinct, middle = 0, 1, 0
-            for i in range(1, n):
-                starts[n_distinct] = i
-                n_distinct += x[i] - x[i - 1] > rounding * fabs(x[i])
-                middle = n_distinct - 1 if i == n // 2 else middle
-            starts[n_distinct] = n
-
-            kept = n_distinct - n_set_aside(n_distinct)
-            best = max(0, middle - kept + 1)
-            for i in range(best + 1, min(middle, n_distinct - kept) + 1):
-                if x[starts[i + kept] - 1] - x[starts[i]] < x[starts[best + kept] - 1] - x[starts[best]]:
-                    best = i
-            support = starts[best + kept] - starts[best] - (starts[middle + 1] - starts[middle])
-            if support >= MIN_SUPPORT:
-                bulk[0, column], bulk[1, column] = x[starts[best]], x[starts[best + kept] - 1]
-                bulk[2, column] = kept
+            s.x, s.n, s.n_distinct = &samples[column, 0], samples.shape[1], 1
+            while s.n and s.x[s.n - 1] != s.x[s.n - 1]:
+                s.n -= 1
+            for i in range(1, s.n):
+                starts[s.n_distinct] = i
+                s.n_distinct += s.x[i] - s.x[i - 1] > rounding * fabs(s.x[i])
+            starts[s.n_distinct] = s.n
+            if s.n > MIN_SUPPORT:
+                find_column_bulk(&s, bulk[:, column])
     return result

@@ -187,8 +187,9 @@ class BaseMLP(Estimator):
     def _standardize(self, model: Model, examples: Examples, partial: bool) -> None:
         weights = examples.weights
         regression = self._threshold(model.network) is None
-        targets = examples.targets if regression else None
-        model.scale_inputs(blocks_of(examples.X, None, targets, weights), partial)
+        model.scale_inputs(
+            blocks_of(examples.X, examples.labels, examples.targets, weights), partial
+        )
         if regression and model.network.activations[-1] in ("identity", "exp"):
             model.scale_targets(examples.targets, weights, partial)
 

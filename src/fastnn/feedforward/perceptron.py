@@ -112,7 +112,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
             network = Network((X.shape[1], n_units), ("identity",), 1, "squared_error", X.dtype)
             model = Model(network, draw_seed(rng))
         if (self._scales and not resumed) or (partial and model.input_stream):
-            model.scale_inputs(Blocks(X, weights=weights), partial)
+            model.scale_inputs(Blocks(X, codes, None, weights), partial)
         if not partial:
             model.end_stream()
         if rng is not None:

@@ -34,7 +34,7 @@ from .layer import (
     given_weights,
     require_room,
 )
-from .metric import SCALING, Scaling, new_scaling, resumed_scaling, scaled_metric, scales
+from .metric import SCALING, Scaling, new_scaling, resumed_scaling, scaled_metric, scales, within
 
 STEPS_PER_UNIT = 1000
 MEMORY_PER_UNIT = 20  # rows over which a unit's share of the wins is averaged
@@ -199,8 +199,8 @@ class CompetitiveLearning(Quantizer):
         if len(prototypes := model.prototypes) != self.n_clusters:
             raise ValueError("n_clusters has changed since the layer was made. Call fit.")
         if scaling := resumed_scaling(model.scaling, data, self.standardize):
-            metric = self._metric(scaling, model.n_features)
-            prototypes = Prototypes(prototypes.weights, "euclidean", *metric)
+            factors, fence = self._metric(scaling, model.n_features)
+            prototypes = Prototypes(within(prototypes.weights, fence), "euclidean", factors, fence)
         return Competition(prototypes, model.shares.copy(), model.course.copy(), scaling)
 
     def _sample(

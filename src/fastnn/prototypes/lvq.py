@@ -40,7 +40,7 @@ from . import lvq_start, starts
 from .course import ONLINE_RULES, Course, rate_schedule
 from .layer import PrototypeEstimator, Prototypes, Weights, given_weights, require_room
 from .lvq_checks import Referee, box_around, have_run_away
-from .metric import SCALING, Scaling, new_scaling, resumed_scaling, scaled_metric, scales
+from .metric import SCALING, Scaling, new_scaling, resumed_scaling, scaled_metric, scales, within
 
 # Each rule's starting rate, and the rows that it needs per prototype.
 RULES = {
@@ -267,7 +267,8 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         old: LabelledCodebook = self._model
         prototypes, course, bounds = old.prototypes, old.course.copy(), old.bounds
         if scaling is not old.scaling:
-            prototypes = Prototypes(prototypes.weights, "euclidean", *scaled_metric(scaling))
+            factors, fence = scaled_metric(scaling)
+            prototypes = Prototypes(within(prototypes.weights, fence), "euclidean", factors, fence)
         model = LabelledCodebook(prototypes, bounds, old.rates.copy(), course, scaling, old.box)
         if not isinstance(self.init, str):
             return model

@@ -48,6 +48,7 @@ from .metric import (
     resumed_scaling,
     scaled_metric,
     scales,
+    within,
     without_fill_values,
 )
 
@@ -214,8 +215,8 @@ class KohonenLayer(PrototypeEstimator):
         sample = starts.draw_sample(data, model.course.seed)[0]
         prototypes = model.prototypes
         if scaling is not model.scaling:
-            metric = self._metric(scaling, model.n_features)
-            prototypes = Prototypes(prototypes.weights, self.metric, *metric)
+            factors, fence = self._metric(scaling, model.n_features)
+            prototypes = Prototypes(within(prototypes.weights, fence), self.metric, factors, fence)
         return Map(prototypes, model.grid, model.course.copy(), scaling), sample
 
     def _radius_schedule(self, grid: Grid, wide: bool) -> tuple[float, float, str]:

@@ -47,6 +47,11 @@ def scaled_metric(
     return factors if factors.any() else given, scaler.fence
 
 
+def within(weights: Array, fence: Array | None) -> Array:
+    """Bring back any units that wild rows drew away before a stream could tell that they were."""
+    return weights if fence is None else weights.clip(*fence.astype(weights.dtype))
+
+
 def scales(scaling: Scaling, n_features: int) -> bool:
     """Whether a loaded scaling is for that many features."""
     factors, fence = scaled_metric(scaling)

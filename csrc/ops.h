@@ -165,7 +165,7 @@ typedef struct {
     void (*activate)(const fnn_units *units, fnn_size rows, const fnn_real *z, fnn_real *y);
     void (*chain_slope)(const fnn_units *units, fnn_size rows, const fnn_real *z,
                         const fnn_real *y, fnn_real *delta);
-    void (*add_bend)(const fnn_units *units, fnn_size rows, const fnn_real *z, const fnn_real *y,
+    void (*add_curvature)(const fnn_units *units, fnn_size rows, const fnn_real *z, const fnn_real *y,
                      const fnn_real *e, const fnn_real *dz, fnn_real *out);
 
     /* loss.h */

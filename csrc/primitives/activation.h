@@ -9,7 +9,7 @@
     f(FNN_GAUSSIAN) f(FNN_WAVELET) f(FNN_EXP) f(FNN_STEP) f(FNN_SIGN)
 
 /* The bell curves are zero this far out, and clipping keeps their polynomial factors finite. */
-#define BELL_REACH 40
+#define BELL_CUTOFF 40
 
 INLINE vec curve(const fnn_activation kind, vec x) {
     switch (kind) {
@@ -20,7 +20,7 @@ INLINE vec curve(const fnn_activation kind, vec x) {
     case FNN_SATURATING: return clip(x, 0, 1);
     case FNN_GAUSSIAN: return vexp(-x * x);
     case FNN_WAVELET:
-        x = clip(x, -BELL_REACH, BELL_REACH);
+        x = clip(x, -BELL_CUTOFF, BELL_CUTOFF);
         return (1 - x * x) * vexp(-0.5f * x * x);
     case FNN_EXP: return vexp(x);
     case FNN_STEP: return keep(x >= 0, splat(1));
@@ -40,7 +40,7 @@ INLINE vec times_slope(const fnn_activation kind, vec x, vec y, vec d, real flat
     case FNN_SATURATING: return keep((y > 0) & (y < 1), d);
     case FNN_GAUSSIAN: return d * (-2 * x * y);
     case FNN_WAVELET:
-        x = clip(x, -BELL_REACH, BELL_REACH);
+        x = clip(x, -BELL_CUTOFF, BELL_CUTOFF);
         return d * (x * (x * x - 3) * vexp(-0.5f * x * x));
     case FNN_EXP: return d * y;
     default: return splat(0);
@@ -48,7 +48,7 @@ INLINE vec times_slope(const fnn_activation kind, vec x, vec y, vec d, real flat
 }
 
 /* The second derivative at x, where y = f(x). */
-INLINE vec bend(const fnn_activation kind, vec x, vec y) {
+INLINE vec second_derivative(const fnn_activation kind, vec x, vec y) {
     vec rest = 1 - vabs(y);
     switch (kind) {
     case FNN_LOGISTIC: return y * (1 - y) * (1 - 2 * y);
@@ -56,7 +56,7 @@ INLINE vec bend(const fnn_activation kind, vec x, vec y) {
     case FNN_SOFTSIGN: return -with_sign_of(y, 2 * rest * rest * rest);
     case FNN_GAUSSIAN: return (4 * x * (x * y) - 2 * y);
     case FNN_WAVELET:
-        x = clip(x, -BELL_REACH, BELL_REACH);
+        x = clip(x, -BELL_CUTOFF, BELL_CUTOFF);
         return (x * x * (6 - x * x) - 3) * vexp(-0.5f * x * x);
     case FNN_EXP: return y;
     default: return splat(0);
@@ -143,7 +143,7 @@ static void chain_slope(const fnn_units *units, fnn_size rows, const real *z, co
 }
 
 /* Adds to `out` how chain_slope(e) changes as z moves along dz, with e held fixed. */
-static void add_bend(const fnn_units *units, fnn_size rows, const real *z, const real *y,
+static void add_curvature(const fnn_units *units, fnn_size rows, const real *z, const real *y,
                      const real *e, const real *dz, real *out) {
     const fnn_size n = units->n, stride = units->stride;
     const real steepness = (real)units->steepness, gain = steepness * steepness;
@@ -151,7 +151,7 @@ static void add_bend(const fnn_units *units, fnn_size rows, const real *z, const
 #define CASE(kind)                                                                                 \
     case kind:                                                                                     \
         FOR_TILE(rows, n, stride) {                                                                \
-            vec change = bend(kind, steepness * load(z + at), load(y + at)) * load(dz + at);       \
+            vec change = second_derivative(kind, steepness * load(z + at), load(y + at)) * load(dz + at);       \
             store(out + at, load(out + at) + keep(first_lanes(end - at), gain * load(e + at) * change)); \
         }                                                                                          \
         break;

@@ -32,7 +32,7 @@ static void activation(fnn_activation kind, fnn_size m, fnn_size n) {
     real *delta = copy(size, e), *bend = copy(size, e);
     OP(activate)(&units, m, z, y);
     OP(chain_slope)(&units, m, z, y, delta);
-    OP(add_bend)(&units, m, z, y, e, dz, bend);
+    OP(add_curvature)(&units, m, z, y, e, dz, bend);
     for (fnn_size row = 0; row < size; row += padded(n)) {
         double total = 0, mean_e = 0, mean_dz = 0, mean_both = 0;
         for (fnn_size at = row; kind == FNN_SOFTMAX && at < row + n; at++) {

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.rows import Rows
+from .inputs import in_dtype
 from .moments import Moments
 from .threads import ALONE
 from .types import Array, Matrix
@@ -27,6 +28,10 @@ class Blocks:
 
     def rows(self, selection: Array | None = None) -> Rows:
         return Rows(self.X, self.labels, self.targets, self.weights, selection, self.fence)
+
+    def in_dtype(self, dtype: Any) -> Matrix:
+        """X, as a kernel of that dtype can read it."""
+        return in_dtype(self.X, dtype)
 
     def weighty(self) -> Array | None:
         """The rows whose weight is not zero; None for all."""

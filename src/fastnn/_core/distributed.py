@@ -102,6 +102,9 @@ class DaskBlocks(Blocks):
     def rows(self, selection: Array | None = None) -> Rows:
         refuse_dask(self.X, "A rule that visits single rows")
 
+    def in_dtype(self, dtype: Any) -> Matrix:
+        return self.X.astype(dtype) if sparse.issparse(self.X._meta) else self.X
+
     def take(self, indices: Array, columns: Array | None = None) -> Array:
         from dask import delayed
 

@@ -12,7 +12,7 @@ from .types import Array
 
 OPSET, IR_VERSION = 17, 8
 ROWS = "n_samples"
-BELL_REACH = 40  # the wavelet is zero this far out
+BELL_CUTOFF = 40  # the wavelet is zero this far out
 
 Output = tuple[str, DTypeLike, Sequence[int | str | None]]  # a value, its dtype and its shape
 
@@ -109,7 +109,7 @@ def activate(g: Graph, x: str, kind: str, steepness: float) -> str:
         case "gaussian":
             return g.Exp(g.Neg(g.Mul(x, x)))
         case "wavelet":
-            x = g.Clip(x, -BELL_REACH, BELL_REACH)
+            x = g.Clip(x, -BELL_CUTOFF, BELL_CUTOFF)
             square = g.Mul(x, x)
             return g.Mul(g.Sub(1, square), g.Exp(g.Mul(square, -0.5)))
         case "exp":

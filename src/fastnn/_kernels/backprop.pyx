@@ -1,87 +1,22 @@
-"""The forward and backward passes, on a tile of rows. `start` is a position in the table's order."""
+"""Back-propagation on a tile of rows: the forward pass, the backward pass and the gradient.
+
+For a layer with n_in inputs and n units, and a tile of `count` rows, all on a `Tape`:
+
+    forward    z (count x n) = x (count x n_in + 1) W,  y = f(z)     x ends with the bias's 1
+    backward   delta below (count x n_in) = (delta W') f'(z below)
+    gradient   G (n_in + 1 x n) += x' delta
+
+A layer's y is the next one's x. W lies in panels of columns, so each product is one call of a
+primitive per panel, and nothing is packed. `start` is a position in the table's order.
+"""
 
 from libc.string cimport memset
 
-from .network cimport inputs, last_layer, on_tape, panel_offset, panel_width
-from .rows cimport dense_row, prefetch_ahead, readable_in_place, row_at, standardize_row, weight_of
-from .simd cimport FNN_IDENTITY, at, ceil_div, fnn_ops, get, put, round_up, typenum_of
-
-
-cdef size tape_size(const Net* net, const Table* table, size capacity) noexcept nogil:
-    """In elements, and whole cache lines. Sparse rows are read where they lie."""
-    if table.indices == NULL:
-        return dense_tape_size(net, capacity)
-    return round_up(net.tape_width * capacity, 32)
-
-
-cdef size dense_tape_size(const Net* net, size capacity) noexcept nogil:
-    return round_up((net.tape_width + net.layers[0].in_stride) * capacity, 32)
-
-
-cdef size tile_rows(const Net* net) noexcept nogil:
-    """Small networks keep a tile in cache; large ones spread the reading of their weights."""
-    return MAX_TILE if net.n_params > 100_000 else MAX_TILE // 2
-
-
-cdef double row_work(const Net* net, Rows rows) noexcept:
-    """The cost of one row's forward pass, in multiply-adds."""
-    cdef const Layer* first = net.layers
-    cdef double skipped = (first.n_in - 4 * rows.entries_per_row) * first.width
-    return net.n_params + 8 * net.tape_width - (0 if rows.table.indices == NULL else skipped)
-
-
-cdef int check_rows(const Net* net, Rows rows, bint supervised) except -1:
-    cdef size n_out = last_layer(net).units.n
-    if rows.table.n_features != net.layers[0].n_in:
-        raise ValueError(
-            f"X has {rows.table.n_features} features, but the network has "
-            f"{net.layers[0].n_in} inputs."
-        )
-    if rows.table.indices != NULL and rows.table.ops.itemsize != net.ops.itemsize:
-        raise ValueError("Sparse rows must have the network's dtype.")
-    if supervised and (
-        rows.targets is None
-        or rows.targets.dtype.num != typenum_of(net.ops)
-        or rows.targets.shape[1] != n_out
-        or rows.top_label >= n_out
-    ):
-        raise ValueError(f"The targets do not match the network's {n_out} outputs.")
-    return 0
-
-
-cdef bint load_inputs(
-    const Net* net, const Table* table, size start, size count, size first, size stop,
-    const Tape* tape
-) noexcept nogil:
-    """Standardise inputs [first, stop) of dense rows onto the tape. Input n_in is the bias's 1.
-
-    Returns whether they are finite. Rows that come with targets have been checked already.
-    """
-    cdef const fnn_ops* ops = net.ops
-    cdef const Layer* layer = net.layers
-    cdef char* x = at(ops, inputs(net, tape, layer), first)
-    cdef const char* shift = at(ops, net.shift, first)
-    cdef const char* scale = at(ops, net.scale, first)
-    cdef size i, n = min(stop, layer.n_in) - first
-    # Shuffled rows that are long, or alone, do better with their prefetches spread among them.
-    cdef bint together = table.order == NULL or (n < 128 and count > 1)
-    if together and stop > layer.n_in and readable_in_place(ops, table):
-        for i in range(0 if table.order == NULL else count):
-            prefetch_ahead(table, start + i, first, n)
-        return ops.standardize_tile(
-            count, n, at(ops, dense_row(table, start if table.order == NULL else 0), first),
-            table.row_bytes // ops.itemsize, NULL if table.order == NULL else table.order + start, shift,
-            scale, x, layer.in_stride,
-        )
-    for i in range(count):
-        prefetch_ahead(table, start + i, first, n)
-        standardize_row(
-            ops, table, row_at(table, start + i), first, n, shift, scale,
-            at(ops, x, i * layer.in_stride),
-        )
-        if stop > layer.n_in:
-            put(ops, x, i * layer.in_stride + n, 1)
-    return table.targets != NULL or ops.all_finite(count, n, x, layer.in_stride)
+from .network cimport inputs, last_layer, on_tape, panel_offset, panel_width, set_column
+from .rows cimport row_at, weight_of
+from .simd cimport FNN_IDENTITY, at, ceil_div, fnn_ops, real, round_up
+from .sparse_layer cimport add_sparse_gradient, add_zero_row, expand_row, sparse_potentials
+from .tape cimport MAX_TILE, load_inputs, load_targets
 
 
 cdef void potentials(
@@ -101,31 +36,12 @@ cdef void potentials(
         column += width
 
 
-cdef void sparse_potentials(
-    const Net* net, const Table* table, size start, size count, char* z
-) noexcept nogil:
-    cdef const fnn_ops* ops = net.ops
-    cdef const Layer* layer = net.layers
-    cdef size i, row, first, width, column = 0
-    while column < layer.width:
-        width = panel_width(net, layer, column)
-        for i in range(count):
-            row = row_at(table, start + i)
-            first = table.indptr[row]
-            ops.sparse_product(
-                table.indptr[row + 1] - first, table.indices + first, at(ops, table.values, first),
-                net.scale, width, at(ops, net.params, panel_offset(layer, column)),
-                at(ops, net.zero_potentials, column), at(ops, z, i * layer.units.stride + column),
-            )
-        column += width
-
-
 cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) noexcept nogil:
     """The forward pass, once the potentials of layer `lowest` are on the tape."""
     cdef const Layer* layer
     cdef char* z
     cdef char* y
-    cdef size depth, i
+    cdef size depth
     for depth in range(lowest, net.n_layers):
         layer = &net.layers[depth]
         z, y = on_tape(net, tape, layer, layer.z), on_tape(net, tape, layer, layer.y)
@@ -133,8 +49,7 @@ cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) n
             potentials(net, layer, count, 0, layer.n_in + 1, tape, z)
         net.ops.activate(&layer.units, count, z, y)
         if depth + 1 < net.n_layers:
-            for i in range(count):
-                put(net.ops, y, i * layer.units.stride + layer.units.n, 1)
+            set_column(net, y, count, layer.units.stride, layer.units.n, 1)
 
 
 cdef bint forward(
@@ -169,34 +84,12 @@ cdef void forward_densely(
     propagate(net, 0, count, tape)
 
 
-cdef void expand_row(const Net* net, const Table* table, size row, char* x) noexcept nogil:
-    cdef const fnn_ops* ops = net.ops
-    cdef size entry, j
-    ops.copy_rows(1, net.layers.n_in + 1, net.zero_row, 0, x, 0)
-    for entry in range(table.indptr[row], table.indptr[row + 1]):
-        j = table.indices[entry]
-        put(ops, x, j, (get(ops, table.values, entry) - get(ops, net.shift, j)) * get(ops, net.scale, j))
-
-
-cdef void load_targets(
-    const Net* net, const Table* table, size start, size count, const Tape* tape
+cdef inline void load_weights(
+    const Table* table, size start, size count, double scale, real* out
 ) noexcept nogil:
-    """Put the rows' targets where the last layer's deltas will be."""
-    cdef const fnn_ops* ops = net.ops
-    cdef const Layer* layer = last_layer(net)
-    cdef char* t = on_tape(net, tape, layer, layer.delta)
-    cdef size i, label, n = layer.units.n, stride = layer.units.stride
-    if table.labels == NULL:
-        for i in range(count):
-            ops.copy_rows(
-                1, n, at(ops, table.targets, row_at(table, start + i) * table.target_stride), 0,
-                at(ops, t, i * stride), 0,
-            )
-        return
-    ops.copy_rows(count, n, table.targets, 0, t, stride)
+    cdef size i
     for i in range(count):
-        label = table.labels[row_at(table, start + i)]
-        put(ops, t, i * stride + (label if label >= 0 else n), 1)  # column n is padding
+        out[i] = <real> (scale * weight_of(table, row_at(table, start + i)))
 
 
 cdef double output_deltas(
@@ -205,38 +98,14 @@ cdef double output_deltas(
     """Turn loaded targets into deltas, and return the loss. Rows count `scale` times their weight."""
     cdef const Layer* layer = last_layer(net)
     cdef double[MAX_TILE] weights
-    cdef size i
-    for i in range(count):
-        put(net.ops, weights, i, scale * weight_of(table, row_at(table, start + i)))
+    if net.ops.itemsize == 4:
+        load_weights(table, start, count, scale, <float*> weights)
+    else:
+        load_weights(table, start, count, scale, <double*> weights)
     return net.ops.loss(
         net.loss, &layer.units, count, on_tape(net, tape, layer, layer.z),
         on_tape(net, tape, layer, layer.y), weights, on_tape(net, tape, layer, layer.delta),
     )
-
-
-cdef void transpose_panel(
-    const Net* net, const Layer* layer, size first_input, char* transposed
-) noexcept nogil:
-    """Fill one panel of the layer's transposed weights (units x inputs, without the biases)."""
-    cdef const fnn_ops* ops = net.ops
-    cdef size n_inputs = min(ops.panel, layer.n_in - first_input)
-    cdef size ld = round_up(n_inputs, ops.lanes), column = 0, width
-    cdef char* panel = at(ops, transposed, layer.transposed_offset + first_input * layer.units.n)
-    while column < layer.width:
-        width = panel_width(net, layer, column)
-        ops.transpose(
-            n_inputs, min(width, layer.units.n - column),
-            at(ops, net.params, panel_offset(layer, column) + first_input * width), width,
-            at(ops, panel, column * ld), ld,
-        )
-        column += width
-
-
-cdef void transpose_layers(const Net* net, size lowest, char* transposed) noexcept nogil:
-    cdef size depth, i
-    for depth in range(lowest, net.n_layers):
-        for i in range(ceil_div(net.layers[depth].n_in, net.ops.panel)):
-            transpose_panel(net, &net.layers[depth], i * net.ops.panel, transposed)
 
 
 cdef void pull_back(
@@ -284,42 +153,6 @@ cdef void backward(
                 &below.units, count, on_tape(net, tape, below, below.z),
                 on_tape(net, tape, below, below.y), delta,
             )
-
-
-cdef void add_sparse_gradient(
-    const Net* net, const Table* table, size start, size count, size column, const char* delta,
-    char* panel
-) noexcept nogil:
-    """The part of the stored entries and the bias; `add_zero_row` completes it."""
-    cdef const fnn_ops* ops = net.ops
-    cdef const Layer* layer = net.layers
-    cdef size i, row, first, width = panel_width(net, layer, column)
-    for i in range(count):
-        row = row_at(table, start + i)
-        first = table.indptr[row]
-        ops.sparse_outer(
-            table.indptr[row + 1] - first, table.indices + first, at(ops, table.values, first),
-            net.scale, width, at(ops, delta, i * layer.units.stride), panel,
-        )
-    ops.product(
-        1, width, count, at(ops, net.zero_row, layer.n_in), 0, 0, delta, layer.units.stride,
-        at(ops, panel, layer.n_in * width), 0, True,
-    )
-
-
-cdef void add_zero_row(const Net* net, char* gradient) noexcept nogil:
-    """Centring adds the same vector to every sparse row, and the biases hold the deltas' sum."""
-    cdef const Layer* layer = net.layers
-    cdef char* panel
-    cdef size width, column = 0
-    while column < layer.width:
-        width = panel_width(net, layer, column)
-        panel = at(net.ops, gradient, panel_offset(layer, column))
-        net.ops.product(
-            layer.n_in, width, 1, net.zero_row, 1, 0, at(net.ops, panel, layer.n_in * width), 0,
-            panel, width, True,
-        )
-        column += width
 
 
 cdef void add_gradient(

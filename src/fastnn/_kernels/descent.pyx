@@ -17,22 +17,8 @@ from libc.stdint cimport uint64_t
 
 import numpy as np
 
-from .backprop cimport (
-    MAX_TILE,
-    backward,
-    check_rows,
-    forward,
-    load_inputs,
-    load_targets,
-    output_deltas,
-    potentials,
-    propagate,
-    row_work,
-    tape_size,
-    transpose_layers,
-    transpose_panel,
-)
-from .gradient cimport Blocks, Gradient, partial
+from .backprop cimport backward, forward, output_deltas, potentials, propagate
+from .gradient cimport PartialGradients, Gradient, partial
 from .network cimport Layer, Net, Network, Tape, inputs, on_tape, panel_offset, panel_width
 from .rows cimport Rows, Table
 from .simd cimport (
@@ -48,6 +34,16 @@ from .simd cimport (
     size,
     typenum_of,
 )
+from .tape cimport (
+    MAX_TILE,
+    check_rows,
+    load_inputs,
+    load_targets,
+    row_work,
+    tape_size,
+    transpose_layers,
+    transpose_panel,
+)
 from .team cimport SLICE_WORK, Team
 
 cnp.import_array()
@@ -57,10 +53,14 @@ cdef enum Strategy:
 
 cdef enum:
     STRIP = 96  # the most inputs whose gradient is formed at a time
-    BANDS = 4
+    BANDS = 4  # of a wide first layer: fixed, so that the sums do not depend on the threads
     PIECE_WORK = 100_000  # a smaller piece is not worth a task
     UPDATE_WORK = 12  # updating a weight takes as long as this many multiply-adds
     SHARED_STEP_WORK = 1_500_000  # threads do not speed up a smaller step
+    MAX_PIECES = 24  # enough for the threads to share a step's update evenly
+    TRANSPOSED_BATCH = 4  # fewer rows do not repay transposing the weights for the backward pass
+    SHARED_TRANSPOSE = 16_000  # fewer weights are transposed sooner than threads could meet
+    LONGEST_STEP = 8  # in slices; a longer one must look for Ctrl-C on its way
 
 
 # The weights from inputs [first, stop) to the columns [column, column_stop) of one layer.
@@ -68,7 +68,7 @@ cdef struct Piece:
     size depth, first, stop, column, column_stop
 
 
-cdef struct Job:
+cdef struct Step:
     const Net* net
     const Table* table
     size start, count  # the batch
@@ -87,16 +87,16 @@ cdef struct Job:
     char* packed  # the deltas again, panel by panel, when the batch is long enough to need it
     char* scratch  # per member, room for a strip of one panel
     # ROW_BLOCKS and ROUNDS
-    const Blocks* blocks
+    const PartialGradients* blocks
     char* total
 
 
-cdef inline char* packed_deltas(const Job* job, const Layer* layer, size column) noexcept nogil:
+cdef inline char* packed_deltas(const Step* job, const Layer* layer, size column) noexcept nogil:
     return at(job.net.ops, job.packed, (layer.delta + column) * job.tape.capacity)
 
 
 cdef void transpose_task(void* context, size task, int member) noexcept nogil:
-    cdef const Job* job = <Job*> context
+    cdef const Step* job = <Step*> context
     cdef const Layer* layer = job.net.layers + 1
     while task * job.net.ops.panel >= layer.n_in:
         task -= ceil_div(layer.n_in, job.net.ops.panel)
@@ -104,12 +104,12 @@ cdef void transpose_task(void* context, size task, int member) noexcept nogil:
     transpose_panel(job.net, layer, task * job.net.ops.panel, job.transposed)
 
 
-cdef inline char* band_potentials(const Job* job, size band, size row) noexcept nogil:
+cdef inline char* band_potentials(const Step* job, size band, size row) noexcept nogil:
     return at(job.net.ops, job.bands, (band * job.tape.capacity + row) * job.net.layers.units.stride)
 
 
 cdef void band_task(void* context, size band, int member) noexcept nogil:
-    cdef const Job* job = <Job*> context
+    cdef const Step* job = <Step*> context
     cdef size first = job.pieces[band].first, stop = job.pieces[band].stop
     load_inputs(job.net, job.table, job.start, job.count, first, stop, &job.tape)
     potentials(
@@ -117,7 +117,7 @@ cdef void band_task(void* context, size band, int member) noexcept nogil:
     )
 
 
-cdef void add_bands(const Job* job, size count, const Tape* tape) noexcept nogil:
+cdef void add_bands(const Step* job, size count, const Tape* tape) noexcept nogil:
     cdef const Layer* layer = job.net.layers
     cdef char* z = on_tape(job.net, tape, layer, layer.z)
     cdef size band, n = count * layer.units.stride
@@ -126,7 +126,7 @@ cdef void add_bands(const Job* job, size count, const Tape* tape) noexcept nogil
         job.net.ops.axpy(n, 1, band_potentials(job, band, tape.first), z)
 
 
-cdef double find_deltas(const Job* job, size start, size count, const Tape* tape) noexcept nogil:
+cdef double find_deltas(const Step* job, size start, size count, const Tape* tape) noexcept nogil:
     load_targets(job.net, job.table, start, count, tape)
     if job.bands == NULL:
         forward(job.net, job.table, start, count, tape)
@@ -139,7 +139,7 @@ cdef double find_deltas(const Job* job, size start, size count, const Tape* tape
 
 
 cdef void tile_task(void* context, size task, int member) noexcept nogil:
-    cdef Job* job = <Job*> context
+    cdef Step* job = <Step*> context
     cdef const Net* net = job.net
     cdef const Layer* layer
     cdef Tape tape = Tape(job.tape.base, job.tape.capacity, job.count * task // job.n_tiles)
@@ -160,7 +160,7 @@ cdef void tile_task(void* context, size task, int member) noexcept nogil:
 
 
 cdef char* strip_gradient(
-    const Job* job, const Piece* piece, size column, size offset, int member
+    const Step* job, const Piece* piece, size column, size offset, int member
 ) noexcept nogil:
     """The gradient of the piece's part of one panel, which is at `offset` in the parameters."""
     cdef const Net* net = job.net
@@ -187,7 +187,7 @@ cdef char* strip_gradient(
     return gradient
 
 
-cdef double update_strip(const Job* job, const Piece* piece, int member) noexcept nogil:
+cdef double update_strip(const Step* job, const Piece* piece, int member) noexcept nogil:
     cdef const fnn_ops* ops = job.net.ops
     cdef const Layer* layer = &job.net.layers[piece.depth]
     cdef char* gradient
@@ -220,7 +220,7 @@ cdef inline size even_strip(size n_inputs) noexcept nogil:
 
 
 cdef void update_task(void* context, size task, int member) noexcept nogil:
-    cdef Job* job = <Job*> context
+    cdef Step* job = <Step*> context
     cdef Piece strip
     cdef size step, stop, index = task
     cdef double squares = 0
@@ -236,7 +236,7 @@ cdef void update_task(void* context, size task, int member) noexcept nogil:
     job.sums[task] = squares
 
 
-cdef double update_from_row(const Job* job) noexcept nogil:
+cdef double update_from_row(const Step* job) noexcept nogil:
     cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* layer
@@ -268,7 +268,7 @@ cdef list cut_pieces(const Net* net, double weight_work, bint banded):
     """Cut each layer into even strips of inputs, and wide strips into runs of panels."""
     cdef const Layer* layer
     cdef size depth, strip, span, first, column, rows
-    cdef double work = max(<double> PIECE_WORK, net.n_params * weight_work / 24)
+    cdef double work = max(<double> PIECE_WORK, net.n_params * weight_work / MAX_PIECES)
     pieces = []
     for depth in range(net.n_layers):
         layer = &net.layers[depth]
@@ -306,7 +306,7 @@ cdef class Descent(Stepper):
     The network and these arrays are updated in place.
     """
 
-    cdef Job job
+    cdef Step job
     cdef Strategy strategy
     cdef Team team
     cdef Gradient gradient
@@ -319,7 +319,7 @@ cdef class Descent(Stepper):
         self, Network network not None, Rows rows not None, Team team not None, size batch,
         velocity, square=None, powers=None,
     ):
-        cdef Job* job = &self.job
+        cdef Step* job = &self.job
         cdef const Net* net = &network.net
         check_rows(net, rows, True)
         if batch < 1:
@@ -333,7 +333,7 @@ cdef class Descent(Stepper):
 
         work, shared = step_work(network, rows, batch)
         cdef size tape = tape_size(net, job.table, batch)
-        if work > 8.0 * SLICE_WORK:
+        if work > <double> LONGEST_STEP * SLICE_WORK:
             self.strategy = ROUNDS
         elif job.table.indices != NULL or (batch > MAX_TILE and tape > 3 * net.n_params):
             self.strategy = ROW_BLOCKS
@@ -360,7 +360,7 @@ cdef class Descent(Stepper):
         return cnp.PyArray_BYTES(array)
 
     def _allocate_tape(self, Network network, bint shared):
-        cdef Job* job = &self.job
+        cdef Step* job = &self.job
         cdef const Net* net = job.net
         cdef size depth, batch = self.batch
         job.tape = Tape(self.own(aligned(tape_size(net, job.table, batch), network.dtype)), batch, 0)
@@ -368,16 +368,16 @@ cdef class Descent(Stepper):
         job.n_tiles = 2 * ceil_div(batch, 2 * MAX_TILE) if shared else ceil_div(batch, MAX_TILE)
         if shared and net.layers.n_in >= 2 * BANDS * max(batch, 16):
             job.bands = self.own(aligned(BANDS * batch * net.layers.units.stride, network.dtype))
-        if batch > 3:
+        if batch >= TRANSPOSED_BATCH:
             job.transposed = self.own(aligned(net.n_transposed, network.dtype, False))
         if batch > MAX_TILE:
             job.packed = self.own(aligned(net.tape_width * batch, network.dtype, False))
-        if net.n_transposed > 16_000:
+        if net.n_transposed > SHARED_TRANSPOSE:
             for depth in range(1, net.n_layers):
                 self.n_transposed_panels += ceil_div(net.layers[depth].n_in, net.ops.panel)
 
     cdef double fill_tape(self) noexcept nogil:
-        cdef Job* job = &self.job
+        cdef Step* job = &self.job
         cdef size planned = job.n_tiles
         if job.transposed != NULL and self.n_transposed_panels:
             self.team.run(transpose_task, job, self.n_transposed_panels)
@@ -409,7 +409,7 @@ cdef class Descent(Stepper):
         return self.loss_sum, self.penalty_sum
 
     cdef int steps(self, size start, size stop) except -1 nogil:
-        cdef Job* job = &self.job
+        cdef Step* job = &self.job
         cdef double loss, squares
         cdef uint64_t mode = fnn_flush_denormals()
         job.count, self.loss_sum, self.penalty_sum = 0, 0, 0

@@ -9,7 +9,7 @@ cdef enum:
     MAX_BLOCKS = 16  # row blocks in flight, each with a partial gradient of its own
 
 
-cdef struct Blocks:
+cdef struct PartialGradients:
     const Net* net
     const Table* table
     size start, stop, count  # `count` blocks share these positions evenly
@@ -22,7 +22,7 @@ cdef struct Blocks:
 
 
 cdef class Gradient:
-    cdef Blocks blocks
+    cdef PartialGradients blocks
     cdef Network network
     cdef Rows rows
     cdef Team team
@@ -35,5 +35,5 @@ cdef class Gradient:
     ) except? -1 nogil
 
 
-cdef inline char* partial(const Blocks* blocks, size block) noexcept nogil:
+cdef inline char* partial(const PartialGradients* blocks, size block) noexcept nogil:
     return at(blocks.net.ops, blocks.partials, block * round_up(blocks.net.n_params, 32))

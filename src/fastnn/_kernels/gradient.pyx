@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.string cimport memset
 
-from .backprop cimport block_gradient, check_rows, row_work, tape_size, tile_rows, transpose_layers
+from .backprop cimport block_gradient
 from .network cimport Layer, Tape, panel_offset, panel_width, refresh_zero_potentials
 from .simd cimport (
     aligned,
@@ -15,17 +15,19 @@ from .simd cimport (
     round_up,
     typenum_of,
 )
+from .tape cimport check_rows, row_work, tape_size, tile_rows, transpose_layers
 from .team cimport SLICE_WORK, check_signals
 
 cnp.import_array()
 
 cdef enum:
     BLOCK_WORK = 300_000  # a smaller block is not worth a task
+    PARTIAL_WORK = 140  # per weight, the least that a block must do to repay its partial gradient
     PARTIALS_BYTES = 1 << 27  # large networks get fewer blocks
 
 
 cdef void block_task(void* job, size block, int member) noexcept nogil:
-    cdef Blocks* blocks = <Blocks*> job
+    cdef PartialGradients* blocks = <PartialGradients*> job
     cdef size rows = blocks.stop - blocks.start
     cdef Tape tape = Tape(at(blocks.net.ops, blocks.tapes, member * blocks.tape_size), blocks.tile, 0)
     blocks.losses[block] = block_gradient(
@@ -40,13 +42,12 @@ cdef class Gradient:
 
     def __cinit__(self, Network network not None, Rows rows not None, Team team not None, size batch):
         cdef const Net* net = &network.net
-        cdef Blocks* blocks = &self.blocks
+        cdef PartialGradients* blocks = &self.blocks
         check_rows(net, rows, True)
         self.network, self.rows, self.team = network, rows, team
 
-        # A block must outweigh the writing and adding of its partial gradient.
         cdef double work = 3 * row_work(net, rows)
-        cdef size count = <size> (batch * work / max(<double> BLOCK_WORK, 140.0 * net.n_params))
+        cdef size count = <size> (batch * work / max(BLOCK_WORK, PARTIAL_WORK * net.n_params))
         count = min(count, MAX_BLOCKS, max(2, PARTIALS_BYTES // (net.n_params * net.ops.itemsize)))
         self.max_blocks = max(1, count - count % 2)
         self.round_rows = max(self.max_blocks * 8, <size> (4.0 * SLICE_WORK / work))
@@ -63,7 +64,7 @@ cdef class Gradient:
 
     cdef double partial_sums(self, size start, size stop, double scale) noexcept nogil:
         """Fill `blocks.count` partial gradients and return the loss."""
-        cdef Blocks* blocks = &self.blocks
+        cdef PartialGradients* blocks = &self.blocks
         cdef size block
         cdef double loss = 0
         transpose_layers(blocks.net, 1, blocks.transposed)

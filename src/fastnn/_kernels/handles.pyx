@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .backprop cimport forward, tape_size, tile_rows
+from .backprop cimport forward
 from .codebook cimport Book, Codebook, adopt_panels
 from .descent cimport Stepper
 from .kohonen cimport OnlineMap
@@ -33,6 +33,7 @@ from .simd cimport (
 from .spins cimport Couplings, Graph, Lanes, refresh_fields, sweep, sweep_key
 from .templates cimport BinaryCategories, BitTable
 from .vigilance cimport Categories, Search
+from .tape cimport tape_size, tile_rows
 
 cnp.import_array()
 

@@ -10,26 +10,17 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .backprop cimport (
-    MAX_TILE,
-    check_rows,
-    dense_tape_size,
-    forward_densely,
-    load_targets,
-    output_deltas,
-    potentials,
-    pull_back,
-    transpose_layers,
-)
-from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
+from .backprop cimport forward_densely, output_deltas, potentials, pull_back
+from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape, set_column
 from .rows cimport Rows, Table, row_at, weight_of
-from .simd cimport FNN_SQUARED_ERROR, aligned, at, ceil_div, fnn_ops, get, put, round_up, size
+from .simd cimport FNN_SQUARED_ERROR, aligned, at, ceil_div, fnn_ops, real, round_up, size
+from .tape cimport MAX_TILE, check_rows, dense_tape_size, load_targets, transpose_layers
 from .team cimport Team
 
 cnp.import_array()
 
 
-cdef struct Job:
+cdef struct HessianPass:
     const Net* net
     const Table* table
     size start, count
@@ -47,32 +38,42 @@ cdef inline char* deltas(const Net* net, const Tape* tape, const Layer* layer) n
     return on_tape(net, tape, layer, layer.delta)
 
 
-cdef void times_slope(const Job* job, const Layer* layer, char* values) noexcept nogil:
+cdef void times_slope(const HessianPass* job, const Layer* layer, char* values) noexcept nogil:
     job.net.ops.chain_slope(
         &layer.units, job.count, on_tape(job.net, &job.values, layer, layer.z),
         on_tape(job.net, &job.values, layer, layer.y), values,
     )
 
 
-cdef inline size tile_bytes(const Job* job, const Layer* layer) noexcept nogil:
+cdef inline size tile_bytes(const HessianPass* job, const Layer* layer) noexcept nogil:
     return job.count * layer.units.stride * job.net.ops.itemsize
 
 
-cdef void prepare_tile(const Job* job) noexcept nogil:
+cdef void weighted_errors(const HessianPass* job, real* out) noexcept nogil:
+    """dE/dy of the squared error, from loaded targets. The other losses do not read it."""
+    cdef const Layer* last = last_layer(job.net)
+    cdef const real* y = <real*> on_tape(job.net, &job.values, last, last.y)
+    cdef const real* targets = <real*> deltas(job.net, &job.values, last)
+    cdef size i, j
+    cdef double weight
+    for i in range(job.count):
+        weight = weight_of(job.table, row_at(job.table, job.start + i))
+        for j in range(i * last.units.stride, i * last.units.stride + last.units.n):
+            out[j] = <real> (weight * (<double> y[j] - targets[j]))
+
+
+cdef void prepare_tile(const HessianPass* job) noexcept nogil:
     cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* layer = last_layer(net)
     cdef char* e = deltas(net, &job.extras, layer)
-    cdef size i, j, depth, here
+    cdef size depth
     forward_densely(net, job.table, job.start, job.count, &job.values)
     load_targets(net, job.table, job.start, job.count, &job.values)
-    for i in range(job.count):  # only squared error reads this
-        for j in range(layer.units.n):
-            here = i * layer.units.stride + j
-            put(ops, e, here, weight_of(job.table, row_at(job.table, job.start + i)) * (
-                get(ops, on_tape(net, &job.values, layer, layer.y), here)
-                - get(ops, deltas(net, &job.values, layer), here)
-            ))
+    if ops.itemsize == 4:
+        weighted_errors(job, <float*> e)
+    else:
+        weighted_errors(job, <double*> e)
     output_deltas(net, job.table, job.start, job.count, 1, &job.values)
     for depth in range(net.n_layers - 1, -1, -1):
         layer = &net.layers[depth]
@@ -88,7 +89,7 @@ cdef void prepare_tile(const Job* job) noexcept nogil:
 
 
 cdef void find_changes(
-    const Job* job, const Layer* own, size unit, const Tape* change, const Tape* dz
+    const HessianPass* job, const Layer* own, size unit, const Tape* change, const Tape* dz
 ) noexcept nogil:
     """Per unit of change in one potential: the outputs' and deltas' on `change`, and the
     potentials' in place of the deltas on `dz`."""
@@ -99,8 +100,7 @@ cdef void find_changes(
     cdef char* dy
     cdef size i
     memset(deltas(net, dz, own), 0, tile_bytes(job, own))
-    for i in range(job.count):
-        put(ops, deltas(net, dz, own), i * own.units.stride + unit, 1)
+    set_column(net, deltas(net, dz, own), job.count, own.units.stride, unit, 1)
     while True:
         dy = on_tape(net, change, layer, layer.y)
         memcpy(dy, deltas(net, dz, layer), tile_bytes(job, layer))
@@ -125,7 +125,7 @@ cdef void find_changes(
     while True:
         if layer != last or net.loss == FNN_SQUARED_ERROR:  # the other losses cancel the slope
             times_slope(job, layer, deltas(net, change, layer))
-            ops.add_bend(
+            ops.add_curvature(
                 &layer.units, job.count, on_tape(net, &job.values, layer, layer.z),
                 on_tape(net, &job.values, layer, layer.y), deltas(net, &job.extras, layer),
                 deltas(net, dz, layer), deltas(net, change, layer),
@@ -137,7 +137,7 @@ cdef void find_changes(
 
 
 cdef void add_product(
-    const Job* job, size m, size n, const char* a, size a_step, const char* b, size ldb, char* c,
+    const HessianPass* job, size m, size n, const char* a, size a_step, const char* b, size ldb, char* c,
     size ldc
 ) noexcept nogil:
     """c (m x n) += a' b, summed over the tile's rows."""
@@ -152,7 +152,7 @@ cdef void add_product(
 
 
 cdef void unit_task(void* context, size task, int member) noexcept nogil:
-    cdef const Job* job = <Job*> context
+    cdef const HessianPass* job = <HessianPass*> context
     cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* own = net.layers
@@ -197,7 +197,7 @@ def hessian(Network network not None, Rows rows not None, Team team not None, bi
     """Returns the diagonal, or else a matrix of which only the lower triangle counts."""
     cdef const Net* net = &network.net
     cdef const Layer* layer
-    cdef Job job
+    cdef HessianPass job
     cdef size depth, n = network.n_weights, n_units = sum(network.sizes[1:]), area = 0
     cdef size tile = min(MAX_TILE, rows.table.n), tape = dense_tape_size(net, tile)
     check_rows(net, rows, True)

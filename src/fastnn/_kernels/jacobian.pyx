@@ -1,17 +1,14 @@
-"""J'J, the Gauss-Newton matrix of a network, in the compact order of its weights."""
+"""J'J, the Gauss-Newton matrix of a network, in the compact order of its weights.
+
+J has a row for each sample and output unit, and a column per weight. One backward pass per output
+unit gives a tile of its rows, which `Gram` adds to J'J at once, so J is never held.
+"""
 
 cimport numpy as cnp
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from .backprop cimport (
-    MAX_TILE,
-    backward,
-    check_rows,
-    dense_tape_size,
-    forward_densely,
-    transpose_layers,
-)
+from .backprop cimport backward, forward_densely
 from .gram cimport Gram
 from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
 from .rows cimport Rows, Table, row_at, weight_of
@@ -22,16 +19,16 @@ from .simd cimport (
     aligned,
     at,
     fnn_ops,
-    get,
-    put,
+    real,
     size,
 )
+from .tape cimport MAX_TILE, check_rows, dense_tape_size, transpose_layers
 from .team cimport Team
 
 cnp.import_array()
 
 
-cdef struct Source:
+cdef struct JacobianPass:
     const Net* net
     const Table* table
     char* tapes
@@ -39,28 +36,27 @@ cdef struct Source:
 
 
 cdef void seed_output(
-    const Source* source, size start, size count, size unit, const Tape* tape
+    const JacobianPass* job, size start, size count, size unit, const Tape* tape, real* delta
 ) noexcept nogil:
     """Set the output deltas to one row of a square root of the loss's Gauss-Newton matrix."""
-    cdef const Net* net = source.net
+    cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* last = last_layer(net)
-    cdef const char* y = on_tape(net, tape, last, last.y)
-    cdef char* delta = on_tape(net, tape, last, last.delta)
+    cdef const real* y = <real*> on_tape(net, tape, last, last.y)
     cdef size i, j, stride = last.units.stride
     cdef double root, value
     memset(delta, 0, count * stride * ops.itemsize)
     for i in range(count):
-        root = weight_of(source.table, row_at(source.table, start + i))
+        root = weight_of(job.table, row_at(job.table, start + i))
         if net.loss != FNN_SQUARED_ERROR:
-            value = get(ops, y, i * stride + unit)
+            value = y[i * stride + unit]
             root *= value * (1 - value if last.units.activation == FNN_LOGISTIC else 1)
             root *= last.units.steepness * last.units.steepness
         root = 1 if root == 1 else sqrt(root)
-        put(ops, delta, i * stride + unit, root)
+        delta[i * stride + unit] = <real> root
         if net.loss != FNN_SQUARED_ERROR and last.units.activation == FNN_SOFTMAX:
             for j in range(last.units.n):
-                put(ops, delta, i * stride + j, root * ((j == unit) - get(ops, y, i * stride + j)))
+                delta[i * stride + j] = <real> (root * ((j == unit) - <double> y[i * stride + j]))
     if net.loss == FNN_SQUARED_ERROR:
         ops.chain_slope(&last.units, count, on_tape(net, tape, last, last.z), y, delta)
 
@@ -68,16 +64,20 @@ cdef void seed_output(
 cdef void fill_jacobian(
     void* context, size start, size count, char* out, size stride, int member
 ) noexcept nogil:
-    cdef const Source* source = <Source*> context
-    cdef const Net* net = source.net
+    cdef const JacobianPass* job = <JacobianPass*> context
+    cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* layer
-    cdef Tape tape = Tape(at(ops, source.tapes, member * dense_tape_size(net, MAX_TILE)), MAX_TILE, 0)
+    cdef Tape tape = Tape(at(ops, job.tapes, member * dense_tape_size(net, MAX_TILE)), MAX_TILE, 0)
+    cdef char* delta = on_tape(net, &tape, last_layer(net), last_layer(net).delta)
     cdef size unit, i, depth
-    forward_densely(net, source.table, start, count, &tape)
+    forward_densely(net, job.table, start, count, &tape)
     for unit in range(last_layer(net).units.n):
-        seed_output(source, start, count, unit, &tape)
-        backward(net, count, source.transposed, &tape)
+        if ops.itemsize == 4:
+            seed_output(job, start, count, unit, &tape, <float*> delta)
+        else:
+            seed_output(job, start, count, unit, &tape, <double*> delta)
+        backward(net, count, job.transposed, &tape)
         for depth in range(net.n_layers):
             layer = &net.layers[depth]
             for i in range(count):
@@ -92,7 +92,7 @@ cdef void fill_jacobian(
 cdef class GaussNewton:
     """GaussNewton(network, rows, team). A call gives the lower triangle of the rows' weighted sum."""
 
-    cdef Source source
+    cdef JacobianPass job
     cdef Gram gram
     cdef object owned
 
@@ -102,9 +102,11 @@ cdef class GaussNewton:
         tapes = aligned(team.members * dense_tape_size(net, MAX_TILE), network.dtype)
         transposed = aligned(net.n_transposed, network.dtype)
         self.owned = network, rows, tapes, transposed
-        self.source = Source(net, &rows.table, cnp.PyArray_BYTES(tapes), cnp.PyArray_BYTES(transposed))
+        self.job = JacobianPass(
+            net, &rows.table, cnp.PyArray_BYTES(tapes), cnp.PyArray_BYTES(transposed)
+        )
         self.gram = Gram(network.n_weights, last_layer(net).units.n, network.dtype, team)
 
     def __call__(self):
-        transpose_layers(self.source.net, 1, self.source.transposed)
-        return self.gram.sum(fill_jacobian, &self.source, self.source.table.n)
+        transpose_layers(self.job.net, 1, self.job.transposed)
+        return self.gram.sum(fill_jacobian, &self.job, self.job.table.n)

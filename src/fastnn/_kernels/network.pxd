@@ -62,3 +62,16 @@ cdef inline char* on_tape(
 ) noexcept nogil:
     """`slot` is layer.z, layer.y or layer.delta."""
     return at(net.ops, tape.base, slot * tape.capacity + tape.first * layer.units.stride)
+
+
+cdef inline void set_column(
+    const Net* net, char* matrix, size count, size stride, size column, double value
+) noexcept nogil:
+    """Set one element in each of `count` rows."""
+    cdef size i
+    if net.ops.itemsize == 4:
+        for i in range(count):
+            (<float*> matrix)[i * stride + column] = <float> value
+    else:
+        for i in range(count):
+            (<double*> matrix)[i * stride + column] = value

@@ -1,4 +1,8 @@
-"""A multilayer network's memory: one flat parameter vector, laid out for the current CPU."""
+"""A multilayer network's memory: one flat parameter vector, laid out for the current CPU.
+
+Each layer's matrix, (inputs + 1) x units, is cut into panels of columns, and the panels of all layers
+follow each other in `params`. Gradients and a solver's state have the same layout.
+"""
 
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
@@ -30,7 +34,7 @@ cdef dict LOSSES = {
 
 
 cdef size row_stride(const fnn_ops* ops, size n) noexcept:
-    """Room for n values and a 1, avoiding strides that put a whole column in a few cache sets."""
+    """Space for n values and a 1, avoiding strides that put a whole column in a few cache sets."""
     cdef size stride = round_up(n + 1, ops.lanes)
     return stride if stride * ops.itemsize % 512 else stride + CACHE_LINE // ops.itemsize
 

@@ -1,11 +1,15 @@
-"""Row-by-row learning in one layer of neurons, which all see each row in the same pass."""
+"""Row-by-row learning in one layer of neurons, which all see each row in the same pass.
+
+For each row: standardise it, take its dot product with each unit's weights, and add to them the
+multiple of the row that the rule asks for. Dense rows have the weights as units x (inputs + 1), so
+that both are whole vectors. Sparse rows have them transposed, so that an entry touches one run.
+"""
 
 cimport numpy as cnp
 from libc.stdint cimport uint64_t
 
 import numpy as np
 
-from .backprop cimport check_rows
 from .network cimport Net, Network
 from .rows cimport (
     Rows,
@@ -29,8 +33,13 @@ from .simd cimport (
     round_up,
     size,
 )
+from .tape cimport check_rows
 
 cnp.import_array()
+
+cdef enum:
+    LOGISTIC_GAIN = 16  # its slope is at most 1/4, which shrinks both the step and its effect
+    SHORT_ROW = 64  # features
 
 cdef enum Rule:
     ROSENBLATT, WIDROW, HEBB, DELTA
@@ -38,7 +47,7 @@ cdef enum Rule:
 cdef dict RULES = {"rosenblatt": ROSENBLATT, "widrow": WIDROW, "hebb": HEBB, "delta": DELTA}
 
 
-cdef struct Pass:
+cdef struct NeuronPass:
     const Net* net
     const Table* table
     Rule rule
@@ -47,12 +56,12 @@ cdef struct Pass:
     bint capped  # whether a delta step stops at the size that would fit its row exactly
     size n_units, width
     void* changed  # where the updates go: the weights themselves, or Widrow's sum
-    void* rows  # room for x, then potentials, outputs and steps
+    void* rows  # space for x, then potentials, outputs and steps
     double error
 
 
 cdef inline bint find_steps(
-    Pass* job, size row, real* potentials, real* outputs, real* steps, double square_norm
+    NeuronPass* job, size row, real* potentials, real* outputs, real* steps, double square_norm
 ) noexcept nogil:
     """How much of the row to add to each unit's weights. Returns whether any is not zero."""
     cdef const Table* table = job.table
@@ -69,7 +78,7 @@ cdef inline bint find_steps(
                 steps[k], moving = <real> (rate if k == label else -rate), True
         return moving
     if job.capped:
-        rate = min(rate, (16 if job.units.activation == FNN_LOGISTIC else 1) / square_norm)
+        rate = min(rate, (LOGISTIC_GAIN if job.units.activation == FNN_LOGISTIC else 1) / square_norm)
     ops.activate(&job.units, 1, potentials, outputs)
     for k in range(job.n_units):
         miss = (1 if k == label else (<real*> table.targets)[k]) - outputs[k]
@@ -79,46 +88,45 @@ cdef inline bint find_steps(
     return True
 
 
-cdef void dense_pass(Pass* job, real* w, size start, size stop) noexcept nogil:
+cdef void dense_pass(NeuronPass* job, real* w, size start, size stop) noexcept nogil:
     """w is units x (inputs + 1), padded."""
     cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
     cdef const Table* table = job.table
-    cdef size k, row, position, n = table.n_features, room = net.layers.width
+    cdef size k, row, position, n = table.n_features, stride = net.layers.width
     cdef real* x = <real*> job.rows
     cdef real* potentials = x + job.width
-    cdef real* steps = potentials + 2 * room
+    cdef real* steps = potentials + 2 * stride
     x[n] = 1
     for position in range(start, stop):
         row = row_at(table, position)
         prefetch_ahead(table, position, 0, n)
-        if n < 64 and readable_in_place(ops, table):  # whole vectors, so that no load waits
+        if n < SHORT_ROW and readable_in_place(ops, table):  # whole vectors, so that no load waits
             ops.standardize_tile(1, n, dense_row(table, row), 0, NULL, net.shift, net.scale, x, 0)
         else:
             standardize_row(ops, table, row, 0, n, net.shift, net.scale, x)
         ops.dots(job.n_units, job.width, w, x, potentials)
-        if find_steps(
-            job, row, potentials, potentials + room, steps, ops.dot(job.width, x, x) if job.capped else 0
-        ):
+        square_norm = ops.dot(job.width, x, x) if job.capped else 0
+        if find_steps(job, row, potentials, potentials + stride, steps, square_norm):
             for k in range(job.n_units):
                 if steps[k] != 0:
                     ops.axpy(job.width, steps[k], x, <real*> job.changed + k * job.width)
 
 
-cdef void sparse_pass(Pass* job, real* w, size start, size stop, double* sums) noexcept nogil:
+cdef void sparse_pass(NeuronPass* job, real* w, size start, size stop, double* sums) noexcept nogil:
     """w is (inputs + 1) x units. A standardised row is its scaled entries s plus the zero row z.
 
-    The multiples of z that a unit has gained wait in `owed`, so a step costs only its entries.
+    The multiples of z that a unit has gained wait in `pending`, so a step costs only its entries.
     """
     cdef const Table* table = job.table
     cdef const real* z = <real*> job.net.zero_row
     cdef const real* scale = <real*> job.net.scale
     cdef const real* values = <real*> table.values
     cdef real* changed = <real*> job.changed
-    cdef size j, k, entry, row, position, units = job.n_units, room = job.net.layers.width
+    cdef size j, k, entry, row, position, units = job.n_units, stride = job.net.layers.width
     cdef real* potentials = <real*> job.rows
-    cdef real* steps = potentials + 2 * room
-    cdef double* owed = sums
+    cdef real* steps = potentials + 2 * stride
+    cdef double* pending = sums
     cdef double* at_zero = sums + units  # each unit's potential on z
     cdef double s_dot_z, s_dot_s, z_dot_z = 0
     cdef real s
@@ -139,9 +147,9 @@ cdef void sparse_pass(Pass* job, real* w, size start, size stop, double* sums) n
             for k in range(units):
                 potentials[k] += s * w[j * units + k]
         for k in range(units):
-            potentials[k] += <real> (at_zero[k] + (owed[k] * s_dot_z if changed == w else 0))
+            potentials[k] += <real> (at_zero[k] + (pending[k] * s_dot_z if changed == w else 0))
         if not find_steps(
-            job, row, potentials, potentials + room, steps, s_dot_s + 2 * s_dot_z + z_dot_z
+            job, row, potentials, potentials + stride, steps, s_dot_s + 2 * s_dot_z + z_dot_z
         ):
             continue
         for entry in range(table.indptr[row], table.indptr[row + 1]):
@@ -150,13 +158,13 @@ cdef void sparse_pass(Pass* job, real* w, size start, size stop, double* sums) n
             for k in range(units):
                 changed[j * units + k] += s * steps[k]
         for k in range(units):
-            owed[k] += steps[k]
+            pending[k] += steps[k]
             if changed == w:
                 at_zero[k] += steps[k] * (s_dot_z + z_dot_z)
 
     for j in range(table.n_features + 1):
         for k in range(units):
-            changed[j * units + k] += <real> (owed[k] * z[j])
+            changed[j * units + k] += <real> (pending[k] * z[j])
 
 
 cdef class NeuronLearner:
@@ -165,7 +173,7 @@ cdef class NeuronLearner:
     It learns in a layout of its own; `finish_epoch` writes the weights back to the network.
     """
 
-    cdef Pass job
+    cdef NeuronPass job
     cdef Network network
     cdef object rows, weights, changed, scratch, matrix
 
@@ -173,7 +181,7 @@ cdef class NeuronLearner:
         self, Network network not None, Rows rows not None, str rule, double rate, bint capped,
         str activation="identity",
     ):
-        cdef Pass* job = &self.job
+        cdef NeuronPass* job = &self.job
         cdef const Net* net = &network.net
         check_rows(net, rows, True)
         if net.n_layers != 1 or rows.labels is None:
@@ -200,7 +208,7 @@ cdef class NeuronLearner:
 
     def run(self, size start, size stop):
         """Learn from these positions. Returns their weighted mistakes, or half their squared error."""
-        cdef Pass* job = &self.job
+        cdef NeuronPass* job = &self.job
         if not 0 <= start <= stop <= job.table.n:
             raise ValueError("These positions are not in the table.")
         sums = np.zeros(2 * job.n_units)

@@ -121,7 +121,7 @@ cdef extern from "ops.h" nogil:
         void (*activate)(const fnn_units* units, size rows, const void* z, void* y) nogil
         void (*chain_slope)(const fnn_units* units, size rows, const void* z, const void* y,
             void* delta) nogil
-        void (*add_bend)(const fnn_units* units, size rows, const void* z, const void* y,
+        void (*add_curvature)(const fnn_units* units, size rows, const void* z, const void* y,
             const void* e, const void* dz, void* out) nogil
 
         double (*loss)(fnn_loss loss, const fnn_units* units, size rows, const void* z,

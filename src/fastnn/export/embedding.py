@@ -52,7 +52,7 @@ def _network(estimator: BaseMLP) -> Handle:
     batch = Rows(X, None, targets, fence=model.fence)
     if issubclass(kind, Stochastic):
         solver = kind(estimator, model, Objective(network, batch, estimator.alpha, ALONE))
-        stepper = Descent(network, batch, ALONE, size, *solver.state())
+        stepper = Descent(network, batch, ALONE, size, *solver.moments())
         stepper.set_constants(alpha=estimator.alpha, mean_weight=1, **solver.constants_now())
     shift, scale = model.target_shift, model.target_scale
     if scale is None:

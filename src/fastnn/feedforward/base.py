@@ -1,6 +1,5 @@
 """What `MLPClassifier` and `MLPRegressor` share: fitting, and looking inside the network."""
 
-import warnings
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, ClassVar, Self
@@ -9,27 +8,25 @@ import numpy as np
 from scipy import sparse
 
 from .._core import params
-from .._core.callers import caller_level
+from .._core.blocks import Blocks
 from .._core.distributed import DaskBlocks, blocks_of, training_rows
 from .._core.estimator import Estimator
-from .._core.inputs import check_rows, check_weights, is_dask
+from .._core.inputs import check_rows, check_weights
 from .._core.memory import require_memory
 from .._core.params import AUTO, BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
 from .._core.seeding import draw_seed, generator
-from .._core.threads import team_for
-from .._core.training import Loop, warn_unless_converged
-from .._core.types import Array, Data, Matrix
+from .._core.training import warn_unless_converged
+from .._core.types import Array, Data
 from .._kernels import inference
-from .._kernels.descent import step_work
 from .._kernels.network import Network
 from .._kernels.rows import Rows
-from .data import Examples, infer
+from .data import infer
 from .history import loss_curve
-from .model import Model, layer_matrices
-from .objective import Objective, SummedObjective
+from .layers import draw_weights
+from .scaling import scale_inputs, scale_targets
 from .solvers import SOLVERS
-from .solvers.stochastic import batch_rows
-from .training import Run
+from .state import NetworkState
+from .training import TrainingRun, train
 from .validation import Validation, split_rows
 from .weights import RawWeights
 
@@ -46,7 +43,7 @@ ACTIVATIONS = (
 
 
 class BaseMLP(Estimator):
-    _model_type = Model
+    _model_type = NetworkState
     _rules: ClassVar = {
         "hidden_layer_sizes": COUNT | params.sequence_of(COUNT),
         "activation": one_of(*ACTIVATIONS) | params.sequence_of(one_of(*ACTIVATIONS)),
@@ -101,97 +98,16 @@ class BaseMLP(Estimator):
             )
         return True
 
-    def _encode(
-        self, X: Matrix, y: Data, weights: Array | None, name: str, reset: bool
-    ) -> Examples:
+    def _with_targets(self, data: Blocks, y: Data, name: str, reset: bool) -> Blocks:
+        """Check y, and add it to the data as the output units' targets."""
         raise NotImplementedError
 
-    def _output_activation(self, examples: Examples) -> str:
+    def _output_activation(self) -> str:
         raise NotImplementedError
 
     def _threshold(self, network: Network) -> float | None:
         """The output above which a unit says yes; None for a regressor."""
         return None
-
-    def _dask_obstacle(self, partial: bool, has_validation: bool) -> str | None:
-        """What keeps this fit from taking a Dask array."""
-        if SOLVERS[self.solver].needs_rows:
-            return "partial_fit" if partial else f"solver={self.solver!r}"
-        return "early_stopping but no X_val" if self.early_stopping and not has_validation else None
-
-    def _examples(
-        self,
-        X: Data,
-        y: Data,
-        weights: Data,
-        reset: bool,
-        suffix: str = "",
-        obstacle: str | None = "X_val, prune or grow",
-    ) -> Examples:
-        X = training_rows(self, X, obstacle, reset)
-        weights = check_weights(weights, X.shape[0], "sample_weight" + suffix)
-        return self._encode(X, y, weights, "y" + suffix, reset)
-
-    def _architecture(self, examples: Examples) -> tuple[Any, ...]:
-        """The sizes, activations, steepness and loss that the parameters and the data ask for."""
-        hidden = [int(n) for n in np.atleast_1d(self.hidden_layer_sizes)]
-        names = (
-            [self.activation] * len(hidden) if isinstance(self.activation, str) else self.activation
-        )
-        if len(names) != len(hidden):
-            raise ValueError(
-                f"activation lists {len(names)} names for {len(hidden)} hidden layers."
-            )
-        sizes = (examples.X.shape[1], *hidden, examples.targets.shape[1])
-        return (
-            sizes,
-            (*map(str, names), self._output_activation(examples)),
-            self.steepness,
-            self.loss,
-        )
-
-    def _new_model(self, examples: Examples, rng: np.random.RandomState) -> Model:
-        sizes, activations, steepness, loss = self._architecture(examples)
-        n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(sizes))
-        SOLVERS[self.solver].check_size(n_weights)
-        copies = 36 if self.solver == "lbfgs" else 8
-        require_memory(
-            copies * n_weights * examples.X.dtype.itemsize,
-            f"Training a network of {n_weights:,} weights",
-            "Use smaller hidden_layer_sizes, fewer features or float32.",
-        )
-        network = Network(sizes, activations, steepness, loss, examples.X.dtype)
-        # Glorot's rule, drawn as scikit-learn draws it, so that one seed gives both the same start.
-        weights = np.empty(n_weights, network.dtype)
-        for depth, matrix in enumerate(layer_matrices(network, weights)):
-            hidden = (
-                activations[min(depth, len(activations) - 2)] if len(sizes) > 2 else self.activation
-            )
-            bound = np.sqrt((2 if hidden == "logistic" else 6) / (sizes[depth] + sizes[depth + 1]))
-            matrix[:] = rng.uniform(-bound, bound, matrix.shape)
-        network.assign(weights)
-        network.refresh()
-        return Model(network, draw_seed(rng))
-
-    def _resumed_model(self, examples: Examples) -> Model:
-        model: Model = self._model.successor()
-        network = model.network
-        fitted = network.sizes, network.activations, network.steepness, network.loss
-        if fitted != (wanted := self._architecture(examples)):
-            raise ValueError(
-                f"Cannot go on training: the network's sizes, activations, steepness and loss are "
-                f"{fitted}, but the parameters and y ask for {wanted}. Fit from the start instead."
-            )
-        return model
-
-    def _standardize(self, model: Model, examples: Examples, partial: bool) -> None:
-        weights = examples.weights
-        regression = self._threshold(model.network) is None
-        model.scale_inputs(
-            blocks_of(examples.X, examples.labels, examples.targets, weights), partial
-        )
-        if regression and model.network.activations[-1] in ("identity", "exp"):
-            model.scale_targets(examples.targets, weights, partial)
 
     def fit(
         self,
@@ -220,121 +136,129 @@ class BaseMLP(Estimator):
         self
         """
         with self._fitting():
-            self._fit((X, y, sample_weight), (X_val, y_val, sample_weight_val))
+            self._fit(X, y, sample_weight, (X_val, y_val, sample_weight_val))
         warn_unless_converged(self)
         return self
 
     def _fit(
         self,
-        data: tuple[Data, Data, Data],
-        held_out: tuple[Data, Data, Data] = (None, None, None),
+        X: Data,
+        y: Data,
+        sample_weight: Data,
+        validation: tuple[Data, Data, Data] = (None, None, None),
         partial: bool = False,
     ) -> None:
-        """`data` and `held_out` are each (X, y, sample_weight)."""
+        """Check, scale, split, train and publish. `validation` is (X, y, sample_weight) too."""
         resumed = self.__sklearn_is_fitted__() and (partial or self.warm_start)
         if not resumed and not partial:
             self.__dict__.pop("classes_", None)
-        obstacle = self._dask_obstacle(partial, held_out[0] is not None)
-        examples = self._examples(*data, reset=not resumed, obstacle=obstacle)
-        given = None
-        if any(part is not None for part in held_out):
-            if held_out[0] is None or held_out[1] is None:
-                raise ValueError("X_val and y_val must be given together.")
-            given = self._examples(*held_out, reset=False, suffix="_val")
+        obstacle = self._dask_obstacle(partial, validation[0] is not None)
+        data = self._checked(X, y, sample_weight, not resumed, obstacle)
+        validation_data = self._checked_validation(*validation)
         if partial and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
 
-        rng = None if resumed else generator(self.random_state)
-        model = self._new_model(examples, rng) if rng else self._resumed_model(examples)
-        restarts = (
-            self._new_model(examples, rng) for _ in range(self.n_init - 1) if rng and not partial
-        )
-        rescale = bool(partial and model.input_stream) if resumed else self.standardize
-        self._train_from(model, examples, None, given, restarts, rescale, partial)
-
-    def _train_from(
-        self,
-        model: Model,
-        examples: Examples,
-        kept: Array | None = None,
-        given: Examples | None = None,
-        restarts: Iterable[Model] = (),
-        rescale: bool = False,
-        partial: bool = False,
-    ) -> None:
-        """Train on the `kept` rows, by default all, and validate on the `given` examples."""
-        held = None
-        if self.early_stopping and given is None:
-            pool = np.arange(examples.X.shape[0]) if kept is None else kept
-            labels = None if examples.labels is None else examples.labels[pool]
-            kept, held = (
-                pool[part]
-                for part in split_rows(len(pool), self.validation_fraction, labels, model.seed)
+        restarts: Iterable[NetworkState] = ()
+        if resumed:
+            state = self._resumed_state(data)
+        else:
+            rng = generator(self.random_state)
+            state = self._new_state(data, rng)
+            restarts = (
+                self._new_state(data, rng) for _ in range(0 if partial else self.n_init - 1)
             )
-        if kept is not None and examples.weights is not None and not examples.weights[kept].any():
-            raise ValueError("Every row left for training has zero weight.")
-        if rescale:
-            self._standardize(model, examples, partial)
+
+        if (partial and state.input_stream) if resumed else self.standardize:
+            scale_inputs(state, data, partial)
+            if self._threshold(state.network) is None:
+                scale_targets(state, data, partial)
         if not partial:
-            model.end_stream()
-        validation = None
-        if given is not None or held is not None:
-            rows = (given or examples).rows(model, held)
-            validation = Validation(rows, self._threshold(model.network))
-        taught = examples.dask_blocks(model) if is_dask(examples.X) else examples.rows(model, kept)
-        self._train(model, taught, validation, restarts, partial)
+            state.end_stream()
 
-    def _train(
+        rows, held_out = self._split(state, data, validation_data)
+        train(self, state, rows, held_out, self._publish, restarts, partial)
+
+    def _dask_obstacle(self, partial: bool, has_validation: bool) -> str | None:
+        """What keeps this fit from taking a Dask array."""
+        if SOLVERS[self.solver].needs_rows:
+            return "partial_fit" if partial else f"solver={self.solver!r}"
+        return "early_stopping but no X_val" if self.early_stopping and not has_validation else None
+
+    def _checked(
+        self, X: Data, y: Data, weights: Data, reset: bool, obstacle: str | None, suffix: str = ""
+    ) -> Blocks:
+        X = training_rows(self, X, obstacle, reset)
+        weights = check_weights(weights, X.shape[0], "sample_weight" + suffix)
+        return self._with_targets(blocks_of(X, None, None, weights), y, "y" + suffix, reset)
+
+    def _checked_validation(self, X: Data, y: Data, weights: Data) -> Blocks | None:
+        if X is None and y is None and weights is None:
+            return None
+        if X is None or y is None:
+            raise ValueError("X_val and y_val must be given together.")
+        return self._checked(X, y, weights, False, "X_val", "_val")
+
+    def _architecture(self, data: Blocks) -> tuple[Any, ...]:
+        """The sizes, activations, steepness and loss that the parameters and the data ask for."""
+        hidden, names = [int(n) for n in np.atleast_1d(self.hidden_layer_sizes)], self.activation
+        names = [names] * len(hidden) if isinstance(names, str) else names
+        if len(names) != len(hidden):
+            raise ValueError(
+                f"activation lists {len(names)} names for {len(hidden)} hidden layers."
+            )
+        assert data.targets is not None
+        sizes = data.X.shape[1], *hidden, data.targets.shape[1]
+        return sizes, (*map(str, names), self._output_activation()), self.steepness, self.loss
+
+    def _new_state(self, data: Blocks, rng: np.random.RandomState) -> NetworkState:
+        sizes, activations, steepness, loss = self._architecture(data)
+        n_weights, solver = sum((a + 1) * b for a, b in pairwise(sizes)), SOLVERS[self.solver]
+        solver.check_size(n_weights)
+        require_memory(
+            solver.weight_copies * n_weights * data.X.dtype.itemsize,
+            f"Training a network of {n_weights:,} weights",
+            "Use smaller hidden_layer_sizes, fewer features or float32.",
+        )
+        network = Network(sizes, activations, steepness, loss, data.X.dtype)
+        draw_weights(network, activations[:-1] or [self.activation], rng)
+        return NetworkState(network, draw_seed(rng))
+
+    def _resumed_state(self, data: Blocks) -> NetworkState:
+        state: NetworkState = self._model.successor()
+        network = state.network
+        fitted = network.sizes, network.activations, network.steepness, network.loss
+        if fitted != (wanted := self._architecture(data)):
+            raise ValueError(
+                f"Cannot go on training: the network's sizes, activations, steepness and loss are "
+                f"{fitted}, but the parameters and y ask for {wanted}. Fit from the start instead."
+            )
+        return state
+
+    def _split(
         self,
-        model: Model,
-        rows: Rows | DaskBlocks,
-        validation: Validation | None,
-        restarts: Iterable[Model],
-        partial: bool,
-    ) -> None:
-        batch, epochs = len(rows), 1 if partial else self.max_iter
-        if SOLVERS[self.solver].stochastic:
-            batch = batch_rows(self, len(rows))
-            if self.batch_size != "auto" and self.batch_size > len(rows) and not partial:
-                warnings.warn(
-                    "batch_size is larger than the sample size, so it is clipped.",
-                    stacklevel=caller_level(),
-                )
-        kind: type[Objective] = SummedObjective
-        work, shared = 0.0, False
-        if isinstance(rows, Rows):
-            kind, (work, shared) = Objective, step_work(model.network, rows, batch)
-            if extra := len(rows) * SOLVERS[self.solver].extra_work(model.network.n_weights):
-                work, shared = work + extra, True
+        state: NetworkState,
+        data: Blocks,
+        validation_data: Blocks | None = None,
+        selection: Array | None = None,
+    ) -> tuple[Rows | DaskBlocks, Validation | None]:
+        """The rows to train on, from a `selection` of the data or all, and those to validate on."""
+        data, held_out = state.prepared(data), None
+        if validation_data is not None:
+            held_out = state.prepared(validation_data).rows()
+        elif self.early_stopping:
+            pool = np.arange(len(data)) if selection is None else selection
+            labels = None if data.labels is None else data.labels[pool]
+            kept, held = split_rows(len(pool), self.validation_fraction, labels, state.seed)
+            selection, held_out = pool[kept], data.rows(pool[held])
+        if selection is not None and data.weights is not None and not data.weights[selection].any():
+            raise ValueError("Every row left for training has zero weight.")
+        rows = data if isinstance(data, DaskBlocks) else data.rows(selection)
+        if held_out is None:
+            return rows, None
+        return rows, Validation(held_out, self._threshold(state.network))
 
-        with team_for(self.n_threads, work * len(rows) / batch * epochs, work * shared) as team:
-
-            def new_run(model: Model) -> Run:
-                alpha = 0 if self.alpha == "auto" else self.alpha  # the solver then adds its own
-                return Run(self, model, kind(model.network, rows, alpha, team), validation)
-
-            run, best = new_run(model), None
-            with Loop(self, lambda: self._publish(run), epochs) as loop:
-                try:
-                    run.train(loop)
-                    for fresh in restarts:
-                        if loop.stop_reason in ("target_loss", "callback") or loop.out_of_time:
-                            break
-                        if best is None or run.rank < best[0].rank:
-                            best = run, loop.n_iter, loop.stop_reason
-                        fresh.take_scaling(model)
-                        run = new_run(fresh)
-                        loop.restart()
-                        run.train(loop)
-                finally:
-                    if best and loop.stop_reason != "target_loss" and best[0].rank <= run.rank:
-                        cut_short = loop.stop_reason in ("max_time", "callback")
-                        run, loop.n_iter = best[:2]
-                        loop.stop_reason = loop.stop_reason if cut_short else best[2]
-                    run.finish()
-
-    def _publish(self, run: Run) -> None:
-        model, history = run.model, run.model.history
+    def _publish(self, run: TrainingRun) -> None:
+        model, history = run.state, run.state.history
         model.network.refresh()
         self._model = model
         for name, key in ("alpha_", "alpha"), ("effective_parameters_", "gamma"):

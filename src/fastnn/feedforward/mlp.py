@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,15 +11,16 @@ from sklearn.utils.metaestimators import available_if
 
 from .._core import targets
 from .._core.atomic import fits
+from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import NoWeightError
 from .._core.params import one_of
-from .._core.types import Array, Callback, Data, Matrix, Seed
+from .._core.types import Array, Callback, Data, Seed
 from .._kernels import inference
 from .._kernels.network import Network
 from .base import ACTIVATIONS, BaseMLP
-from .data import Examples, class_examples, infer
+from .data import class_data, infer
 from .docs import ATTRIBUTES, PARAMETERS
 
 # Output units that range over (-1, 1), so that "no" is -1 and not 0.
@@ -123,13 +125,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         """
         with targets.streaming(self, classes), self._fitting():
             self.classes_ = targets.stream_classes(self, classes)
-            self._fit((X, y, sample_weight), partial=True)
+            self._fit(X, y, sample_weight, partial=True)
         return self
 
-    def _encode(
-        self, X: Matrix, y: Data, weights: Array | None, name: str, reset: bool
-    ) -> Examples:
-        labels = targets.check_labels(y, X.shape[0], name, multilabel=True)
+    def _with_targets(self, data: Blocks, y: Data, name: str, reset: bool) -> Blocks:
+        labels = targets.check_labels(y, len(data), name, multilabel=True)
         if reset:
             self._multilabel = labels.ndim == 2
             if self._multilabel:
@@ -142,14 +142,18 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
         if self._multilabel:
             codes = labels.astype(np.int8, order="C")
-            weights = targets.with_class_weights(weights, self.class_weight, codes, np.arange(2))
-            return Examples(X, None, np.where(codes, np.float32(1), np.float32(no)), weights)
+            weights = targets.with_class_weights(
+                data.weights, self.class_weight, codes, np.arange(2)
+            )
+            return replace(
+                data, targets=np.where(codes, np.float32(1), np.float32(no)), weights=weights
+            )
         codes = targets.encode(labels, self.classes_, name)
-        weights = targets.with_class_weights(weights, self.class_weight, codes, self.classes_)
+        weights = targets.with_class_weights(data.weights, self.class_weight, codes, self.classes_)
         many = len(self.classes_) > 2 or self.output_activation == "softmax"
-        return class_examples(X, codes, len(self.classes_) if many else 1, no, weights)
+        return class_data(data, codes, len(self.classes_) if many else 1, no, weights)
 
-    def _output_activation(self, examples: Examples) -> str:
+    def _output_activation(self) -> str:
         name: str = self.output_activation
         if name == "auto":
             exclusive = len(self.classes_) > 2 and not self._multilabel
@@ -321,13 +325,11 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
         self
         """
         with suppress(NoWeightError), self._fitting():
-            self._fit((X, y, sample_weight), partial=True)
+            self._fit(X, y, sample_weight, partial=True)
         return self
 
-    def _encode(
-        self, X: Matrix, y: Data, weights: Array | None, name: str, reset: bool
-    ) -> Examples:
-        values = targets.check_targets(y, X.shape[0], name)
+    def _with_targets(self, data: Blocks, y: Data, name: str, reset: bool) -> Blocks:
+        values = targets.check_targets(y, len(data), name)
         if self.loss == "poisson" and values.min() < 0:
             raise ValueError(
                 f"loss='poisson' needs non-negative targets, but {name} has {values.min()}."
@@ -337,9 +339,9 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
                 f"{name} has {values.shape[1]} columns, but the model has {self._n_targets}."
             )
         self._n_targets: int = values.shape[1]
-        return Examples(X, None, values, weights)
+        return replace(data, targets=values)
 
-    def _output_activation(self, examples: Examples) -> str:
+    def _output_activation(self) -> str:
         name: str = self.output_activation
         if self.loss == "poisson" and name not in ("auto", "exp"):
             raise ValueError(f"loss='poisson' needs exp outputs, not output_activation={name!r}.")

@@ -160,7 +160,7 @@ class Modular(PrototypeEstimator):
             for turn, (expert, rows) in enumerate(learning):
                 share = loop.time_left and loop.time_left / (len(learning) - turn)
                 with expert.set_params(max_iter=run, max_time=share)._fitting():
-                    expert._fit((X[rows], y[rows], None if weights is None else weights[rows]))
+                    expert._fit(X[rows], y[rows], None if weights is None else weights[rows])
             loop.n_iter += max(1, *(expert.n_iter_ for expert, _ in learning)) - 1
             reasons = {expert.stop_reason_ for expert, _ in learning}
             learning = [pair for pair in learning if pair[0].stop_reason_ == "max_iter"]

@@ -13,13 +13,14 @@ from .._core.onnx_graph import (
     number_output,
     probability_output,
 )
+from .layers import layer_matrices
 from .mlp import BIPOLAR, MLPClassifier, MLPRegressor
-from .model import Model, layer_matrices
 from .neuron import Neuron
 from .perceptron import Adaline, Perceptron
+from .state import NetworkState
 
 
-def _forward(g: Graph, model: Model, x: str = "X") -> str:
+def _forward(g: Graph, model: NetworkState, x: str = "X") -> str:
     network = model.network
     if model.fence is not None:
         low, high = model.fence.astype(network.dtype)

@@ -22,14 +22,17 @@ from .._kernels import inference
 from .._kernels.network import Network
 from .._kernels.neurons import NeuronLearner
 from .._kernels.rows import Rows
-from .data import Examples, class_examples, infer
+from .data import class_data, infer
 from .history import loss_curve
-from .model import Model
 from .neuron import Neuron
 from .objective import total_weight
+from .scaling import scale_inputs
+from .state import NetworkState
 from .weights import RawLayer
 
 ROW_WORK = 40  # reading a feature from memory takes as long as this many multiply-adds
+# A perceptron's mistakes wander, so it waits this many rows for fewer, and at least so many epochs.
+PATIENCE_ROWS, MIN_PATIENCE = 50_000, 5
 
 
 class NeuronLayer(ClassifierMixin, Estimator):
@@ -38,7 +41,7 @@ class NeuronLayer(ClassifierMixin, Estimator):
     The model's network gives their potentials.
     """
 
-    _model_type = Model
+    _model_type = NetworkState
     coef_ = RawLayer(slice(-1))
     intercept_ = RawLayer(-1)
     loss_curve_ = property(loss_curve)
@@ -51,10 +54,12 @@ class NeuronLayer(ClassifierMixin, Estimator):
     def _prepared(self, X: Matrix) -> Matrix:
         return X
 
-    def _first_weights(self, model: Model, examples: Examples, rng: np.random.RandomState) -> Array:
+    def _first_weights(
+        self, model: NetworkState, data: Blocks, rng: np.random.RandomState
+    ) -> Array:
         raise NotImplementedError
 
-    def _train(self, model: Model, rows: Rows, partial: bool) -> None:
+    def _train(self, model: NetworkState, rows: Rows, partial: bool) -> None:
         raise NotImplementedError
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -103,24 +108,24 @@ class NeuronLayer(ClassifierMixin, Estimator):
         X = self._prepared(check_rows(self, X, reset=not resumed, accept_sparse=True))
         codes, weights = targets.classify(self, y, weights, X.shape[0], stream, resumed)
         n_units = len(self.classes_) if len(self.classes_) > 2 else 1
-        examples = class_examples(X, codes, n_units, self._no, weights)
+        data = class_data(Blocks(X), codes, n_units, self._no, weights)
 
         rng = None if resumed else generator(self.random_state)
         if rng is None:
             model = self._model.successor()
         else:
             network = Network((X.shape[1], n_units), ("identity",), 1, "squared_error", X.dtype)
-            model = Model(network, draw_seed(rng))
+            model = NetworkState(network, draw_seed(rng))
         if (self._scales and not resumed) or (partial and model.input_stream):
-            model.scale_inputs(Blocks(X, codes, None, weights), partial)
+            scale_inputs(model, data, partial)
         if not partial:
             model.end_stream()
         if rng is not None:
-            network.assign(self._first_weights(model, examples, rng).ravel())
+            network.assign(self._first_weights(model, data, rng).ravel())
             network.refresh()
-        self._train(model, examples.rows(model), partial)
+        self._train(model, model.prepared(data).rows(), partial)
 
-    def _epoch(self, loop: Loop, learner: NeuronLearner, model: Model, rows: Rows) -> float:
+    def _epoch(self, loop: Loop, learner: NeuronLearner, model: NetworkState, rows: Rows) -> float:
         """Returns the learner's error per unit of weight."""
         if self.shuffle:
             rows.shuffle(model.seed, model.epochs)
@@ -254,25 +259,27 @@ class Perceptron(NeuronLayer):
     def _prepared(self, X: Matrix) -> Matrix:
         return as_binary(X, self.binarize) if self.rule == "hebb" else X
 
-    def _first_weights(self, model: Model, examples: Examples, rng: np.random.RandomState) -> Array:
+    def _first_weights(
+        self, model: NetworkState, data: Blocks, rng: np.random.RandomState
+    ) -> Array:
         n_features, n_units = model.network.sizes
         weights = np.zeros((n_features + 1, n_units))
         if self.init == "random":
             weights[:] = rng.uniform(-0.05, 0.05, weights.shape) + (self.rule == "hebb")
         elif self.init == "mean_difference":
-            counts = np.ones(examples.X.shape[0]) if examples.weights is None else examples.weights
-            whole = Moments.of(Rows(examples.X, None, None, counts), model.fence)
+            counts = np.ones(data.X.shape[0]) if data.weights is None else data.weights
+            whole = Moments.of(Rows(data.X, None, None, counts), model.fence)
             for unit in range(n_units):
-                own = np.flatnonzero((examples.labels == unit) & (counts > 0))
+                own = np.flatnonzero((data.labels == unit) & (counts > 0))
                 if 0 < (share := counts[own].sum() / counts.sum()) < 1:
-                    mean = Moments.of(Rows(examples.X, None, None, counts, own), model.fence).mean
+                    mean = Moments.of(Rows(data.X, None, None, counts, own), model.fence).mean
                     weights[:-1, unit] = (mean - whole.mean) / (1 - share) * model.network.scale
         if self.rule == "hebb":  # a silent neuron would never learn
             fires_always = np.maximum(-weights[:-1], 0).sum(axis=0)
             weights[-1] = -0.5 if self.init == "random" else fires_always
         return weights
 
-    def _train(self, model: Model, rows: Rows, partial: bool) -> None:
+    def _train(self, model: NetworkState, rows: Rows, partial: bool) -> None:
         network, weight = model.network, total_weight(rows)
         if "latest" in model.vectors:  # go on from where learning was, not from the pocket
             network.params[:], pocket = model.vectors.pop("latest"), network.params.copy()
@@ -282,7 +289,7 @@ class Perceptron(NeuronLayer):
         learner = NeuronLearner(network, rows, self.rule, rate, False)
         in_order = Rows(rows.X, rows.labels, rows.targets, rows.weights, None, rows.fence)
         patience = self.n_iter_no_change
-        patience = max(5, 50_000 // len(rows)) if patience == "auto" else patience
+        patience = max(MIN_PATIENCE, PATIENCE_ROWS // len(rows)) if patience == "auto" else patience
         best, plateau = network.copy(), Plateau()
         use_pocket = self.pocket and not partial
 
@@ -396,16 +403,18 @@ class Adaline(NeuronLayer):
     def _no(self) -> float:
         return 0.0 if self.activation == "logistic" else -1.0
 
-    def _first_weights(self, model: Model, examples: Examples, rng: np.random.RandomState) -> Array:
+    def _first_weights(
+        self, model: NetworkState, data: Blocks, rng: np.random.RandomState
+    ) -> Array:
         return np.zeros(model.network.n_weights)
 
-    def _auto_rate(self, model: Model, rows: Rows, mean_weight: float) -> float:
+    def _auto_rate(self, model: NetworkState, rows: Rows, mean_weight: float) -> float:
         moments, network = Moments.of(rows, model.fence), model.network
         squares = moments.variance + (moments.mean - network.shift) ** 2
         mean_square = float((squares * network.scale.astype(np.float64) ** 2).sum())
         return 0.1 * self._GAINS[self.activation] / ((1 + mean_square) * mean_weight)
 
-    def _train(self, model: Model, rows: Rows, partial: bool) -> None:
+    def _train(self, model: NetworkState, rows: Rows, partial: bool) -> None:
         auto, weight = isinstance(self.learning_rate, str), total_weight(rows)
         # Zero weights give a loss of a half per neuron. The automatic rate cannot overshoot.
         limit = np.inf if auto else 1e3 * model.network.sizes[1]

@@ -6,30 +6,34 @@ from typing import TypeVar
 import numpy as np
 
 from .._core import params
+from .._core.blocks import Blocks
 from .._core.threads import ALONE, team_for
 from .._core.types import Array, Data
 from .._kernels.hessian import hessian
 from .._kernels.inference import layer_values
 from .._kernels.network import Network
 from .base import BaseMLP
-from .data import Examples
-from .model import Model, is_weight, layer_matrices
+from .layers import is_weight, layer_matrices
 from .objective import Objective
+from .state import NetworkState
+from .training import train
 from .validation import split_rows
 
 MLP = TypeVar("MLP", bound=BaseMLP)
 SAMPLE_ROWS = 5000  # enough to estimate each unit's mean and spread
+HELD_OUT = 0.2  # the share of rows on which `grow` judges a size
+MIN_GAIN = 0.01  # a smaller fall of the validation loss is noise, and not worth more units
 
 
-def _checked_copy(model: MLP, X: Data, y: Data, sample_weight: Data) -> tuple[MLP, Examples]:
+def _checked_copy(model: MLP, X: Data, y: Data, sample_weight: Data) -> tuple[MLP, Blocks]:
     if not isinstance(model, BaseMLP):
         raise TypeError(f"Expected an MLPClassifier or MLPRegressor, not {type(model).__name__}.")
     model._fitted()
     twin = copy.copy(model)
     with twin._fitting():
-        examples = twin._examples(X, y, sample_weight, reset=False)
-        twin._resumed_model(examples)  # the parameters must still describe the network
-    return twin, examples
+        data = twin._checked(X, y, sample_weight, False, "prune or grow")
+        twin._resumed_state(data)  # the parameters must still describe the network
+    return twin, data
 
 
 def _layers(network: Network) -> list[Array]:
@@ -40,11 +44,9 @@ def _layers(network: Network) -> list[Array]:
     return layer_matrices(network, weights)
 
 
-def _retrained(
-    estimator: MLP, layers: list[Array], examples: Examples, rows: Array | None = None
-) -> MLP:
+def _retrained(estimator: MLP, layers: list[Array], data: Blocks, rows: Array | None = None) -> MLP:
     """A copy of the estimator that starts from these `_layers`, with a fresh solver."""
-    old: Model = estimator._model
+    old: NetworkState = estimator._model
     sizes = (old.network.sizes[0], *(layer.shape[1] for layer in layers))
     network = Network(
         sizes, old.network.activations, old.network.steepness, old.network.loss, old.network.dtype
@@ -53,29 +55,29 @@ def _retrained(
     network.assign(np.nan_to_num(weights))
     if np.isnan(weights).any():
         network.keep_only(~np.isnan(weights))
-    model = Model(network, old.seed)
+    model = NetworkState(network, old.seed)
     model.take_scaling(old)
 
     twin = copy.copy(estimator)
     if sizes != old.network.sizes:
         twin.hidden_layer_sizes = sizes[1:-1]
     with twin._fitting():
-        twin._train_from(model, examples, rows)
+        train(twin, model, *twin._split(model, data, selection=rows), twin._publish)
     return twin
 
 
-def _importance(model: Model, examples: Examples, criterion: str, n_threads: int | None) -> Array:
+def _importance(model: NetworkState, data: Blocks, criterion: str, n_threads: int | None) -> Array:
     network = model.network
     weights = network.compact(network.params).astype(np.float64)
     layer_matrices(network, weights)[0][:-1][network.scale == 0] = 0  # inputs that are switched off
     if criterion == "magnitude":
         return weights**2
-    rows = examples.rows(model)
+    rows = model.prepared(data).rows()
     with team_for(n_threads, 10.0 * len(rows) * network.n_weights) as team:
         return np.asarray(0.5 * np.abs(hessian(network, rows, team, diagonal=True)) * weights**2)
 
 
-def _without_weights(model: Model, importance: Array, fraction: float) -> list[Array]:
+def _without_weights(model: NetworkState, importance: Array, fraction: float) -> list[Array]:
     weights = np.concatenate([layer.ravel() for layer in _layers(model.network)])
     alive = np.flatnonzero(is_weight(model.network) & ~np.isnan(weights))
     weights[alive[np.argsort(importance[alive], kind="stable")[: round(fraction * len(alive))]]] = (
@@ -85,11 +87,11 @@ def _without_weights(model: Model, importance: Array, fraction: float) -> list[A
 
 
 def _without_units(
-    model: Model, examples: Examples, importance: Array, fraction: float, criterion: str
+    model: NetworkState, data: Blocks, importance: Array, fraction: float, criterion: str
 ) -> list[Array]:
-    network, layers, n_rows = model.network, _layers(model.network), examples.X.shape[0]
-    sample = examples.rows(
-        model, np.linspace(0, n_rows - 1, min(n_rows, SAMPLE_ROWS), dtype=np.intp)
+    network, layers, n_rows = model.network, _layers(model.network), len(data)
+    sample = model.prepared(data).rows(
+        np.linspace(0, n_rows - 1, min(n_rows, SAMPLE_ROWS), dtype=np.intp)
     )
     for depth, outgoing in enumerate(layer_matrices(network, importance)[1:]):
         outputs = layer_values(network, sample, ALONE, depth).astype(np.float64)
@@ -158,17 +160,17 @@ def prune(
         "n_steps": params.COUNT,
     }
     params.check("prune", locals(), rules)
-    pruned, examples = _checked_copy(model, X, y, sample_weight)
+    pruned, data = _checked_copy(model, X, y, sample_weight)
     if what == "units" and pruned.n_layers_ == 2:
         raise ValueError("The network has no hidden units to prune.")
     share = fraction if n_steps == 1 else 1 - (1 - fraction) ** (1 / n_steps)
     for _ in range(n_steps):
-        importance = _importance(pruned._model, examples, criterion, pruned.n_threads)
+        importance = _importance(pruned._model, data, criterion, pruned.n_threads)
         if what == "weights":
             layers = _without_weights(pruned._model, importance, share)
         else:
-            layers = _without_units(pruned._model, examples, importance, share, criterion)
-        pruned = _retrained(pruned, layers, examples)
+            layers = _without_units(pruned._model, data, importance, share, criterion)
+        pruned = _retrained(pruned, layers, data)
     return pruned
 
 
@@ -229,7 +231,7 @@ def grow(
     >>> grow(small, X, y).score(X, y) > 0.99
     True
     """
-    best, examples = _checked_copy(model, X, y, sample_weight)
+    best, data = _checked_copy(model, X, y, sample_weight)
     n_hidden = best.n_layers_ - 2
     if not n_hidden:
         raise ValueError("The network has no hidden layer to grow.")
@@ -240,12 +242,12 @@ def grow(
         "patience": params.COUNT,
     }
     params.check("grow", locals(), rules)
-    state: Model = best._model
-    if X_val is None and y_val is None:
-        kept, held = split_rows(examples.X.shape[0], 0.2, examples.labels, state.seed)
-        validation = examples.rows(state, held)
+    state: NetworkState = best._model
+    if (given := best._checked_validation(X_val, y_val, None)) is None:
+        kept, held = split_rows(len(data), HELD_OUT, data.labels, state.seed)
+        validation = state.prepared(data).rows(held)
     else:
-        kept, validation = None, best._examples(X_val, y_val, None, False, "_val").rows(state)
+        kept, validation = None, state.prepared(given).rows()
 
     def loss_of(estimator: MLP) -> float:
         network = estimator._model.network
@@ -253,14 +255,14 @@ def grow(
 
     depth, rng = layer % n_hidden, np.random.default_rng(state.seed)
     # Retraining alone lowers the loss too, which must not count as a gain from growing.
-    current = best = _retrained(best, _layers(state.network), examples, kept)
+    current = best = _retrained(best, _layers(state.network), data, kept)
     lowest, failures = loss_of(best), 0
     while failures < patience and (width := current._model.network.sizes[depth + 1]) < max_units:
         count = min(step or max(1, width // 2), max_units - width)
         current = _retrained(
-            current, _with_units(current._model.network, depth, count, rng), examples, kept
+            current, _with_units(current._model.network, depth, count, rng), data, kept
         )
         failures += 1
-        if (loss := loss_of(current)) < 0.99 * lowest:
+        if (loss := loss_of(current)) < (1 - MIN_GAIN) * lowest:
             best, lowest, failures = current, loss, 0
-    return best if kept is None else _retrained(best, _layers(best._model.network), examples)
+    return best if kept is None else _retrained(best, _layers(best._model.network), data)

@@ -7,6 +7,44 @@ import numpy as np
 
 from .._core.inputs import as_numbers
 from .._core.types import Array, Data
+from .layers import layer_matrices
+from .state import NetworkState
+
+
+def _output_affine(state: NetworkState) -> tuple[Any, Any]:
+    """The factor and the offset that take the output potentials to raw units."""
+    if state.target_scale is None:
+        return 1, 0
+    if state.network.activations[-1] == "exp":
+        return 1, np.log(state.target_scale)
+    return state.target_scale, state.target_shift
+
+
+def raw_layers(state: NetworkState) -> list[Array]:
+    """The `layer_matrices` of the same function on raw inputs and targets, in float64."""
+    network, (factor, offset) = state.network, _output_affine(state)
+    layers = layer_matrices(network, network.compact(network.params).astype(np.float64))
+    layers[0][:-1] *= network.scale[:, None]
+    layers[0][-1] -= np.einsum("i,ij", network.shift, layers[0][:-1])
+    layers[-1] *= factor
+    layers[-1][-1] += offset
+    return layers
+
+
+def set_raw_layers(state: NetworkState, layers: list[Array]) -> None:
+    """The inverse of `raw_layers`. It uses `layers` as working space."""
+    network, (factor, offset) = state.network, _output_affine(state)
+    layers[-1][-1] -= offset
+    layers[-1] /= factor
+    layers[0][-1] += np.einsum("i,ij", network.shift, layers[0][:-1])
+    scale = np.where((network.scale == 0) & layers[0][:-1].any(axis=1), 1, network.scale)
+    layers[0][:-1] /= np.where(scale == 0, 1, scale)[:, None]
+    network.assign(np.concatenate([each.ravel() for each in layers]))
+    if network.mask is not None:  # a pruned weight that is given a value is free again
+        network.keep_only(network.compact(network.mask + abs(network.params)) > 0)
+    network.set_scaling(network.shift, scale)
+    state.input_stream = state.target_stream = None  # assigned weights fix the scaling
+    state.vectors.pop("latest", None)  # a perceptron would go on from these
 
 
 class LayerList(list[Array]):
@@ -52,7 +90,7 @@ class RawWeights:
             return self  # type: ignore[return-value]
         model = estimator._fitted()
         return LayerList(
-            (layer[self.rows].astype(model.network.dtype) for layer in model.raw_layers()),
+            (layer[self.rows].astype(model.network.dtype) for layer in raw_layers(model)),
             lambda changes: self._write(estimator, changes),
         )
 
@@ -64,7 +102,7 @@ class RawWeights:
 
     def _write(self, estimator: Any, changes: dict[int, Data]) -> None:
         model = estimator._fitted().successor()
-        layers = model.raw_layers()
+        layers = raw_layers(model)
         for depth, values in changes.items():
             name, shape = f"{self.name}[{depth}]", layers[depth][self.rows].shape
             array = as_numbers(values, name)
@@ -74,7 +112,7 @@ class RawWeights:
                 )
             layers[depth][self.rows] = array
         with np.errstate(over="ignore", invalid="ignore"):
-            model.set_raw_layers(layers)
+            set_raw_layers(model, layers)
         if not np.isfinite(model.network.params).all():
             raise ValueError(f"{self.name} is too large for {np.dtype(model.network.dtype)}.")
         estimator._replace_state(_model=model)

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 from ..._core import params
 from ..._core.training import Loop
 from ..._core.types import Array
-from ..model import Model
 from ..objective import Objective
+from ..state import NetworkState
 
 GROWTH = params.number(1)
 SHRINKAGE = params.number(0, 1, "(]")
@@ -18,17 +18,19 @@ class Solver:
 
     # What `solver_options` may set: each constant's default and rule.
     constants: ClassVar[Mapping[str, tuple[float, params.Rule]]] = {}
+    stored_name: ClassVar[str]  # marks its state in a saved model, so it never changes
+    weight_copies: ClassVar[int] = 8  # vectors as long as the weights that training holds, at most
     stochastic: ClassVar[bool] = False
     needs_rows: ClassVar[bool] = True  # if not, the objective's sums do, and X may be on Dask
     judges_convergence: ClassVar[bool] = False  # if so, a flat loss does not stop it
     remedy = "Keep standardize=True, check the data for huge values, or try solver='adam'."
 
-    def __init__(self, settings: Any, model: Model, objective: Objective) -> None:
-        self.settings, self.model, self.objective = settings, model, objective
-        self.network, self.weights = model.network, model.network.params
-        if model.solver != type(self).__name__:
-            model.solver, model.vectors, model.scalars = type(self).__name__, {}, {}
-        self.scalars = model.scalars
+    def __init__(self, settings: Any, state: NetworkState, objective: Objective) -> None:
+        self.settings, self.state, self.objective = settings, state, objective
+        self.network, self.weights = state.network, state.network.params
+        if state.solver != self.stored_name:
+            state.solver, state.vectors, state.scalars = self.stored_name, {}, {}
+        self.scalars = state.scalars
 
         given = settings.solver_options or {}
         if unknown := given.keys() - self.constants.keys():
@@ -54,11 +56,11 @@ class Solver:
 
     def vector(self, name: str, start: float = 0) -> Array:
         """A value per weight that is kept between calls."""
-        if name not in self.model.vectors:
-            vector = self.model.vectors[name] = self.network.new_vector()
+        if name not in self.state.vectors:
+            vector = self.state.vectors[name] = self.network.new_vector()
             if start:
                 vector[:] = start
-        return self.model.vectors[name]
+        return self.state.vectors[name]
 
     def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
         """Run epochs while `loop.running`. Before each `end_epoch`, which takes the solver's own
@@ -81,7 +83,7 @@ class WholeBatch(Solver):
         self.prepare()
         while loop.running:
             reason = self.step()
-            self.model.rows_trained += len(self.objective.rows)
+            self.state.rows_trained += len(self.objective.rows)
             end_epoch(reason)
 
     def prepare(self) -> None:

@@ -16,6 +16,8 @@ STOP_REASONS = "converged", "max_fun", "line_search_failed"  # by SciPy's status
 class LBFGS(Solver):
     """SciPy keeps its curvature pairs to itself, so a warm start begins without them."""
 
+    stored_name = "LBFGS"
+    weight_copies = 36  # with SciPy's ten pairs, in float64
     judges_convergence = True
     needs_rows = False
 
@@ -29,7 +31,7 @@ class LBFGS(Solver):
 
         def after_iteration(weights: Array) -> None:
             accepted[:] = self.weights  # a line search ends on the point that it accepts
-            self.model.rows_trained += len(self.objective.rows)
+            self.state.rows_trained += len(self.objective.rows)
             end_epoch(None)
             if not loop.running:
                 raise StopIteration

@@ -14,6 +14,7 @@ MAX_RISE = {"max_rise": (1.5, GROWTH | INFINITY)}
 class Rprop(WholeBatch):
     """Igel and Hüsken's iRprop-, which uses only the gradient's sign."""
 
+    stored_name = "Rprop"
     constants: ClassVar = {
         "initial_step": (0.1, POSITIVE),
         "increase": (1.2, GROWTH),
@@ -23,11 +24,11 @@ class Rprop(WholeBatch):
     }
 
     def prepare(self) -> None:
-        self.state = self.vector("direction"), self.vector("size", self.options["initial_step"])
+        self.memory = self.vector("direction"), self.vector("size", self.options["initial_step"])
         self.factors = self.pick("increase", "decrease", "min_step", "max_step")
 
     def step(self) -> None:
-        rules.rprop(self.weights, self.gradient, *self.state, *self.factors)
+        rules.rprop(self.weights, self.gradient, *self.memory, *self.factors)
         self.evaluate()
 
 
@@ -74,6 +75,7 @@ class Guarded(WholeBatch):
 class SilvaAlmeida(Guarded):
     """Gradient descent with a rate per weight, which never keeps a step that raised the error."""
 
+    stored_name = "SilvaAlmeida"
     constants: ClassVar = {
         "initial_rate": (0.1, POSITIVE),
         "increase": (1.2, GROWTH),
@@ -93,6 +95,7 @@ class SilvaAlmeida(Guarded):
 class DeltaBarDelta(Guarded):
     """Jacobs's rule: rates rise by kappa, and fall by the share phi."""
 
+    stored_name = "DeltaBarDelta"
     constants: ClassVar = {
         "initial_rate": (0.1, POSITIVE),
         "kappa": (0.05, NON_NEGATIVE),
@@ -111,6 +114,7 @@ class DeltaBarDelta(Guarded):
 class SuperSAB(Guarded):
     """Tollenaere's rule: momentum, and a capped rate per weight."""
 
+    stored_name = "SuperSAB"
     constants: ClassVar = {
         "initial_rate": (0.1, POSITIVE),
         "increase": (1.1, GROWTH),
@@ -133,6 +137,7 @@ class SuperSAB(Guarded):
 class Quickprop(Guarded):
     """Fahlman's secant rule, with his fix for the flat spots of logistic units."""
 
+    stored_name = "Quickprop"
     constants: ClassVar = {
         "rate": (0.2, POSITIVE),
         "max_growth": (1.75, GROWTH),

@@ -9,7 +9,7 @@ from ..._core.params import POSITIVE
 from ..._core.training import Loop
 from ..._kernels.perturbation import MAX_BATCH, perturb
 from ..._kernels.team import WORK_PER_SLICE
-from ..model import is_weight
+from ..layers import is_weight
 from .base import Solver
 from .stochastic import batch_rows
 
@@ -17,13 +17,14 @@ from .stochastic import batch_rows
 class Perturbation(Solver):
     """An epoch perturbs every weight once, in random order, and deals them out over the batches."""
 
+    stored_name = "Perturbation"
     constants: ClassVar = {"rate": (0.3, POSITIVE), "beta": (1e-3, POSITIVE)}
     remedy = "Lower solver_options['rate'], and keep standardize=True or scale the data."
 
     def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
-        network, model, objective, rows = (
+        network, state, objective, rows = (
             self.network,
-            self.model,
+            self.state,
             self.objective,
             self.objective.rows,
         )
@@ -46,8 +47,8 @@ class Perturbation(Solver):
 
         while loop.running:
             if self.settings.shuffle:
-                rows.shuffle(model.seed, model.epochs)
-            order = np.random.default_rng([model.seed, model.epochs]).permutation(free)
+                rows.shuffle(state.seed, state.epochs)
+            order = np.random.default_rng([state.seed, state.epochs]).permutation(free)
             for start, stop, share in zip(
                 cuts, cuts[1:], np.array_split(order, n_batches), strict=False
             ):
@@ -56,7 +57,7 @@ class Perturbation(Solver):
                         perturb(
                             network, rows, start, stop, share[first : first + per_call], *constants
                         )
-            model.rows_trained += n_rows
+            state.rows_trained += n_rows
             network.refresh()
             objective.loss = objective.mean_loss(network)
             weights = network.compact(self.weights)[penalised]

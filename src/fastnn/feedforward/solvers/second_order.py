@@ -12,7 +12,7 @@ from ..._core.params import POSITIVE, number
 from ..._core.threads import single_threaded_blas
 from ..._core.training import Loop
 from ..._core.types import Array
-from ..model import is_weight
+from ..layers import is_weight
 from .base import SHRINKAGE, WholeBatch
 
 MIN_DAMPING = 1e-20
@@ -68,6 +68,7 @@ class Damped(WholeBatch):
 class PseudoNewton(Damped):
     """Becker and Le Cun's rule, on the exact diagonal of the Hessian."""
 
+    stored_name = "PseudoNewton"
     constants: ClassVar = {
         **Damped.constants,
         "mu": (1.0, POSITIVE),
@@ -88,6 +89,8 @@ class PseudoNewton(Damped):
 
 class Newton(Damped):
     """The exact Hessian. It needs memory for the square of the number of weights."""
+
+    stored_name = "Newton"
 
     @staticmethod
     def check_size(n_weights: int) -> None:
@@ -128,6 +131,8 @@ class Newton(Damped):
 class LevenbergMarquardt(Newton):
     """Gauss and Newton's J'J in place of the Hessian, summed over blocks of rows."""
 
+    stored_name = "LevenbergMarquardt"
+
     def matrix(self) -> Array:
         return self.objective.curvature("gauss_newton")
 
@@ -135,6 +140,7 @@ class LevenbergMarquardt(Newton):
 class BayesianLM(LevenbergMarquardt):
     """MacKay's evidence rule sets the penalty after each step. Biases are penalised too."""
 
+    stored_name = "BayesianLM"
     judges_convergence = True  # the loss may rise with the penalty
     # The evidence rule assumes a minimum. Far from one it takes the unfitted signal for noise and
     # shrinks the network to a constant, so the penalty starts low and rises slowly.

@@ -18,7 +18,7 @@ class Stochastic(Solver):
     stochastic = True
     remedy = "Lower learning_rate_init, and keep standardize=True or scale the data."
 
-    def state(self) -> tuple[Any, ...]:
+    def moments(self) -> tuple[Any, ...]:
         """The arrays that `Descent` updates."""
         raise NotImplementedError
 
@@ -27,15 +27,15 @@ class Stochastic(Solver):
         raise NotImplementedError
 
     def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
-        model, objective, rows = self.model, self.objective, self.objective.rows
+        state, objective, rows = self.state, self.objective, self.objective.rows
         batch = batch_rows(self.settings, len(rows))
-        descent = Descent(self.network, rows, objective.team, batch, *self.state())
+        descent = Descent(self.network, rows, objective.team, batch, *self.moments())
         work_per_row = step_work(self.network, rows, batch)[0] / batch
-        mean_weight = model.count_weight(len(rows), objective.weight)
+        mean_weight = state.count_weight(len(rows), objective.weight)
 
         while loop.running:
             if self.settings.shuffle:
-                rows.shuffle(model.seed, model.epochs)
+                rows.shuffle(state.seed, state.epochs)
             constants = self.constants_now()
             loss = penalty = 0.0
             for start, stop in loop.slices(len(rows), work_per_row, batch):
@@ -43,7 +43,7 @@ class Stochastic(Solver):
                     start, stop, alpha=objective.alpha, mean_weight=mean_weight, **constants
                 )
                 loss, penalty = loss + sums[0], penalty + sums[1]
-                model.rows_trained += stop - start
+                state.rows_trained += stop - start
             objective.loss, objective.penalty = loss / stop, penalty / stop
             end_epoch(None)
 
@@ -51,14 +51,16 @@ class Stochastic(Solver):
 class SGD(Stochastic):
     """Gradient descent with momentum, on scikit-learn's three schedules."""
 
-    def state(self) -> tuple[Any, ...]:
+    stored_name = "SGD"
+
+    def moments(self) -> tuple[Any, ...]:
         return (self.vector("velocity"),)
 
     @property
     def rate(self) -> float:
         rate: float = self.settings.learning_rate_init / self.scalars.get("slowdown", 1)
         if self.settings.learning_rate == "invscaling":
-            rate *= (self.model.rows_trained + 1.0) ** -self.settings.power_t
+            rate *= (self.state.rows_trained + 1.0) ** -self.settings.power_t
         return rate
 
     def constants_now(self) -> dict[str, Any]:
@@ -79,7 +81,9 @@ class SGD(Stochastic):
 class Adam(Stochastic):
     """Kingma and Ba's Adam, with epsilon where scikit-learn has it."""
 
-    def state(self) -> tuple[Any, ...]:
+    stored_name = "Adam"
+
+    def moments(self) -> tuple[Any, ...]:
         powers = self.scalars.setdefault("beta_powers", np.ones(2))
         return self.vector("mean"), self.vector("square"), powers
 

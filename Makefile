@@ -4,6 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := CMakeLists.txt $(shell find csrc src -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
 MODULES := $(shell find src -name __init__.py)
+KERNELS := $(subst /,.,$(patsubst src/%,%,$(wildcard src/fastnn/*/_kernels)))
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: build demo test lint test-wide test-aarch64 sanitize bench sweep bench-once bench-check quality clean
@@ -40,7 +41,7 @@ lint: build $(VENV)/group-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint src
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest fastnn._kernels --mypy-config-file pyproject.toml \
+	$(BIN)/python -m mypy.stubtest $(KERNELS) --mypy-config-file pyproject.toml \
 		--allowlist tests/stubtest-allowlist.txt
 	$(BIN)/cmake -S . -B build/lint -G Ninja -DFASTNN_WERROR=ON -DCMAKE_BUILD_TYPE=Release \
 		-DPython_EXECUTABLE=$(abspath $(BIN))/python --log-level=WARNING

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastnn._kernels import simd
+from fastnn._core._kernels import simd
 
 settings.register_profile(
     "quick",

@@ -113,8 +113,8 @@ def test_from_sdist_to_consumers(tmp_path):
     (wheel,) = tmp_path.glob("dist/*.whl")
     with zipfile.ZipFile(wheel) as archive:
         shipped = set(archive.namelist())
-    kernels = (ROOT / "src/fastnn/_kernels").glob("*.pyx")
-    stubs = [f"_kernels/{source.stem}.pyi" for source in kernels]
+    kernels = [p for p in ROOT.glob("src/fastnn/*/_kernels/*.pyx") if not p.stem.endswith("_isa")]
+    stubs = [f"{source.parts[-3]}/_kernels/{source.stem}.pyi" for source in kernels]
     wanted = {f"fastnn/{name}" for name in ["include/fastnn.h", "capi.pxd", "py.typed", *stubs]}
     assert not wanted - shipped
 

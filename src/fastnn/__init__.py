@@ -89,7 +89,7 @@ __all__ = sorted([*_MODULE_OF, *_SUBMODULES])
 
 def __getattr__(name: str) -> object:
     if name == "_C_API":  # for include/fastnn.h
-        return import_module("._kernels.api", __name__).capsule
+        return import_module(".export._kernels.api", __name__).capsule
     if name in (*_SUBMODULES, "plot"):  # plot needs an extra, so `import *` leaves it out
         return import_module(f".{name}", __name__)
     if name not in _MODULE_OF:

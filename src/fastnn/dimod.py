@@ -14,8 +14,8 @@ from ._core.memory import require_memory
 from ._core.params import BOOLEAN, COUNT, NONE, one_of
 from ._core.seeding import draw_seed
 from ._core.types import Array, Data
-from ._kernels.spins import random_states
 from .energy import annealing
+from .energy._kernels.spins import random_states
 from .energy.cooling import Cooling
 from .energy.quadratic import FEW_VARIABLES, Ising
 from .energy.schedules import Schedule, automatic_schedule

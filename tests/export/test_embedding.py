@@ -23,8 +23,8 @@ from scipy import sparse
 import fastnn
 from fastnn import ART1, LVQ, QUBO, SOM, FuzzyART, Ising, MLPClassifier, MLPRegressor
 from fastnn._core.threads import ALONE
-from fastnn._kernels.handles import Handle
-from fastnn._kernels.spins import Chains
+from fastnn.energy._kernels.spins import Chains
+from fastnn.export._kernels.handles import Handle
 from tests.reference.prototypes import online_map
 
 OK, WRONG_KIND, BAD_INPUT, DIVERGED = range(4)

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import fastnn
+from fastnn._core._kernels import simd
 from fastnn._core.portable import FORMAT, public_class
-from fastnn._kernels import simd
 from fastnn.feedforward.solvers import SOLVERS
 from tests.every_model.models import CASES, every_model
 from tests.export.examples import W, given_models, outputs, resume

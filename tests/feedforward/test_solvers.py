@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from fastnn import MLPClassifier, MLPRegressor
-from fastnn._kernels import rules
+from fastnn.feedforward._kernels import rules
 from fastnn.feedforward.solvers import SOLVERS
 from tests.reference import solvers
 from tests.reference.mlp import Net, central_differences

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import sparse
 
-from fastnn._kernels.network import Network
-from fastnn._kernels.rows import Rows
+from fastnn._core._kernels.rows import Rows
+from fastnn.feedforward._kernels.network import Network
 from tests.reference import mlp
 
 HIDDEN = [name for name in mlp.CURVES if name not in ("exp", "softmax")]

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fastnn._core._kernels import simd
 from fastnn._core.threads import ALONE
-from fastnn._kernels import inference, simd
-from fastnn._kernels.gradient import Gradient
+from fastnn.feedforward._kernels import inference
+from fastnn.feedforward._kernels.gradient import Gradient
 from tests.kernels.problems import HIDDEN, OUTPUTS, problem
 from tests.reference.mlp import central_differences
 

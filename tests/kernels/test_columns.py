@@ -3,12 +3,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from fastnn._core._kernels.columns import find_bulk
+from fastnn._core._kernels.rows import Rows
+from fastnn._core._kernels.team import Team
 from fastnn._core.moments import Moments
-from fastnn._kernels import inference
-from fastnn._kernels.columns import find_bulk
-from fastnn._kernels.network import Network
-from fastnn._kernels.rows import Rows
-from fastnn._kernels.team import Team
+from fastnn.feedforward._kernels import inference
+from fastnn.feedforward._kernels.network import Network
 
 
 @pytest.mark.parametrize("held", ["dense", "csr", "gaps"])

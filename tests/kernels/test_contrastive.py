@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from fastnn._core._kernels.rows import Rows
 from fastnn._core.threads import team_for
-from fastnn._kernels.contrastive import Contrast
-from fastnn._kernels.network import Network
-from fastnn._kernels.rows import Rows
+from fastnn.energy._kernels.contrastive import Contrast
+from fastnn.feedforward._kernels.network import Network
 from tests.reference.energy import contrastive_divergence
 
 # Visible and hidden units, rows, batch, Gibbs steps and threads.

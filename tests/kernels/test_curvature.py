@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from fastnn._core.threads import ALONE, team_for
-from fastnn._kernels.hessian import hessian
-from fastnn._kernels.jacobian import GaussNewton
-from fastnn._kernels.perturbation import perturb
+from fastnn.feedforward._kernels.hessian import hessian
+from fastnn.feedforward._kernels.jacobian import GaussNewton
+from fastnn.feedforward._kernels.perturbation import perturb
 from tests.kernels.problems import HIDDEN, OUTPUTS, problem
 from tests.reference import solvers
 from tests.reference.mlp import central_differences

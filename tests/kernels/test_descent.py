@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastnn._core.threads import ALONE, team_for
-from fastnn._kernels.descent import Descent
+from fastnn.feedforward._kernels.descent import Descent
 from tests.kernels.problems import problem
 from tests.reference.mlp import adam_steps, momentum_steps
 

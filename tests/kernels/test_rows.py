@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fastnn._kernels.rows import Rows, all_finite
+from fastnn._core._kernels.rows import Rows, all_finite
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])

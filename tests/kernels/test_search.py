@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from fastnn._core._kernels.rows import Rows
 from fastnn._core.threads import ALONE, team_for
-from fastnn._kernels import search, tables
-from fastnn._kernels.codebook import Codebook
-from fastnn._kernels.rows import Rows
+from fastnn.prototypes._kernels import search, tables
+from fastnn.prototypes._kernels.codebook import Codebook
 from tests.reference import prototypes as reference
 
 pytestmark = pytest.mark.usefixtures("isa")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fastnn._kernels.codebook import Codebook
-from fastnn._kernels.rows import Rows
-from fastnn._kernels.seeds import Points, row_hashes
+from fastnn._core._kernels.rows import Rows
+from fastnn.prototypes._kernels.codebook import Codebook
+from fastnn.prototypes._kernels.seeds import Points, row_hashes
 from fastnn.prototypes.starts import kmeans_plus_plus
 from tests.reference import prototypes as reference
 

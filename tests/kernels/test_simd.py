@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from fastnn._kernels import simd
+from fastnn._core._kernels import simd
 
 
 def ulps(actual, exact):
@@ -55,7 +55,7 @@ def test_the_environment_chooses_the_instruction_set():
 
 
 def test_the_default_is_the_widest():
-    shown = python("from fastnn._kernels import simd; print(simd.current_isa())", "").stdout
+    shown = python("from fastnn._core._kernels import simd; print(simd.current_isa())", "").stdout
     assert shown.strip() == simd.available_isas()[-1]
 
 

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
 
 from fastnn._core.threads import ALONE, team_for
-from fastnn._kernels import recall
-from fastnn._kernels.energies import energies
-from fastnn._kernels.packed import PackedChains, PackedCouplings
-from fastnn._kernels.spins import Chains, Couplings, random_states
+from fastnn.energy._kernels import recall
+from fastnn.energy._kernels.energies import energies
+from fastnn.energy._kernels.packed import PackedChains, PackedCouplings
+from fastnn.energy._kernels.spins import Chains, Couplings, random_states
 from tests.reference import energy
 
 LEVELS = np.array([9.0, 3.0, 1.0, 0.0])

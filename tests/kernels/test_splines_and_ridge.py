@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from fastnn._core._kernels.rows import Rows
 from fastnn._core.threads import ALONE
-from fastnn._kernels.codebook import Codebook
-from fastnn._kernels.radial import RadialLayer
-from fastnn._kernels.rows import Rows
 from fastnn.prototypes import ridge
+from fastnn.prototypes._kernels.codebook import Codebook
+from fastnn.prototypes._kernels.radial import RadialLayer
 from tests.reference import radial as reference
 
 

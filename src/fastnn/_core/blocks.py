@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.rows import Rows
+from ._kernels.rows import Rows
 from .inputs import in_dtype
 from .moments import Moments
 from .threads import ALONE
@@ -33,11 +33,11 @@ class Blocks:
         """X, as a kernel of that dtype can read it."""
         return in_dtype(self.X, dtype)
 
-    def weighty(self) -> Array | None:
+    def counted_rows(self) -> Array | None:
         """The rows whose weight is not zero; None for all."""
         return None if self.weights is None or self.weights.all() else np.flatnonzero(self.weights)
 
-    def n_weighty(self) -> int:
+    def n_counted(self) -> int:
         return len(self) if self.weights is None else int(np.count_nonzero(self.weights))
 
     def take(self, indices: Array, columns: Array | None = None) -> Array:

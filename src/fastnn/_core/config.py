@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from .. import __version__
-from .._kernels import simd
+from ._kernels import simd
 from .threads import usable_cores
 
 

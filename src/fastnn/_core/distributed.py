@@ -18,7 +18,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from scipy import sparse
 
-from .._kernels.rows import Rows, all_finite
+from ._kernels.rows import Rows, all_finite
 from .atomic import mark_atomic
 from .blocks import Blocks
 from .inputs import (

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from itertools import repeat
 from operator import is_
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from sklearn.base import (
@@ -23,6 +23,8 @@ from .distributed import gathering
 from .portable import Portable, State
 from .records import FittedState, from_plain, length, same, to_plain
 from .types import Array
+
+Fitted = TypeVar("Fitted", bound=FittedState)  # the record of what an estimator has learnt
 
 _IMMUTABLE = {type(None), bool, int, float, str}
 _METRICS: dict[Any, str] = {
@@ -49,7 +51,7 @@ def read_only(array: Array) -> Array:
     return view
 
 
-class Estimator(Portable, BaseEstimator):
+class Estimator(Portable, BaseEstimator, Generic[Fitted]):
     """Checks parameters, and makes fitting all or nothing.
 
     What a model has learnt lives in `_model`, which a fit replaces and never edits. Public
@@ -61,7 +63,7 @@ class Estimator(Portable, BaseEstimator):
     _rules: ClassVar[Mapping[str, params.Rule]] = {}  # for the parameters not in params.SHARED
 
     _model_type: ClassVar[type[FittedState]]
-    _model: Any
+    _model: Fitted
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -121,7 +123,7 @@ class Estimator(Portable, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> Fitted:
         try:
             return self._model
         except AttributeError:
@@ -155,7 +157,7 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
 
 
 class _Fitting:
-    def __init__(self, estimator: Estimator) -> None:
+    def __init__(self, estimator: Estimator[Any]) -> None:
         self.estimator, self.before = estimator, vars(estimator).copy()
 
     def __enter__(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.columns import find_bulk
+from ._kernels.columns import find_bulk
 from .types import Array
 
 MARGIN = 0.5  # in ranges of the real values. Wild ones are clipped this near, for little leverage.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array, get_tags
 
-from .._kernels.rows import all_finite, is_row_major
+from ._kernels.rows import all_finite, is_row_major
 from .frames import check_columns, column_names, header, is_frame
 from .types import Array, Data, Matrix
 

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.columns import column_totals
-from .._kernels.rows import Rows
+from ._kernels.columns import column_totals
+from ._kernels.rows import Rows
 from .types import Array
 
 

@@ -75,7 +75,7 @@ class Scaler:
                 fence = fence_around(real.low, real.high, _beyond(everything, real.limits()), dtype)
                 moments = data.moments(fence)
                 break
-        return cls.of(moments, bulk, fence, dtype, data.n_weighty())
+        return cls.of(moments, bulk, fence, dtype, data.n_counted())
 
     @classmethod
     def fit_targets(cls, targets: Array, weights: Array | None = None) -> "Scaler":
@@ -133,7 +133,7 @@ def _beyond(moments: Moments, limits: Array) -> Array:
 
 
 def _sampled_bulk(data: Blocks, moments: Moments) -> Bulk:
-    pool, n_features = data.weighty(), data.X.shape[1]
+    pool, n_features = data.counted_rows(), data.X.shape[1]
     n_rows = len(data) if pool is None else len(pool)
     size = min(n_rows, MOST_SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_VALUES // n_features))
     picks = scattered(size, n_rows)
@@ -147,7 +147,7 @@ def _sampled_bulk(data: Blocks, moments: Moments) -> Bulk:
 
 def _including_far_classes(real: Bulk, data: Blocks, labels: Array) -> Bulk:
     """Widened to each class whose rows lie far out at different values, as codes would not."""
-    pool = data.weighty()
+    pool = data.counted_rows()
     pool = np.arange(len(data)) if pool is None else pool
     by_class = pool[np.argsort(labels[pool], kind="stable")]
     classes = np.split(by_class, 1 + np.flatnonzero(np.diff(labels[by_class])))

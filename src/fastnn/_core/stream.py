@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.columns import column_ends
-from .._kernels.rows import Rows
+from ._kernels.columns import column_ends
+from ._kernels.rows import Rows
 from .blocks import Blocks
 from .fences import MARGIN, Bulk, fence_around
 from .moments import Moments
@@ -50,7 +50,7 @@ class ColumnStream:
         batch = replace(batch, fence=None)
         sample = _resampled(np.empty((0, batch.X.shape[1]), batch.X.dtype), batch, 0)
         return cls(
-            scaler or Scaler.fit(batch), sample, column_ends(batch.rows()), batch.n_weighty()
+            scaler or Scaler.fit(batch), sample, column_ends(batch.rows()), batch.n_counted()
         )
 
     @classmethod
@@ -64,7 +64,7 @@ class ColumnStream:
 
     def followed_by(self, batch: Blocks) -> "ColumnStream":
         """If there is nothing new in the batch, the result has the very same `scaler` object."""
-        scaler, n_rows = self.scaler, self.n_rows + batch.n_weighty()
+        scaler, n_rows = self.scaler, self.n_rows + batch.n_counted()
         batch = batch if batch.fence is None else replace(batch, fence=None)
         sample, ends = _resampled(self.sample, batch, self.n_rows), column_ends(batch.rows())
         extremes, review = self.extremes, _events(REVIEWS, self.n_rows, n_rows) > 0
@@ -98,12 +98,12 @@ def _events(rate: int, n_before: int, n_rows: int) -> int:
 
 def _resampled(sample: Array, batch: Blocks, n_before: int) -> Array:
     """Reservoir sampling, in which a row's chance is in proportion to its place in the stream."""
-    n_new, size = batch.n_weighty(), _sample_size(sample.shape[1])
+    n_new, size = batch.n_counted(), _sample_size(sample.shape[1])
     # The newcomers' share is 1 - (n_before / n_rows)², without rounding a small batch's to nothing.
     share = -math.expm1(-_events(2 * size, n_before, n_before + n_new) / max(size, 1))
     if not (count := min(n_new, max(size - len(sample), round(size * share)))):
         return sample
-    picks, pool = scattered(count, n_new, n_before), batch.weighty()
+    picks, pool = scattered(count, n_new, n_before), batch.counted_rows()
     limit = np.finfo(sample.dtype).max
     newcomers = batch.take(picks if pool is None else pool[picks]).clip(-limit, limit)
     result = np.empty((min(size, len(sample) + count), sample.shape[1]), sample.dtype, "F")

@@ -13,7 +13,7 @@ from typing import Any, Self
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from .._kernels.team import Team
+from ._kernels.team import Team
 
 # Work is counted in multiply-adds. A thread must get this much in all to repay starting it,
 WORK_PER_THREAD = 15e6

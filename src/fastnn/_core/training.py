@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
 
-from .._kernels.team import WORK_PER_SLICE
+from ._kernels.team import WORK_PER_SLICE
 from .atomic import call_back
 from .callers import caller_level
 from .records import (

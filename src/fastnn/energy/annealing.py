@@ -13,7 +13,7 @@ from .._core.memory import require_memory
 from .._core.params import COUNT, NONE, one_of
 from .._core.seeding import draw_seed
 from .._core.types import Array, Data, Seed
-from .._kernels.packed import PACK
+from ._kernels.packed import PACK
 from .cooling import Cooling
 from .quadratic import Quadratic
 from .schedules import choose_schedule

@@ -16,7 +16,7 @@ from .._core.records import WHOLE
 from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix, Seed
-from .._kernels.spins import random_states
+from ._kernels.spins import random_states
 from .annealing import AnnealResult, anneal
 from .couplings import FOR_SAMPLES, is_symmetric, per_unit, square_matrix
 from .equilibrium import BURN_IN, anneal_population, burn_in_mixes, population_size

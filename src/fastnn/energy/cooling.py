@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._core._kernels.team import Team
 from .._core.threads import team_for
 from .._core.types import Array
-from .._kernels.spins import random_states
-from .._kernels.team import Team
+from ._kernels.spins import random_states
 from .couplings import FOR_MINIMA, FOR_SAMPLES
 from .quadratic import Quadratic
 from .schedules import Schedule

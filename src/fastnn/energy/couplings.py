@@ -10,8 +10,8 @@ from scipy import sparse
 from .._core.estimator import read_only
 from .._core.inputs import as_matrix, as_numbers, refuse_non_finite
 from .._core.types import Array, Data, Matrix
-from .._kernels.packed import PackedCouplings
-from .._kernels.spins import Couplings
+from ._kernels.packed import PackedCouplings
+from ._kernels.spins import Couplings
 
 FEW_NEIGHBOURS = 64  # per unit, on average
 # The least temperature, over the largest field, at which float32's rounding goes unfelt: in a

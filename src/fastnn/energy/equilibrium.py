@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._core.callers import caller_level
 from .._core.types import Array
-from .._kernels.spins import random_states
+from ._kernels.spins import random_states
 from .quadratic import Quadratic
 from .sweeping import Sweeper
 

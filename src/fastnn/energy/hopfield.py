@@ -31,8 +31,8 @@ from .._core.records import (
 from .._core.seeding import draw_seed
 from .._core.threads import single_threaded_blas, team_for
 from .._core.types import Array, Data, Seed
-from .._kernels import recall as kernel
-from .._kernels.spins import Couplings
+from ._kernels import recall as kernel
+from ._kernels.spins import Couplings
 from .coding import Coded, read_patterns
 from .couplings import Landscape, per_unit, square_matrix
 
@@ -176,7 +176,7 @@ def stored_weights(rule: str, earlier: Memory | None, new: Array, every: Array) 
     return weights
 
 
-class Hopfield(Estimator):
+class Hopfield(Estimator[Any]):
     """A memory that recalls a stored pattern from a noisy or partial cue.
 
     Patterns are -1 and 1, 0 and 1, or booleans, and answers come in the coding of the question.

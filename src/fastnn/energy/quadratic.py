@@ -11,7 +11,7 @@ from .._core.inputs import as_numbers
 from .._core.portable import GivenModel
 from .._core.threads import ALONE
 from .._core.types import Array, Data, Matrix
-from .._kernels.energies import energies
+from ._kernels.energies import energies
 from .couplings import Landscape, per_unit, square_matrix, without_diagonal
 
 FEW_VARIABLES = 32  # these are swept sooner than SciPy can build a sparse matrix of them

@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._core import params
+from .._core._kernels.rows import Rows
+from .._core._kernels.simd import activate
 from .._core.distributed import lazy
 from .._core.estimator import Estimator, Transformer, read_only
 from .._core.frames import column_kinds
@@ -32,11 +34,9 @@ from .._core.stream import ColumnStream
 from .._core.threads import team_for
 from .._core.training import Loop, diverged
 from .._core.types import Array, Callback, Data, Matrix, Seed
-from .._kernels.contrastive import Contrast, sample
-from .._kernels.inference import forward_work, layer_values
-from .._kernels.network import Network
-from .._kernels.rows import Rows
-from .._kernels.simd import activate
+from ..feedforward._kernels.inference import forward_work, layer_values
+from ..feedforward._kernels.network import Network
+from ._kernels.contrastive import Contrast, sample
 from .chances import are_chances, as_chances, limits_of, log_odds, stream_within, tame_rows
 
 FEW_ROWS = 8  # these do not repay laying the weights out for the kernel
@@ -115,7 +115,7 @@ class _Part(property):
         super().__init__(lambda estimator: view(estimator._fitted()), assign)
 
 
-class RBM(Transformer, Estimator):
+class RBM(Transformer, Estimator[Any]):
     """A restricted Boltzmann machine with binary units, in place of scikit-learn's `BernoulliRBM`.
 
     Features are 0 and 1, or probabilities between them. A feature with other values is scaled

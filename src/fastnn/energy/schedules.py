@@ -8,7 +8,7 @@ import numpy as np
 from .._core.inputs import as_numbers
 from .._core.threads import ALONE, single_threaded_blas
 from .._core.types import Array, Data
-from .._kernels.spins import random_states
+from ._kernels.spins import random_states
 from .couplings import Barriers, Landscape
 from .sweeping import descend
 

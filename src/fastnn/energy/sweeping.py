@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from .._core._kernels.team import WORK_PER_SLICE, Team
 from .._core.types import Array
-from .._kernels.packed import PackedChains
-from .._kernels.spins import BaseChains, Chains
-from .._kernels.team import WORK_PER_SLICE, Team
+from ._kernels.packed import PackedChains
+from ._kernels.spins import BaseChains, Chains
 from .couplings import Landscape
 
 WORK_PER_SWEEP = 2000  # what a sweep costs however few its units

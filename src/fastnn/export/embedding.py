@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from .._core._kernels.rows import Rows
 from .._core.threads import ALONE
 from .._core.training import diverged
-from .._kernels.descent import Descent
-from .._kernels.handles import CategoryHandle, CodebookHandle, Handle, NetworkHandle, SpinHandle
-from .._kernels.kohonen import OnlineMap
-from .._kernels.rows import Rows
 from ..energy.boltzmann import BoltzmannMachine
 from ..energy.quadratic import Quadratic
+from ..feedforward._kernels.descent import Descent
 from ..feedforward.base import BaseMLP
 from ..feedforward.objective import Objective
 from ..feedforward.solvers import SOLVERS
 from ..feedforward.solvers.stochastic import Stochastic, batch_rows
+from ..prototypes._kernels.kohonen import OnlineMap
 from ..prototypes.competitive import CompetitiveLearning
 from ..prototypes.lvq import LVQ
 from ..prototypes.som import SOM
 from ..resonance.base import UNLIMITED, ResonantClusterer
+from ._kernels.handles import CategoryHandle, CodebookHandle, Handle, NetworkHandle, SpinHandle
 
 MAX_BATCH = 4096  # a handle has room for one batch
 
@@ -55,7 +55,7 @@ def _network(estimator: BaseMLP) -> Handle:
         stepper = Descent(network, batch, ALONE, size, *solver.moments())
         stepper.set_constants(alpha=estimator.alpha, mean_weight=1, **solver.constants_now())
     shift, scale = model.target_shift, model.target_scale
-    if scale is None:
+    if shift is None or scale is None:
         shift, scale = np.zeros(n_outputs), np.ones(n_outputs)
     handle = NetworkHandle(network, shift, scale, model.loss_unit, stepper, batch)
     publish = _publisher(estimator)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core import params
+from .._core._kernels.rows import Rows
 from .._core.blocks import Blocks
 from .._core.distributed import DaskBlocks, blocks_of, training_rows
 from .._core.estimator import Estimator
@@ -17,9 +18,8 @@ from .._core.params import AUTO, BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, n
 from .._core.seeding import draw_seed, generator
 from .._core.training import warn_unless_converged
 from .._core.types import Array, Data
-from .._kernels import inference
-from .._kernels.network import Network
-from .._kernels.rows import Rows
+from ._kernels import inference
+from ._kernels.network import Network
 from .data import infer
 from .history import loss_curve
 from .layers import draw_weights
@@ -42,7 +42,7 @@ ACTIVATIONS = (
 )
 
 
-class BaseMLP(Estimator):
+class BaseMLP(Estimator[NetworkState]):
     _model_type = NetworkState
     _rules: ClassVar = {
         "hidden_layer_sizes": COUNT | params.sequence_of(COUNT),

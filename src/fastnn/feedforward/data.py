@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .._core._kernels.rows import Rows, all_finite
 from .._core.blocks import Blocks
 from .._core.inputs import check_rows, in_dtype, refuse_out_of_range
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix
-from .._kernels.inference import forward_work
-from .._kernels.rows import Rows, all_finite
+from ._kernels.inference import forward_work
 
 
 def class_data(

@@ -22,7 +22,7 @@ from .._core.records import (
     saved,
 )
 from .._core.types import Array
-from .._kernels.network import Network
+from ._kernels.network import Network
 
 
 def layer_matrices(network: Network, weights: Array) -> list[Array]:

@@ -17,8 +17,8 @@ from .._core.docs import fill_in
 from .._core.inputs import NoWeightError
 from .._core.params import one_of
 from .._core.types import Array, Callback, Data, Seed
-from .._kernels import inference
-from .._kernels.network import Network
+from ._kernels import inference
+from ._kernels.network import Network
 from .base import ACTIVATIONS, BaseMLP
 from .data import class_data, infer
 from .docs import ATTRIBUTES, PARAMETERS

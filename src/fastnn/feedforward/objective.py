@@ -6,15 +6,15 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import entr
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.blocks import Blocks
 from .._core.types import Array
-from .._kernels.gradient import Gradient
-from .._kernels.hessian import hessian
-from .._kernels.inference import summed_loss
-from .._kernels.jacobian import GaussNewton
-from .._kernels.network import Network
-from .._kernels.rows import Rows
-from .._kernels.team import Team
+from ._kernels.gradient import Gradient
+from ._kernels.hessian import hessian
+from ._kernels.inference import summed_loss
+from ._kernels.jacobian import GaussNewton
+from ._kernels.network import Network
 
 Curvature = Literal["gauss_newton", "hessian", "diagonal"]
 

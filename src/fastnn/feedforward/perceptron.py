@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._core import targets
+from .._core._kernels.rows import Rows
 from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.estimator import Estimator
@@ -18,10 +19,9 @@ from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop, Plateau, diverged, warn_unless_converged
 from .._core.types import Array, Callback, Data, Matrix, Seed
-from .._kernels import inference
-from .._kernels.network import Network
-from .._kernels.neurons import NeuronLearner
-from .._kernels.rows import Rows
+from ._kernels import inference
+from ._kernels.network import Network
+from ._kernels.neurons import NeuronLearner
 from .data import class_data, infer
 from .history import loss_curve
 from .neuron import Neuron
@@ -35,7 +35,7 @@ ROW_WORK = 40  # reading a feature from memory takes as long as this many multip
 PATIENCE_ROWS, MIN_PATIENCE = 50_000, 5
 
 
-class NeuronLayer(ClassifierMixin, Estimator):
+class NeuronLayer(ClassifierMixin, Estimator[NetworkState]):
     """A neuron per class, each against the rest, or one neuron for two classes.
 
     The model's network gives their potentials.

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._core._kernels.rows import all_finite
 from .._core.blocks import Blocks
 from .._core.params import (
     DICT,
@@ -30,9 +31,8 @@ from .._core.stream import ColumnStream
 from .._core.targets import outputs_suit_classes
 from .._core.training import Plateau
 from .._core.types import Array
-from .._kernels.network import Network
-from .._kernels.rows import all_finite
 from . import layers  # noqa: F401  (it declares the network's record)
+from ._kernels.network import Network
 from .history import History
 
 # What solvers keep besides their vectors. A damping that is not positive would never grow.

@@ -9,9 +9,9 @@ from .._core import params
 from .._core.blocks import Blocks
 from .._core.threads import ALONE, team_for
 from .._core.types import Array, Data
-from .._kernels.hessian import hessian
-from .._kernels.inference import layer_values
-from .._kernels.network import Network
+from ._kernels.hessian import hessian
+from ._kernels.inference import layer_values
+from ._kernels.network import Network
 from .base import BaseMLP
 from .layers import is_weight, layer_matrices
 from .objective import Objective

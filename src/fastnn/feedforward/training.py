@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.callers import caller_level
 from .._core.distributed import DaskBlocks
 from .._core.threads import ALONE, team_for
 from .._core.training import Loop, Plateau, diverged
-from .._kernels.descent import step_work
-from .._kernels.network import Network
-from .._kernels.rows import Rows
-from .._kernels.team import Team
+from ._kernels.descent import step_work
+from ._kernels.network import Network
 from .objective import Objective, SummedObjective, constant_loss
 from .solvers import SOLVERS, solver_for
 from .solvers.stochastic import batch_rows

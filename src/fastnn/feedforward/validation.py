@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.types import Array
-from .._kernels.inference import summed_loss
-from .._kernels.network import Network
-from .._kernels.rows import Rows
-from .._kernels.team import Team
+from ._kernels.inference import summed_loss
+from ._kernels.network import Network
 from .objective import total_weight
 
 

@@ -12,7 +12,7 @@ from .._core.memory import require_memory
 from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Seed
-from .._kernels.spins import random_states
+from ..energy._kernels.spins import random_states
 from ..energy.annealing import READS, RULES, SWEEPS
 from ..energy.cooling import Cooling
 from ..energy.hopfield import Hopfield

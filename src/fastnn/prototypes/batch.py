@@ -4,11 +4,11 @@ from itertools import product
 
 import numpy as np
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.types import Array
-from .._kernels import search
-from .._kernels.kohonen import smooth
-from .._kernels.rows import Rows
-from .._kernels.team import Team
+from ._kernels import search
+from ._kernels.kohonen import smooth
 from .grid import Grid
 from .layer import Prototypes
 

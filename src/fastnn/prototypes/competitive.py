@@ -22,9 +22,9 @@ from .._core.records import (
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Seed
-from .._kernels import search
-from .._kernels.winners import WinnerTakeAll
 from . import starts
+from ._kernels import search
+from ._kernels.winners import WinnerTakeAll
 from .course import ONLINE_RULES, Course, rate_schedule
 from .layer import (
     Prototypes,
@@ -190,7 +190,7 @@ class CompetitiveLearning(Quantizer):
         return Competition(
             Prototypes(first, "euclidean", factors, data.fence),
             np.full(shape[0], 1 / shape[0], data.X.dtype),
-            Course.planned(self, seed, data.n_weighty(), STEPS_PER_UNIT * shape[0], partial),
+            Course.planned(self, seed, data.n_counted(), STEPS_PER_UNIT * shape[0], partial),
             scaling,
         )
 
@@ -208,7 +208,7 @@ class CompetitiveLearning(Quantizer):
     ) -> tuple[Array, Array]:
         size = min(REVIVAL_ROWS, starts.sample_size(prototypes.n_features))
         size = size if partial else max(size, SAMPLE_PER_UNIT * len(prototypes))
-        if data.n_weighty() > size and self.conscience and not partial:
+        if data.n_counted() > size and self.conscience and not partial:
             return sample_of_every_cluster(data, prototypes, size, rng, self.n_threads)
         return starts.draw_sample(data, rng, usual=size)
 
@@ -216,7 +216,10 @@ class CompetitiveLearning(Quantizer):
         model = self._resumed_model(data) if resumed else self._new_model(data, partial)
         prototypes, shares, course = model.prototypes, model.shares, model.course
         data = replace(data, fence=prototypes.fence)
-        rows, rng = data.rows(data.weighty()), np.random.default_rng([course.seed, course.epochs])
+        rows, rng = (
+            data.rows(data.counted_rows()),
+            np.random.default_rng([course.seed, course.epochs]),
+        )
         sample, weights = self._sample(data, prototypes, partial, rng)
         past, n_units = course.rows_weighed, len(prototypes)
         course.weigh(rows)

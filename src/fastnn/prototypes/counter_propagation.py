@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from .._core import targets
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import WORK_PER_SLICE
 from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.docs import fill_in
@@ -26,9 +28,7 @@ from .._core.records import (
 )
 from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Matrix, Seed
-from .._kernels.kohonen import outstar
-from .._kernels.rows import Rows
-from .._kernels.team import WORK_PER_SLICE
+from ._kernels.kohonen import outstar
 from .layer import Weights, winners_of
 from .maps import MAP_FIELDS, KohonenLayer, Map, parameters
 from .shares import pooled_shares
@@ -149,8 +149,8 @@ class CounterPropagation(KohonenLayer):
                 nonlocal totals, sampled
                 if not self.joint or totals is None:
                     size, picks = 1 + int(WORK_PER_SLICE / model.prototypes.work(1)), None
-                    if sampled := not final and size < data.n_weighty():
-                        pool, rng = data.weighty(), np.random.default_rng(model.course.seed)
+                    if sampled := not final and size < data.n_counted():
+                        pool, rng = data.counted_rows(), np.random.default_rng(model.course.seed)
                         picks = np.sort(rng.choice(len(data) if pool is None else pool, size))
                     rows, totals = replace(data, fence=model.prototypes.fence).rows(picks), None
                     with team_for(self.n_threads, model.prototypes.work(len(rows))) as team:
@@ -166,7 +166,7 @@ class CounterPropagation(KohonenLayer):
                     )
                 pooled = None
                 if data.labels is not None:
-                    unit = 1 if data.weights is None else data.weights.sum() / data.n_weighty()
+                    unit = 1 if data.weights is None else data.weights.sum() / data.n_counted()
                     pooled = pooled_shares(model, totals[:, :-1] / unit).astype(dtype)
                 parts = model.prototypes, model.grid, model.course, model.scaling
                 self._model = TaughtMap(*parts, outputs.astype(dtype), pooled)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from .._core._kernels.rows import Rows
 from .._core.params import (
     AUTO,
     COUNT,
@@ -22,8 +23,7 @@ from .._core.records import (
 )
 from .._core.scaling import recent_mean_weight
 from .._core.training import Loop
-from .._kernels.online import Learner
-from .._kernels.rows import Rows
+from ._kernels.online import Learner
 
 DECAY = one_of("linear", "exponential", "inverse")
 REVIEWS = 8  # the most times that a fit stops between epochs to look at its units

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin, clone
 
+from .._core._kernels.rows import all_finite
 from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.estimator import read_only
@@ -32,8 +33,7 @@ from .._core.seeding import generator
 from .._core.threads import team_for
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
-from .._kernels import search
-from .._kernels.rows import all_finite
+from ._kernels import search
 from .layer import PrototypeEstimator, mean_of_matched
 from .som import SOM
 

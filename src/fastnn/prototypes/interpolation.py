@@ -11,9 +11,9 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.types import Array
-from .._kernels.rows import Rows
-from .._kernels.team import Team
 from .layer import Prototypes
 from .radial import RadialNetwork
 from .ridge import projected, solve_positive, without

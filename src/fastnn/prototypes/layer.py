@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
+from .._core._kernels.rows import Rows, all_finite
+from .._core._kernels.team import Team
 from .._core.blocks import Blocks
 from .._core.distributed import blocks_of, lazy, training_rows
 from .._core.estimator import Estimator, Transformer
@@ -34,10 +36,8 @@ from .._core.records import (
 from .._core.scaling import FENCE
 from .._core.threads import ALONE, team_for
 from .._core.types import Array, Data, Matrix
-from .._kernels import search, tables
-from .._kernels.codebook import MAX_UNITS, Codebook
-from .._kernels.rows import Rows, all_finite
-from .._kernels.team import Team
+from ._kernels import search, tables
+from ._kernels.codebook import MAX_UNITS, Codebook
 
 
 @saved(
@@ -176,7 +176,7 @@ class Weights:
         estimator._replace_state(_model=replace(model, prototypes=model.prototypes.moved(weights)))
 
 
-class PrototypeEstimator(Estimator):
+class PrototypeEstimator(Estimator[Any]):
     """To use `_look_up`, its `_model` must have `prototypes`."""
 
     _allow_nan = False

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._core import targets
+from .._core._kernels.rows import Rows
 from .._core.blocks import Blocks
 from .._core.distributed import lazy
 from .._core.inputs import check_rows
@@ -33,10 +34,9 @@ from .._core.records import (
 from .._core.seeding import draw_seed, generator
 from .._core.training import diverged
 from .._core.types import Array, Callback, Data, Seed
-from .._kernels import tables
-from .._kernels.lvq import LVQLearner
-from .._kernels.rows import Rows
 from . import lvq_start, starts
+from ._kernels import tables
+from ._kernels.lvq import LVQLearner
 from .course import ONLINE_RULES, Course, rate_schedule
 from .layer import PrototypeEstimator, Prototypes, Weights, given_weights, require_room
 from .lvq_checks import Referee, box_around, have_run_away
@@ -237,7 +237,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
     def _new_model(
         self, data: Blocks, scaling: Scaling, rate: float, partial: bool
     ) -> LabelledCodebook:
-        seed, n_rows = draw_seed(generator(self.random_state)), data.n_weighty()
+        seed, n_rows = draw_seed(generator(self.random_state)), data.n_counted()
         factors, n_features = scaled_metric(scaling)[0], data.X.shape[1]
         if isinstance(self.init, str):
             assert data.labels is not None
@@ -294,7 +294,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
 
     def _placed(self, model: LabelledCodebook, data: Blocks, sample: Array) -> LabelledCodebook:
         """With each prototype at a centroid of its class's rows."""
-        rows, steps = data.rows(data.weighty()), PLACING_STEPS * len(model.prototypes)
+        rows, steps = data.rows(data.counted_rows()), PLACING_STEPS * len(model.prototypes)
         placer = self._learner(model, rows, sample, "own_class", (0.3, 0.02, "linear"), steps)
         for step in range(0, steps, len(rows)):
             rows.shuffle(model.course.seed + 1, step)
@@ -323,7 +323,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             model = self._resumed_model(data, scaling, rate[0])
         else:
             model = self._new_model(data, scaling, rate[0], partial)
-        rows, course = data.rows(data.weighty()), model.course
+        rows, course = data.rows(data.counted_rows()), model.course
         course.weigh(rows)
         sample = starts.spaced_rows(data, GAUGED_ROWS)
         box = box_around(model.prototypes.weights if model.box is None else model.box, sample)

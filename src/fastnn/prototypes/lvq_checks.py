@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from .._core._kernels.rows import all_finite
 from .._core.blocks import Blocks
 from .._core.threads import team_for
 from .._core.types import Array
-from .._kernels.rows import all_finite
 from . import starts
 from .layer import Prototypes, winners_of
 

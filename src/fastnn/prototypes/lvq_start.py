@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from .._core._kernels.rows import Rows
 from .._core.blocks import Blocks
 from .._core.threads import ALONE, team_for
 from .._core.types import Array
-from .._kernels import search, tables
-from .._kernels.rows import Rows
-from .._kernels.seeds import row_hashes
 from . import batch, starts
+from ._kernels import search, tables
+from ._kernels.seeds import row_hashes
 from .layer import Prototypes
 
 TAKEN = 0.25  # a row this much nearer to another class's prototype than to its own is that class's
@@ -22,7 +22,7 @@ JUDGED_PER_UNIT = 50  # rows on which a prototype is judged, at most
 def owned_points(data: Blocks) -> tuple[Array, Array]:
     """A row for each distinct point, from the class that has most weight there, and that weight."""
     assert data.labels is not None
-    pool = data.weighty()
+    pool = data.counted_rows()
     hashes = row_hashes(data.rows(pool))
     pool = np.arange(len(data)) if pool is None else pool
     weights = np.ones(len(pool)) if data.weights is None else data.weights[pool]

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.blocks import Blocks
 from .._core.inputs import has_missing
 from .._core.params import (
@@ -27,11 +29,9 @@ from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop
 from .._core.types import Array
-from .._kernels.kohonen import OnlineMap
-from .._kernels.online import scheduled
-from .._kernels.rows import Rows
-from .._kernels.team import Team
 from . import batch, starts
+from ._kernels.kohonen import OnlineMap
+from ._kernels.online import scheduled
 from .course import DECAY, ONLINE_RULES, Course, rate_schedule, span_of, time_spent
 from .grid import Grid
 from .layer import (
@@ -175,7 +175,7 @@ class KohonenLayer(PrototypeEstimator):
         )
         at_least = grid.n_units if grid and not given and self.init == "sample" else 0
         sample, weights = starts.draw_sample(data, seed, at_least)
-        n_rows = data.n_weighty()
+        n_rows = data.n_counted()
 
         if not given:
             rows = starts.filled(sample, data)
@@ -332,7 +332,7 @@ class KohonenLayer(PrototypeEstimator):
         teach: Callable[[Map, Rows, Array, int, int], None] | None,
     ) -> None:
         prototypes, grid, course = model.prototypes, model.grid, model.course
-        rows = data.rows(data.weighty())
+        rows = data.rows(data.counted_rows())
         course.weigh(rows)
         hasty = partial and self.n_steps is None
         # A pass over the weights is bound by the cache, so it counts for many multiply-adds.

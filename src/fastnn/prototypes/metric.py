@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.blocks import Blocks
 from .._core.params import NONE
 from .._core.records import record
 from .._core.scaling import Scaler
 from .._core.stream import ColumnStream
 from .._core.types import Array
-from .._kernels.rows import Rows
-from .._kernels.team import Team
 from .starts import spaced_rows
 
 Scaling = Scaler | ColumnStream | None  # a stream's goes on changing; None for the user's distances

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.params import (
     BOOLEAN,
     one_of,
@@ -21,10 +23,8 @@ from .._core.records import (
 )
 from .._core.targets import outputs_suit_classes
 from .._core.types import Array
-from .._kernels import search, tables
-from .._kernels.radial import RadialLayer
-from .._kernels.rows import Rows
-from .._kernels.team import Team
+from ._kernels import search, tables
+from ._kernels.radial import RadialLayer
 from .layer import Prototypes
 
 KERNELS = "gaussian", "thin_plate", "cubic"

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import WORK_PER_SLICE, Team
 from .._core.blocks import Blocks
 from .._core.threads import single_threaded_blas
 from .._core.types import Array
-from .._kernels.rows import Rows
-from .._kernels.team import WORK_PER_SLICE, Team
 from . import batch
 from .layer import Prototypes
 from .radial import RadialNetwork

@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from .._core import targets
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.blocks import Blocks
 from .._core.distributed import blocks_of, lazy, training_rows
 from .._core.docs import fill_in
@@ -20,8 +22,6 @@ from .._core.seeding import draw_seed, generator
 from .._core.threads import single_threaded_blas, team_for
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
-from .._kernels.rows import Rows
-from .._kernels.team import Team
 from . import interpolation, radial_sums, repeats, ridge, starts
 from .layer import PrototypeEstimator, Prototypes, Weights, given_weights
 from .radial import KERNELS, RadialNetwork
@@ -105,7 +105,7 @@ class RBF(PrototypeEstimator):
         )
 
     def _place(self, data: Blocks, scaler: Scaler | None, seed: int) -> Start:
-        n_rows, n_features = data.n_weighty(), data.X.shape[1]
+        n_rows, n_features = data.n_counted(), data.X.shape[1]
         self._require_room(self._count(n_rows), n_features)
         picks = starts.sample_rows(data, seed, 2 * self._count(n_rows))
         sample, answers = data.take(picks), data.targets if data.labels is None else data.labels
@@ -190,7 +190,7 @@ class RBF(PrototypeEstimator):
             elif self.solver == "lstsq":
                 sums, share = radial_sums.least_squares_sums(data, network, team, loop.time_left)
                 whole &= share == 1
-                n_rows = min(start.n_rows, share * data.n_weighty())
+                n_rows = min(start.n_rows, share * data.n_counted())
                 solution[:] = self._solve(network, sums, n_rows)
         if self.solver == "delta":
             self._descend(network, data, seed, loop, solution)
@@ -207,7 +207,7 @@ class RBF(PrototypeEstimator):
     def _descend(
         self, network: RadialNetwork, data: Blocks, seed: int, loop: Loop, solution: list[Any]
     ) -> None:
-        rows, n_units = data.rows(data.weighty()), len(network.prototypes)
+        rows, n_units = data.rows(data.counted_rows()), len(network.prototypes)
         n_outputs = rows.targets.shape[1]
         total = len(rows) if data.weights is None else data.weights.sum()
         weights = np.zeros((n_outputs, (n_units // 16 + 1) * 16), rows.targets.dtype)

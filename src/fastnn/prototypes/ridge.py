@@ -7,7 +7,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from .._core.types import Array
-from .._kernels.tridiagonal import tridiagonalize
+from ._kernels.tridiagonal import tridiagonalize
 
 PENALTIES = np.logspace(-12, 1, 53)  # what "auto" tries, as shares of the largest eigenvalue
 FREEDOM_COST = 1.2  # counting each degree of freedom more than once curbs a lean to overfitting

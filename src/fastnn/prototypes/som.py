@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from .._core import params, targets
+from .._core._kernels.rows import Rows
 from .._core.blocks import Blocks
 from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
 from .._core.types import Array, Callback, Data, Seed
-from .._kernels import search, tables
-from .._kernels.kohonen import outstar
-from .._kernels.rows import Rows
+from ._kernels import search, tables
+from ._kernels.kohonen import outstar
 from .layer import Quantizer, mean_of_matched
 from .maps import KohonenLayer, Map, parameters
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from .._core._kernels.rows import Rows
+from .._core._kernels.team import Team
 from .._core.blocks import Blocks
 from .._core.threads import single_threaded_blas
 from .._core.types import Array
-from .._kernels.codebook import Codebook
-from .._kernels.rows import Rows
-from .._kernels.seeds import Points
-from .._kernels.team import Team
+from ._kernels.codebook import Codebook
+from ._kernels.seeds import Points
 from .grid import Grid
 
 SAMPLE_ROWS = 4096
@@ -27,7 +27,7 @@ def sample_size(n_features: int) -> int:
 def sample_rows(data: Blocks, seed: Any, at_least: int = 0, usual: int | None = None) -> Array:
     """The numbers of rows that stand for the data: all of it, if it is small."""
     size = max(at_least, usual or sample_size(data.X.shape[1]))
-    pool = data.weighty()
+    pool = data.counted_rows()
     n_rows = len(data) if pool is None else len(pool)
     if n_rows > size:
         picks = np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False))
@@ -38,7 +38,7 @@ def sample_rows(data: Blocks, seed: Any, at_least: int = 0, usual: int | None = 
 
 def spaced_rows(data: Blocks, most: int) -> Array:
     """A few rows from all over the data, for a rough figure that needs no seed."""
-    pool = data.weighty()
+    pool = data.counted_rows()
     n_rows = len(data) if pool is None else len(pool)
     picks = np.arange(0, n_rows, -(-n_rows // most))
     return data.take(picks if pool is None else pool[picks])

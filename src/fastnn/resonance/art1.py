@@ -20,7 +20,7 @@ from .._core.records import (
     saved,
 )
 from .._core.types import Array, Callback, Data, Matrix
-from .._kernels.templates import BinaryCategories, Bits
+from ._kernels.templates import BinaryCategories, Bits
 from .base import ATTRIBUTES, PARAMETERS, ResonantClusterer
 
 

@@ -34,7 +34,7 @@ ATTRIBUTES = """n_categories_ : int
         "stable", or one that all models share."""
 
 
-class Resonance(Estimator):
+class Resonance(Estimator[Any]):
     """Its `_model` has `templates`, `vigilance`, `classes`, a cached `layer`, and `new_layer`."""
 
     _rules: ClassVar = {"vigilance": FRACTION, "max_categories": NONE | COUNT}

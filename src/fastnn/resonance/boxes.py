@@ -12,7 +12,7 @@ from .._core.records import MATRIX, VECTOR, array, length, record, same, saved
 from .._core.scaling import FENCE
 from .._core.stream import ColumnStream
 from .._core.types import Array
-from .._kernels.templates import FuzzyCategories
+from ._kernels.templates import FuzzyCategories
 
 # In machine epsilons. Rescaling rounds the boxes of a stream, whose rows must still match them.
 FIRST_SLACK, RESCALING_ERROR = 16, 2

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._core import targets
+from .._core._kernels.rows import Rows
 from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows
 from .._core.params import ARRAY, NONE, POSITIVE, number
 from .._core.types import Array, Callback, Data
-from .._kernels.rows import Rows
 from . import ranges
 from .base import ATTRIBUTES, PARAMETERS, Resonance, ResonantClusterer
 from .boxes import Boxes

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core._kernels.rows import Rows
 from .._core.blocks import Blocks
 from .._core.fences import fence_around
 from .._core.scaling import Scaler, inverse
 from .._core.stream import SAMPLE_SIZE, ColumnStream
 from .._core.types import Array, Data
-from .._kernels.rows import Rows
 from .boxes import Boxes
 from .components import FEWEST_STREAM_ROWS, find_components, has_rare_columns
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .._core._kernels.rows import Rows
 from .._core.threads import ALONE
 from .._core.types import Array
-from .._kernels.rows import Rows
-from .._kernels.tally import CLASS_BITS, counted, keys_of
-from .._kernels.templates import FuzzyCategories
-from .._kernels.vigilance import LEFT_OUT
+from ._kernels.tally import CLASS_BITS, counted, keys_of
+from ._kernels.templates import FuzzyCategories
+from ._kernels.vigilance import LEFT_OUT
 
 MOST_KEYS = 4096  # that a model keeps for later batches. Those of the commonest rows stay.
 FULL_MATCH = 1 - 1e-6  # only a box of one point matches a row this well

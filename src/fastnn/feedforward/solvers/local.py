@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from ..._core.params import INFINITY, NON_NEGATIVE, POSITIVE, number
 from ..._core.types import Array
-from ..._kernels import rules
+from .._kernels import rules
 from .base import GROWTH, SHRINKAGE, WholeBatch
 
 SHARE = number(0, 1)

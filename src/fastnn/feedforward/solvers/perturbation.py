@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..._core._kernels.team import WORK_PER_SLICE
 from ..._core.params import POSITIVE
 from ..._core.training import Loop
-from ..._kernels.perturbation import MAX_BATCH, perturb
-from ..._kernels.team import WORK_PER_SLICE
+from .._kernels.perturbation import MAX_BATCH, perturb
 from ..layers import is_weight
 from .base import Solver
 from .stochastic import batch_rows

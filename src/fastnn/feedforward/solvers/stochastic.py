@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.training import Loop
-from ..._kernels.descent import Descent, step_work
+from .._kernels.descent import Descent, step_work
 from .base import Solver
 
 

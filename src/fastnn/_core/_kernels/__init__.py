@@ -1,0 +1,1 @@
+"""The kernels that all families share, and the tables of vector primitives."""

@@ -1,1 +1,0 @@
-"""The compiled algorithms. They do bounded work on state that the caller owns."""

@@ -1,3 +1,0 @@
-from .._core.types import Array
-
-def tridiagonalize(matrix: Array) -> tuple[Array, Array, Array]: ...

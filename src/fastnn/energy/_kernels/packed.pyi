@@ -1,0 +1,21 @@
+from typing import Self
+
+from typing_extensions import disjoint_base
+
+from ..._core.types import Array
+from .spins import BaseChains, Couplings
+
+PACK: int
+
+def noise_table(rule: str) -> Array: ...
+
+@disjoint_base
+class PackedCouplings:
+    def __new__(cls, couplings: Couplings) -> Self: ...
+    @property
+    def grain(self) -> float: ...
+    @property
+    def error(self) -> float: ...
+
+@disjoint_base
+class PackedChains(BaseChains): ...

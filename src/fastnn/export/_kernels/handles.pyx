@@ -1,0 +1,364 @@
+"""What the C API's opaque models are: the estimators' own kernels, run on the caller's memory."""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, isfinite, isinf
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from ..._core._kernels.rows cimport Rows, Table, row_in
+from ..._core._kernels.simd cimport (
+    FNN_COSINE,
+    FNN_EUCLIDEAN,
+    FNN_LOGISTIC_RULE,
+    FNN_MEXICAN_HAT,
+    aligned,
+    at,
+    buffer_of,
+    fnn_acceptance,
+    fnn_flush_denormals,
+    fnn_ops,
+    fnn_set_fp_mode,
+    get,
+    put,
+)
+from ...energy._kernels.spins cimport Couplings, Graph, Lanes, refresh_fields, sweep, sweep_key
+from ...feedforward._kernels.backprop cimport forward
+from ...feedforward._kernels.descent cimport Stepper
+from ...feedforward._kernels.network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
+from ...feedforward._kernels.tape cimport tape_size, tile_rows
+from ...prototypes._kernels.codebook cimport Book, Codebook, adopt_panels
+from ...prototypes._kernels.kohonen cimport OnlineMap
+from ...prototypes._kernels.online cimport LINEAR, Schedule
+from ...prototypes._kernels.search cimport Matches, match_rows, search_room
+from ...resonance._kernels.templates cimport BinaryCategories, BitTable
+from ...resonance._kernels.vigilance cimport Categories, Search
+
+cnp.import_array()
+
+cdef enum:
+    REFRESH = 128  # as in spins.pyx: sweeps after which cached fields are summed afresh
+
+
+cdef inline Table table_of(const fnn_ops* ops, size n, size width, const char* x) noexcept nogil:
+    cdef Table table
+    memset(&table, 0, sizeof(Table))
+    table.n, table.n_features, table.ops = n, width, ops
+    table.values, table.row_bytes = <char*> x, width * ops.itemsize
+    return table
+
+
+cdef class Handle:
+    """Each kind of model replaces the operations that it has. `store` is a callable, or None."""
+
+    cdef int mlp_predict(self, size n, const char* x, char* out) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int mlp_step(self, size n, const char* x, const char* targets, double* loss) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int best_match(self, size n, const char* x, size* winners, double* distances) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int map_update(self, size n, const char* x, double rate, double radius) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int sweeps(
+        self, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
+    ) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+    cdef int resonate(
+        self, size n, const char* x, bint learn, size* found, double* matches
+    ) noexcept nogil:
+        return FASTNN_WRONG_KIND
+
+
+cdef class NetworkHandle(Handle):
+    """NetworkHandle(network, target_shift, target_scale, loss_unit, stepper, batch)
+
+    `stepper`, which may be None, trains on the rows of `batch`, into which each step's are copied.
+    Its fence also clips the rows to predict.
+    """
+
+    cdef Network network
+    cdef Stepper stepper
+    cdef Rows batch
+    cdef Tape tape
+    cdef const double* shift
+    cdef const double* scale
+    cdef double loss_unit
+    cdef object owned
+    cdef readonly size rows_trained
+
+    def __cinit__(self, Network network not None, shift, scale, double loss_unit, Stepper stepper,
+                  Rows batch not None):
+        cdef const Net* net = &network.net
+        self.network, self.stepper, self.batch, self.loss_unit = network, stepper, batch, loss_unit
+        self.shape = fastnn_shape(net.ops.itemsize, net.layers.n_in, last_layer(net).units.n)
+        self.shift = <double*> buffer_of(shift, cnp.NPY_FLOAT64, self.shape.n_outputs)
+        self.scale = <double*> buffer_of(scale, cnp.NPY_FLOAT64, self.shape.n_outputs)
+        room = aligned(tape_size(net, &batch.table, tile_rows(net)), network.dtype)
+        self.tape, self.owned = Tape(cnp.PyArray_BYTES(room), tile_rows(net), 0), (room, shift, scale)
+
+    cdef int mlp_predict(self, size n, const char* x, char* out) noexcept nogil:
+        cdef const Net* net = &self.network.net
+        cdef const fnn_ops* ops = net.ops
+        cdef const Layer* last = last_layer(net)
+        cdef const char* y = on_tape(net, &self.tape, last, last.y)
+        cdef Table table = table_of(ops, n, self.shape.n_inputs, x)
+        cdef size i, j, count, start = 0, width = self.shape.n_outputs
+        table.low, table.high = self.batch.table.low, self.batch.table.high
+        while start < n:
+            count = min(self.tape.capacity, n - start)
+            forward(net, &table, start, count, &self.tape)
+            if not ops.all_finite(
+                count, table.n_features, inputs(net, &self.tape, net.layers), net.layers.in_stride
+            ):
+                return FASTNN_BAD_INPUT
+            for i in range(count):
+                for j in range(width):
+                    value = get(ops, y, i * last.units.stride + j)
+                    put(ops, out, j, value * self.scale[j] + self.shift[j])
+                out = at(ops, out, width)
+            start += count
+        return FASTNN_OK
+
+    cdef int mlp_step(self, size n, const char* x, const char* targets, double* loss) noexcept nogil:
+        cdef const fnn_ops* ops = self.network.net.ops
+        cdef const Table* table = &self.batch.table
+        cdef size i, j, count, start = 0, width = self.shape.n_outputs
+        if self.stepper is None:
+            return FASTNN_WRONG_KIND
+        if not ops.all_finite(n, table.n_features, x, table.n_features) or not ops.all_finite(
+            n, width, targets, width
+        ):
+            return FASTNN_BAD_INPUT
+        loss[0] = 0
+        while start < n:
+            count = min(table.n, n - start)
+            memcpy(table.values, x + start * table.row_bytes, count * table.row_bytes)
+            for i in range(count):
+                for j in range(width):
+                    value = (get(ops, targets, j) - self.shift[j]) / self.scale[j]
+                    put(ops, table.targets, i * width + j, value)
+                targets = at(ops, targets, width)
+            self.stepper.steps(0, count)
+            loss[0] += (self.stepper.loss_sum + self.stepper.penalty_sum) * self.loss_unit / n
+            start += count
+        self.rows_trained += n
+        return FASTNN_OK if isfinite(loss[0]) else FASTNN_DIVERGED
+
+
+cdef void take_in_range(Book* book, size n, const char* x) noexcept nogil:
+    """Widen the range that holds a Mexican hat's units to these rows, as `partial_fit` does."""
+    cdef const fnn_ops* ops = book.ops
+    cdef size i, k
+    cdef double value
+    for i in range(n):
+        for k in range(book.n_features):
+            value = get(ops, x, i * book.n_features + k) - get(ops, book.origin, k)
+            value *= get(ops, book.scale, k)
+            if value < get(ops, book.low, k):
+                put(ops, book.low, k, value)
+            if value > get(ops, book.high, k):
+                put(ops, book.high, k, value)
+
+
+cdef void measure_shortest(Book* book) noexcept nogil:
+    """The cosine search asks whether any unit is short enough to underflow, and units have moved."""
+    cdef const fnn_ops* ops = book.ops
+    cdef size unit, n = book.n_features
+    book.shortest = INFINITY
+    for unit in range(book.n_units if book.metric == FNN_COSINE else 0):
+        square = ops.distance(
+            FNN_EUCLIDEAN, n, at(ops, book.weights, unit * n), book.origin, book.multiplier
+        )
+        book.shortest = min(book.shortest, square or INFINITY)
+
+
+cdef class CodebookHandle(Handle):
+    """CodebookHandle(codebook, fenced, allow_nan, learner)
+
+    The codebook's weights are rewritten in place. Rows are clipped as those of `fenced` would be.
+    """
+
+    cdef Codebook codebook
+    cdef Rows fenced
+    cdef OnlineMap learner
+    cdef bint allow_nan, moved
+    cdef object memory
+    cdef char* room
+    cdef char* clipped  # a panel of rows
+
+    def __cinit__(self, Codebook codebook not None, Rows fenced not None, bint allow_nan,
+                  OnlineMap learner):
+        self.codebook, self.fenced, self.allow_nan, self.learner = codebook, fenced, allow_nan, learner
+        cdef const Book* book = &codebook.book
+        self.shape = fastnn_shape(book.ops.itemsize, book.n_features, book.n_units)
+        codebook.check(fenced)
+        codebook.prepare_screen()
+        self.memory = aligned(
+            search_room(book) + book.singles.panel * book.n_features, codebook.weights.dtype
+        )
+        self.room = cnp.PyArray_BYTES(self.memory)
+        self.clipped = at(book.ops, self.room, search_room(book))
+
+    cdef Table fenced_table(self, size n, const char* x) noexcept nogil:
+        cdef Table table = table_of(self.codebook.book.ops, n, self.shape.n_inputs, x)
+        table.low, table.high = self.fenced.table.low, self.fenced.table.high
+        return table
+
+    cdef const char* within_fence(self, size count, const char* x) noexcept nogil:
+        """For at most a panel of rows."""
+        if self.fenced.table.low == NULL:
+            return x
+        cdef Table table = self.fenced_table(count, x)
+        cdef size i
+        for i in range(count):
+            row_in(table.ops, &table, i, at(table.ops, self.clipped, i * table.n_features))
+        return self.clipped
+
+    cdef int best_match(self, size n, const char* x, size* winners, double* distances) noexcept nogil:
+        cdef const fnn_ops* ops = self.codebook.book.ops
+        cdef size count, width = self.shape.n_inputs
+        if self.moved:
+            adopt_panels(&self.codebook.book)
+            measure_shortest(&self.codebook.book)
+            self.moved = False
+        while n > 0:
+            count = min(self.codebook.book.singles.panel, n)
+            if not match_rows(
+                &self.codebook.book, count, self.within_fence(count, x), width, self.allow_nan,
+                self.room, Matches(winners, NULL, distances),
+            ):
+                return FASTNN_BAD_INPUT
+            n, x, winners = n - count, at(ops, x, count * width), winners + count
+            if distances != NULL:
+                distances += count
+        return FASTNN_OK
+
+    cdef int map_update(self, size n, const char* x, double rate, double radius) noexcept nogil:
+        cdef const fnn_ops* ops = self.codebook.book.ops
+        cdef size i, width = self.shape.n_inputs
+        if self.learner is None:
+            return FASTNN_WRONG_KIND
+        if not (0 <= rate <= 1 and 0 <= radius < INFINITY):
+            return FASTNN_BAD_INPUT
+        self.learner.finite = ops.all_finite(n, width, x, width)
+        for i in range(0 if self.learner.finite else n * width):
+            if isinf(get(ops, x, i)):
+                return FASTNN_BAD_INPUT
+        for i in range(n if self.learner.sweep.grid.kind == FNN_MEXICAN_HAT else 0):
+            take_in_range(&self.codebook.book, 1, self.within_fence(1, at(ops, x, i * width)))
+        self.learner.rows.table = self.fenced_table(n, x)
+        self.learner.rate = Schedule(LINEAR, rate, rate, 0)
+        self.learner.radius = Schedule(LINEAR, radius, radius, 0)
+        mode = fnn_flush_denormals()
+        self.learner.learn(0, n, 0)
+        fnn_set_fp_mode(mode)
+        self.moved = True
+        return FASTNN_OK
+
+
+cdef class SpinHandle(Handle):
+    """SpinHandle(couplings, unit, low), for variables that are `low` or 1."""
+
+    cdef Couplings couplings
+    cdef double unit
+    cdef int8_t low
+    cdef object memory
+    cdef Lanes lanes
+
+    def __cinit__(self, Couplings couplings not None, double unit, int8_t low):
+        cdef const Graph* graph = &couplings.graph
+        self.couplings, self.unit, self.low = couplings, unit, low
+        self.shape = fastnn_shape(1, graph.n, graph.n)
+        self.memory = aligned(2 * graph.stride, couplings.dtype)
+        self.lanes.width, self.lanes.spins = 1, cnp.PyArray_BYTES(self.memory)
+        self.lanes.fields = at(graph.ops, self.lanes.spins, graph.stride)
+
+    cdef int sweeps(
+        self, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
+    ) noexcept nogil:
+        cdef const Graph* graph = &self.couplings.graph
+        cdef uint32_t key
+        cdef size i
+        if not 0 <= rule <= FNN_LOGISTIC_RULE:
+            return FASTNN_BAD_INPUT
+        for i in range(n):
+            if not 0 <= temperatures[i] < INFINITY:
+                return FASTNN_BAD_INPUT
+        for i in range(graph.n):
+            if state[i] != 1 and state[i] != self.low:
+                return FASTNN_BAD_INPUT
+            put(graph.ops, self.lanes.spins, i, 1 if state[graph.variables[i]] == 1 else -1)
+        flips[0] = 0
+        for i in range(n):
+            if i == 0 or ((i + 1) % REFRESH == 0 and not graph.exact):
+                refresh_fields(graph, self.lanes)
+            key = <uint32_t> sweep_key(seed, 0, i + 1)
+            temperature = temperatures[i] / self.unit
+            flips[0] += sweep(graph, self.lanes, <fnn_acceptance> rule, temperature, &key)
+        for i in range(graph.n):
+            state[graph.variables[i]] = 1 if get(graph.ops, self.lanes.spins, i) > 0 else self.low
+        return FASTNN_OK
+
+
+cdef class CategoryHandle(Handle):
+    """CategoryHandle(categories, n_features)"""
+
+    cdef Categories categories
+    cdef size n_words  # zero for fuzzy categories
+    cdef object memory
+    cdef Search search
+    cdef size capacity  # that `search` has room for
+
+    def __cinit__(self, Categories categories not None, size n_features):
+        self.categories = categories
+        self.shape = fastnn_shape(categories.ops.itemsize, n_features, categories.count)
+        if isinstance(categories, BinaryCategories):
+            self.n_words = (<BinaryCategories> categories).n_words
+            self.shape.itemsize = sizeof(uint64_t)
+        self.make_room()
+
+    cdef int make_room(self) except -1:
+        if self.categories.count == self.categories.capacity:
+            self.categories.reserve(2 * self.categories.capacity)
+        self.memory = aligned(self.categories.search_bytes(), np.uint8)
+        self.search = self.categories.search_in(cnp.PyArray_BYTES(self.memory))
+        self.capacity = self.categories.capacity
+        return 0
+
+    cdef bint grow(self) noexcept with gil:
+        try:
+            self.make_room()
+        except MemoryError:
+            return False
+        return True
+
+    cdef int resonate(
+        self, size n, const char* x, bint learn, size* found, double* matches
+    ) noexcept nogil:
+        cdef size row, width = self.shape.n_inputs
+        cdef Table table = table_of(self.categories.ops, n, width, x)
+        cdef BitTable bits = BitTable(<const uint64_t*> x, NULL, NULL)
+        cdef const void* rows = <void*> &bits if self.n_words else <void*> &table
+        if not self.n_words and not table.ops.all_finite(n, width, x, width):
+            return FASTNN_BAD_INPUT
+        for row in range(n if self.n_words and width % 64 else 0):
+            if bits.words[(row + 1) * self.n_words - 1] >> width % 64:
+                return FASTNN_BAD_INPUT
+        for row in range(n):
+            if learn and self.categories.count == self.capacity and not self.grow():
+                return FASTNN_NO_MEMORY
+            self.categories.load(rows, row, &self.search)
+            if learn:
+                found[row] = self.categories.learn_row(&self.search, -1)
+                self.shape.n_outputs = self.categories.count
+            else:
+                found[row] = self.categories.choose(&self.search, False, -1)
+            if matches != NULL:
+                matches[row] = self.search.match
+        return FASTNN_OK

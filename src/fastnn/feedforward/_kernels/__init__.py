@@ -1,0 +1,1 @@
+"""This family's algorithms, in Cython without the GIL."""

@@ -1,0 +1,93 @@
+from ..._core._kernels.rows cimport Rows
+from ..._core._kernels.simd cimport at, fnn_metric, fnn_ops, fnn_query, fnn_screen, size
+
+
+# The panels hold (w - origin) * scale. Both steps are exact: they only move the numbers to where
+# squares neither overflow nor vanish, and where small updates are not rounded away.
+cdef struct Book:
+    const fnn_ops* ops
+    const fnn_ops* singles  # the float32 table, which screens for both dtypes
+    size n_units, n_features, width
+    fnn_metric metric
+    bint plain  # Euclidean, with no feature weights
+    const char* weights  # as given, a row per unit
+    char* panels
+    char* origin
+    char* scale
+    char* factor  # what is left of each feature's weight after `scale`
+    char* ones
+    char* low  # the range of each feature, on the panels' scale
+    char* high
+    double* multiplier  # takes raw differences to the panels' distances
+    double unit  # a distance of 1 on the panels, in the user's units
+    double shortest  # for the cosine: the least squared length, other than zero, of the units as given
+    # NULL until sparse rows come: each unit's squared distance from zero, then -2 * scale * factor
+    const char* from_zero
+    fnn_screen screen  # its `groups` are NULL until `prepare_screen`
+    char* centre  # of the screen, followed by its scale
+
+# A row on the panels' scale. Where a value is missing, x, the factor and the gate are zero.
+cdef struct Query:
+    fnn_query row
+    const char* gate
+    double present  # the share of the features' weight that the row has
+    char* room  # QUERY_ROWS x n_features
+
+cdef enum:
+    QUERY_ROWS = 3
+
+cdef enum RowState:
+    USABLE
+    BLANK  # nothing to match: all values missing, or no direction for the cosine
+    INFINITE
+
+
+cdef class Codebook:
+    cdef Book book
+    cdef readonly object weights
+    cdef object memory, multipliers, screen_memory, sparse_memory
+
+    cdef int check(self, Rows rows) except -1
+    cdef int prepare_screen(self) except -1
+
+
+cdef void adopt_panels(Book* book) noexcept nogil
+cdef RowState inspect_row(const Book* book, const char* raw, Query* query) noexcept nogil
+
+
+cdef inline RowState load_query(
+    const Book* book, const char* raw, bint finite, Query* query
+) noexcept nogil:
+    """`finite` promises that the row has no NaN or infinity."""
+    cdef const fnn_ops* ops = book.ops
+    ops.standardize(book.n_features, raw, ops.itemsize, book.origin, book.scale, query.room)
+    query.row = fnn_query(book.n_features, book.metric, book.plain, query.room, book.factor, 0)
+    query.gate, query.present = book.ones, 1
+    return USABLE if finite and book.plain else inspect_row(book, raw, query)
+
+
+cdef inline char* unit_column(const Book* book, size unit) noexcept nogil:
+    """A unit's first weight on the panels. The others follow, `unit_stride` apart."""
+    cdef size first = unit & -book.ops.panel
+    return at(book.ops, book.panels, first * book.n_features + unit - first)
+
+
+cdef inline size unit_stride(const Book* book, size unit) noexcept nogil:
+    return min(book.ops.panel, book.width - (unit & -book.ops.panel))
+
+
+cdef inline double exact_distance(const Book* book, const char* raw, size unit) noexcept nogil:
+    """On the panels' scale, in double."""
+    return book.ops.distance(
+        book.metric, book.n_features, raw, at(book.ops, book.weights, unit * book.n_features),
+        book.multiplier,
+    )
+
+
+cdef inline bint divides(const size* bounds, size n_runs, size n_units) noexcept nogil:
+    """Whether the bounds cut the units into that many runs, which may be empty."""
+    cdef size i
+    cdef bint rising = n_runs > 0 and bounds[0] == 0 and bounds[n_runs] == n_units
+    for i in range(n_runs):
+        rising &= bounds[i] <= bounds[i + 1]
+    return rising

@@ -1,0 +1,264 @@
+"""A layer of radial units: its activities, its outputs, its least-squares sums, the delta rule.
+
+The output weights' inputs are the activities and then, for a linear term, the scaled features.
+"""
+
+cimport numpy as cnp
+from libc.math cimport sqrt
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from ..._core._kernels.gram cimport Gram
+from ..._core._kernels.rows cimport Rows, Table, row_at, row_in, weight_of
+from ..._core._kernels.simd cimport (
+    FNN_EXP,
+    FNN_SOFTMAX,
+    aligned,
+    at,
+    buffer_of,
+    ceil_div,
+    fnn_flush_denormals,
+    fnn_ops,
+    fnn_set_fp_mode,
+    fnn_units,
+    get,
+    put,
+    round_up,
+    size,
+    typenum_of,
+)
+from ..._core._kernels.team cimport Team
+from .codebook cimport Book, Codebook
+from .tiles cimport TILE_ROWS, squared_distances, tile_room
+
+cnp.import_array()
+
+cdef enum:
+    TILE = 48
+
+cdef enum Kernel:
+    GAUSSIAN
+    THIN_PLATE
+    CUBIC
+
+cdef dict KERNELS = {"gaussian": GAUSSIAN, "thin_plate": THIN_PLATE, "cubic": CUBIC}
+
+
+cdef struct Layer:
+    const Book* book
+    const Table* table
+    Kernel kernel
+    const char* gains  # on the panels' scale, -1 / 2 sigma^2 for a Gaussian and else 1 / sigma^2
+    const char* linear  # the linear term's shifts and then its scales; NULL for none
+    size n_inputs
+    bint normalized, valid
+    char* rooms  # per member: TILE rows of inputs, TILE rows of outputs, a `tile_room`
+    size room_size, stride
+    size n_outputs, out_stride, first
+    const char* coef  # a row of `out_stride` per input
+    char* out
+
+
+cdef void fill_inputs(
+    Layer* layer, size start, size count, char* out, size stride, int member
+) noexcept nogil:
+    cdef const Book* book = layer.book
+    cdef const fnn_ops* ops = book.ops
+    cdef size i, rows, done = 0, n = book.n_features
+    cdef fnn_units units = fnn_units(
+        book.n_units, stride, FNN_SOFTMAX if layer.normalized else FNN_EXP, 1, 0
+    )
+    cdef char* room = at(
+        ops, layer.rooms, member * layer.room_size + TILE * (layer.stride + layer.out_stride)
+    )
+    while done < count:
+        rows = min(TILE_ROWS, count - done)
+        if not squared_distances(
+            book, layer.table, start + done, rows, room, at(ops, out, done * stride), stride
+        ):
+            layer.valid = False
+        done += rows
+    for i in range(count):
+        ops.multiply(book.width, layer.gains, at(ops, out, i * stride))
+        if layer.kernel != GAUSSIAN:
+            ops.spline(book.n_units, layer.kernel == CUBIC, at(ops, out, i * stride))
+    if layer.kernel == GAUSSIAN:
+        ops.activate(&units, count, out, out)
+    for i in range(count if layer.linear != NULL else 0):
+        ops.standardize(
+            n, row_in(ops, layer.table, row_at(layer.table, start + i), room), ops.itemsize,
+            layer.linear, at(ops, layer.linear, n), at(ops, out, i * stride + book.n_units),
+        )
+
+
+cdef inline void load_target(const Layer* layer, size row, char* out) noexcept nogil:
+    cdef const Table* table = layer.table
+    cdef const fnn_ops* ops = layer.book.ops
+    memcpy(out, at(ops, table.targets, row * table.target_stride), layer.n_outputs * ops.itemsize)
+    if table.labels != NULL and table.labels[row] >= 0:
+        put(ops, out, table.labels[row], 1)
+
+
+cdef void fill_design(
+    void* context, size start, size count, char* out, size stride, int member
+) noexcept nogil:
+    cdef Layer* layer = <Layer*> context
+    cdef const fnn_ops* ops = layer.book.ops
+    cdef size i, row, n = layer.n_inputs, columns = n + 1 + layer.n_outputs
+    cdef double weight
+    fill_inputs(layer, layer.first + start, count, out, stride, member)
+    for i in range(count):
+        row = row_at(layer.table, layer.first + start + i)
+        put(ops, out, n, 1)
+        if layer.n_outputs:
+            load_target(layer, row, at(ops, out, n + 1))
+        weight = weight_of(layer.table, row)
+        if weight != 1:
+            scale_row(ops, columns, sqrt(weight), out)
+        out = at(ops, out, stride)
+
+
+cdef inline void scale_row(const fnn_ops* ops, size n, double factor, char* row) noexcept nogil:
+    cdef size j
+    for j in range(n):
+        put(ops, row, j, factor * get(ops, row, j))
+
+
+cdef void output_task(void* context, size task, int member) noexcept nogil:
+    cdef Layer* layer = <Layer*> context
+    cdef const fnn_ops* ops = layer.book.ops
+    cdef size column = 0, n = layer.n_inputs, count = min(TILE, layer.table.n - task * TILE)
+    cdef char* phi = at(ops, layer.rooms, member * layer.room_size)
+    cdef char* sums = at(ops, phi, TILE * layer.stride)
+    cdef size mode = fnn_flush_denormals()
+    fill_inputs(layer, task * TILE, count, phi, layer.stride, member)
+    if layer.coef == NULL:
+        ops.copy_rows(count, n, phi, layer.stride, at(ops, layer.out, task * TILE * n), n)
+    else:
+        while column < layer.out_stride:
+            ops.product(
+                count, min(ops.panel, layer.out_stride - column), n, phi, layer.stride, 1,
+                at(ops, layer.coef, column), layer.out_stride, at(ops, sums, column),
+                layer.out_stride, False,
+            )
+            column += ops.panel
+        n = layer.n_outputs
+        ops.copy_rows(count, n, sums, layer.out_stride, at(ops, layer.out, task * TILE * n), n)
+    fnn_set_fp_mode(mode)
+
+
+cdef class RadialLayer:
+    """RadialLayer(codebook, widths, normalized, coef=None, kernel="gaussian", linear=None)
+
+    `coef` has a row per input. `linear` holds a shift and a scale, for the inputs (x - shift) * scale.
+    """
+
+    cdef Codebook codebook
+    cdef object gains, coef, linear
+    cdef Kernel kernel
+    cdef bint normalized
+    cdef size n_inputs, n_outputs
+
+    def __cinit__(
+        self, Codebook codebook not None, widths, bint normalized, coef=None, kernel="gaussian",
+        linear=None,
+    ):
+        cdef const Book* book = &codebook.book
+        dtype = codebook.weights.dtype
+        self.codebook, self.normalized, self.gains = codebook, normalized, aligned(book.width, dtype)
+        self.kernel, self.n_inputs = KERNELS[kernel], book.n_units
+        gain = -0.5 if self.kernel == GAUSSIAN else 1
+        self.gains[:book.n_units] = gain / np.clip(widths / book.unit, 1e-12, 1e12) ** 2
+        if linear is not None:
+            self.linear = np.array(linear, dtype, order="C").reshape(2, book.n_features)
+            self.n_inputs += book.n_features
+        if coef is not None:
+            self.n_outputs = coef.shape[1]
+            self.coef = aligned(self.n_inputs * round_up(self.n_outputs, book.ops.lanes), dtype)
+            self.coef.reshape(self.n_inputs, -1)[:, :self.n_outputs] = coef
+
+    cdef object set_up(self, Layer* layer, Rows rows, size members, size n_outputs):
+        cdef const Book* book = &self.codebook.book
+        self.codebook.check(rows)
+        layer.book, layer.table, layer.gains = book, &rows.table, cnp.PyArray_BYTES(self.gains)
+        layer.normalized, layer.valid, layer.n_outputs = self.normalized, True, n_outputs
+        layer.kernel, layer.n_inputs = self.kernel, self.n_inputs
+        layer.linear = NULL if self.linear is None else cnp.PyArray_BYTES(self.linear)
+        layer.stride = round_up(self.n_inputs + 1, book.ops.lanes)
+        layer.out_stride = round_up(n_outputs, book.ops.lanes)
+        layer.room_size = round_up(
+            TILE * (layer.stride + layer.out_stride) + tile_room(book), 16
+        )
+        room = aligned(members * layer.room_size, self.gains.dtype, False)
+        layer.rooms = cnp.PyArray_BYTES(room)
+        return room
+
+    cdef size count_targets(self, Rows rows) except -1:
+        cdef size n = rows.targets.shape[1]
+        if rows.targets.dtype != self.gains.dtype or rows.top_label >= n:
+            raise ValueError("The targets do not go with the layer.")
+        return n
+
+    def __call__(self, Rows rows not None, Team team not None):
+        """Each row's inputs times `coef`; without one, the inputs themselves."""
+        cdef Layer layer
+        _room = self.set_up(&layer, rows, team.members, self.n_outputs)
+        out = np.empty((rows.table.n, self.n_outputs or self.n_inputs), self.gains.dtype)
+        layer.coef = NULL if self.coef is None else cnp.PyArray_BYTES(self.coef)
+        layer.out = cnp.PyArray_BYTES(out)
+        team.run_sliced(
+            output_task, &layer, ceil_div(rows.table.n, TILE),
+            TILE * layer.stride * (3.0 * layer.book.n_features + layer.out_stride + 30),
+        )
+        if not layer.valid or not layer.book.ops.all_finite(1, out.size, layer.out, out.size):
+            raise FloatingPointError("A row has NaN or infinity, or its distances overflow.")
+        return out
+
+    def gram(self, Rows rows not None, Team team not None):
+        """The lower triangle of the weighted sum of a'a, for each row's a = (inputs, 1, targets)."""
+        cdef Layer layer
+        cdef size n_targets = 0 if rows.targets is None else self.count_targets(rows)
+        _room = self.set_up(&layer, rows, team.members, n_targets)
+        cdef Gram gram = Gram(self.n_inputs + 1 + layer.n_outputs, 1, self.gains.dtype, team)
+        # Runs of rows are added up in float64, so float32's error does not grow with the rows.
+        cdef size run = 1 << 14
+        layer.first, total = 0, 0
+        while layer.first < rows.table.n:
+            total += gram.sum(fill_design, &layer, min(run, rows.table.n - layer.first))
+            layer.first += run
+        return total
+
+    def delta_rule(self, Rows rows not None, size start, size stop, double rate, cnp.ndarray weights):
+        """Move `weights`, a row per output with its bias after the units' and padding to a multiple of
+        16, by rate * error * a / |a|^2 for a = (activities, 1). Returns the weighted squared error."""
+        cdef Layer layer
+        _room = self.set_up(&layer, rows, 1, self.count_targets(rows))
+        cdef const fnn_ops* ops = layer.book.ops
+        cdef size n = self.n_inputs, width = round_up(n + 1, 16), position, row, j
+        cdef char* w = buffer_of(weights, typenum_of(ops), layer.n_outputs * width)
+        cdef char* phi = layer.rooms
+        cdef char* target = at(ops, phi, TILE * layer.stride)
+        cdef char* output = at(ops, target, layer.out_stride)
+        cdef double weight, step, error, loss = 0
+        # A bias input of 1 would drown normalised activities, which have a bias built in.
+        cdef double bias_input = 0 if self.normalized else 1
+        if not 0 <= start <= stop <= rows.table.n:
+            raise ValueError("The positions lie outside the rows.")
+        with nogil:
+            mode = fnn_flush_denormals()
+            for position in range(start, stop):
+                row = row_at(layer.table, position)
+                fill_inputs(&layer, position, 1, phi, layer.stride, 0)
+                memset(at(ops, phi, n), 0, (width - n) * ops.itemsize)
+                put(ops, phi, n, bias_input)
+                load_target(&layer, row, target)
+                ops.dots(layer.n_outputs, width, w, phi, output)
+                weight = weight_of(layer.table, row)
+                step = min(1, rate * weight) / ops.dot(width, phi, phi)
+                for j in range(layer.n_outputs):
+                    error = get(ops, target, j) - get(ops, output, j)
+                    loss += weight * error * error
+                    ops.axpy(width, step * error, phi, at(ops, w, j * width))
+            fnn_set_fp_mode(mode)
+        return loss

@@ -1,0 +1,3 @@
+from ..._core.types import Array
+
+def tridiagonalize(matrix: Array) -> tuple[Array, Array, Array]: ...

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import validate_data
 
 from .types import Data
 
@@ -51,6 +50,8 @@ def check_columns(estimator: Any, X: Data, reset: bool) -> None:
     named = hasattr(estimator, "feature_names_in_")
     if not (reset or named or is_frame(X)) and X.shape[1] == estimator.n_features_in_:
         return
+    from sklearn.utils.validation import validate_data  # late: annealing does without it
+
     try:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     except ValueError as error:

@@ -5,7 +5,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array, get_tags
 
 from ._kernels.rows import all_finite, is_row_major
 from .frames import check_columns, column_names, header, is_frame
@@ -16,6 +15,13 @@ _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 class NoWeightError(ValueError):
     """Every row has zero weight. `fit` refuses that, and `partial_fit` skips the batch."""
+
+
+def _check_array(X: Data, **options: Any) -> Matrix:
+    """scikit-learn's, imported late: it takes a second to load, and annealing does without it."""
+    from sklearn.utils import check_array
+
+    return check_array(X, **options)
 
 
 def check_rows(
@@ -50,7 +56,7 @@ def check_rows(
             X = as_matrix(X, accept_sparse=accept_sparse, convert=convert)
             # The column of a bad value can be named only here, whatever `finite` is.
             if X.dtype.kind == "f" and not (all_finite(X) if convert else np.isfinite(X).all()):
-                allow_nan = not finite and get_tags(estimator).input_tags.allow_nan
+                allow_nan = not finite and estimator.__sklearn_tags__().input_tags.allow_nan
                 if not allow_nan or _first(np.isinf, X):
                     refuse_non_finite(X, allow_nan=allow_nan, columns=column_names(frame))
             return X
@@ -128,7 +134,7 @@ def as_matrix(
             return np.asarray(X)
     X = as_numbers(X, name)
     if X.ndim != 2 or not X.size:
-        check_array(X, input_name=name, ensure_all_finite=False)  # for its messages
+        _check_array(X, input_name=name, ensure_all_finite=False)  # for its messages
     return X if is_row_major(X) else np.array(X, order="C")
 
 
@@ -223,10 +229,11 @@ def _as_csr(X: Any, name: str, convert: bool) -> Matrix:
     # Duplicate entries are added up, which narrow integers could not hold.
     convert = convert or not getattr(X, "has_canonical_format", False)
     dtype = (np.float64, np.float32) if convert else None
-    X = X.astype(np.float64) if convert and X.dtype.kind in "iu" else X
+    X = X.astype(np.float64) if convert and X.dtype.kind in "biu" else X
+    X = X.tocsr() if X.ndim == 2 and X.dtype in _FLOATS else X
     clean = X.format == "csr" and X.ndim == 2 and min(X.shape) and X.dtype in _FLOATS
     if not (clean and np.isfinite(X.data).all()):  # check_array is slow, and has the messages
-        X = check_array(X, accept_sparse="csr", dtype=dtype, input_name=name)
+        X = _check_array(X, accept_sparse="csr", dtype=dtype, input_name=name)
     if X.shape[1] >= 2**31:
         raise ValueError(f"{name} has {X.shape[1]:,} columns; the limit is 2**31 - 1.")
     if not (X.has_canonical_format and X.data.flags.c_contiguous and len(X.data) == X.nnz):

@@ -1,7 +1,6 @@
 """From `random_state` to NumPy's generator and to the kernels' seeds."""
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .types import Seed
 
@@ -9,8 +8,11 @@ from .types import Seed
 def generator(random_state: Seed) -> np.random.RandomState:
     if isinstance(random_state, np.random.Generator):
         return np.random.RandomState(random_state.bit_generator)
-    rng: np.random.RandomState = check_random_state(random_state)
-    return rng
+    if isinstance(random_state, np.random.RandomState):
+        return random_state
+    if random_state is None:  # as in scikit-learn, so that np.random.seed has its effect
+        return np.random.mtrand._rand
+    return np.random.RandomState(random_state)
 
 
 def draw_seed(random_state: Seed) -> int:

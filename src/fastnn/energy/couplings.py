@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.estimator import read_only
 from .._core.inputs import as_matrix, as_numbers, refuse_non_finite
 from .._core.types import Array, Data, Matrix
 from ._kernels.packed import PackedCouplings
@@ -51,9 +50,7 @@ def _seal(entries: Array, name: str) -> None:
 
 def per_unit(values: Data, n_units: int, name: str) -> Array:
     """A read-only value for each unit, from one for all or None for zero."""
-    if values is None:
-        return read_only(np.zeros(n_units))
-    vector = as_numbers(values, name)
+    vector = as_numbers(0.0 if values is None else values, name)
     if vector.shape not in ((), (n_units,)):
         raise ValueError(f"{name} must have {n_units} values, but it has shape {vector.shape}.")
     vector = np.full(n_units, vector, np.float64)

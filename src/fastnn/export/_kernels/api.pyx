@@ -29,7 +29,7 @@ cdef extern from *:
 
 
 cdef Model* open_model(object model) except NULL:
-    from ..export.embedding import handle_for
+    from ..embedding import handle_for
 
     cdef Handle handle = handle_for(model)
     Py_INCREF(handle)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ._core import params
-from ._core.inputs import as_numbers
+from ._core.conversion import as_numbers
 from ._core.memory import require_memory
 from ._core.params import BOOLEAN, COUNT, NONE, one_of
 from ._core.seeding import draw_seed

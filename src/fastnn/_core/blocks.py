@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._kernels.rows import Rows
-from .inputs import in_dtype
+from .conversion import in_dtype
 from .moments import Moments
 from .threads import ALONE
 from .types import Array, Matrix

@@ -19,7 +19,7 @@ from sklearn.exceptions import NotFittedError
 
 from . import params
 from .atomic import guard_methods
-from .distributed import gathering
+from .lazy import gathering
 from .portable import Portable, State
 from .records import FittedState, from_plain, length, same, to_plain
 from .types import Array

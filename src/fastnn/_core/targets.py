@@ -10,15 +10,11 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from .callers import caller_level
+from .conversion import as_numbers
+from .dask_inputs import gathered
+from .finite import refuse_non_finite
 from .frames import column_names
-from .inputs import (
-    NoWeightError,
-    as_numbers,
-    check_weights,
-    gathered,
-    refuse_non_finite,
-    require_same_length,
-)
+from .inputs import NoWeightError, check_weights, require_same_length
 from .types import Array, Data
 
 

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.binary import refuse_non_binary
+from .._core.finite import refuse_non_finite
 from .._core.frames import column_kinds
-from .._core.inputs import check_rows, refuse_non_binary, refuse_non_finite
+from .._core.inputs import check_rows
 from .._core.types import Array, Data
 
 

@@ -9,7 +9,7 @@ from scipy import integrate, sparse, special
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core import params
-from .._core.inputs import as_numbers
+from .._core.conversion import as_numbers
 from .._core.memory import require_memory
 from .._core.params import NON_NEGATIVE, NONE, POSITIVE, one_of
 from .._core.portable import GivenModel

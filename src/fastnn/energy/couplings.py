@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.inputs import as_matrix, as_numbers, refuse_non_finite
+from .._core.conversion import as_matrix, as_numbers
+from .._core.finite import refuse_non_finite
 from .._core.types import Array, Data, Matrix
 from ._kernels.packed import PackedCouplings
 from ._kernels.spins import Couplings

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core import params
-from .._core.inputs import as_numbers
+from .._core.conversion import as_numbers
 from .._core.portable import GivenModel
 from .._core.threads import ALONE
 from .._core.types import Array, Data, Matrix

@@ -8,10 +8,12 @@ import numpy as np
 from .._core import params
 from .._core._kernels.rows import Rows
 from .._core._kernels.simd import activate
-from .._core.distributed import lazy
+from .._core.conversion import as_numbers, in_dtype
 from .._core.estimator import Estimator, Transformer, read_only
+from .._core.finite import refuse_out_of_range
 from .._core.frames import column_kinds
-from .._core.inputs import as_numbers, check_rows, in_dtype, refuse_out_of_range
+from .._core.inputs import check_rows
+from .._core.lazy import lazy
 from .._core.memory import require_memory
 from .._core.params import (
     BOOLEAN,

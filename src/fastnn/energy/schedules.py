@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.inputs import as_numbers
+from .._core.conversion import as_numbers
 from .._core.threads import ALONE, single_threaded_blas
 from .._core.types import Array, Data
 from ._kernels.spins import random_states

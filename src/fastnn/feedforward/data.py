@@ -7,7 +7,9 @@ import numpy as np
 
 from .._core._kernels.rows import Rows, all_finite
 from .._core.blocks import Blocks
-from .._core.inputs import check_rows, in_dtype, refuse_out_of_range
+from .._core.conversion import in_dtype
+from .._core.finite import refuse_out_of_range
+from .._core.inputs import check_rows
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix
 from ._kernels.inference import forward_work

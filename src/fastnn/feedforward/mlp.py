@@ -12,9 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from .._core import targets
 from .._core.atomic import fits
 from .._core.blocks import Blocks
-from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import NoWeightError
+from .._core.lazy import lazy
 from .._core.params import one_of
 from .._core.types import Array, Callback, Data, Seed
 from ._kernels import inference

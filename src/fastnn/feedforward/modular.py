@@ -9,9 +9,9 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, clon
 
 from .._core import targets
 from .._core.blocks import Blocks
-from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
+from .._core.lazy import lazy
 from .._core.params import (
     COUNT,
     NON_NEGATIVE,

@@ -7,7 +7,9 @@ import numpy as np
 from .._core import params
 from .._core._kernels.rows import all_finite, is_row_major
 from .._core._kernels.simd import activate
-from .._core.inputs import as_numbers, refuse_non_finite, require_same_length
+from .._core.conversion import as_numbers
+from .._core.finite import refuse_non_finite
+from .._core.inputs import require_same_length
 from .._core.memory import require_memory
 from .._core.portable import GivenModel
 from .._core.types import Array, Data

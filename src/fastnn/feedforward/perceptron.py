@@ -9,10 +9,11 @@ from sklearn.base import ClassifierMixin
 
 from .._core import targets
 from .._core._kernels.rows import Rows
+from .._core.binary import as_binary
 from .._core.blocks import Blocks
-from .._core.distributed import lazy
 from .._core.estimator import Estimator
-from .._core.inputs import as_binary, check_rows
+from .._core.inputs import check_rows
+from .._core.lazy import lazy
 from .._core.moments import Moments
 from .._core.params import AUTO, BOOLEAN, COUNT, INFINITY, POSITIVE, one_of
 from .._core.seeding import draw_seed, generator

@@ -5,7 +5,9 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from .._core import targets
-from .._core.inputs import as_matrix, column_range, refuse_non_finite
+from .._core.conversion import as_matrix
+from .._core.finite import refuse_non_finite
+from .._core.inputs import column_range
 from .._core.types import Data, Matrix
 
 

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._core.inputs import as_numbers
+from .._core.conversion import as_numbers
 from .._core.types import Array, Data
 from .layers import layer_matrices
 from .state import NetworkState

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from scipy import sparse
 
 from .._core import targets
+from .._core.conversion import as_numbers
 from .._core.frames import column_names
-from .._core.inputs import as_numbers
 from .._core.types import Array, Data
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from .._core.conversion import as_numbers
 from .._core.docs import fill_in
-from .._core.inputs import as_numbers
 from .._core.types import Data
 from ..feedforward.neuron import Neuron
 from ..feedforward.perceptron import Adaline, Perceptron

@@ -11,10 +11,10 @@ from .._core import targets
 from .._core._kernels.rows import Rows
 from .._core._kernels.team import WORK_PER_SLICE
 from .._core.blocks import Blocks
-from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows, check_weights
+from .._core.lazy import lazy
 from .._core.params import (
     AUTO,
     BOOLEAN,

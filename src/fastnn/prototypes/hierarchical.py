@@ -11,9 +11,10 @@ from sklearn.base import ClusterMixin, clone
 
 from .._core._kernels.rows import all_finite
 from .._core.blocks import Blocks
-from .._core.distributed import lazy
 from .._core.estimator import read_only
-from .._core.inputs import check_rows, check_weights, has_missing, refuse_out_of_range
+from .._core.finite import has_missing, refuse_out_of_range
+from .._core.inputs import check_rows, check_weights
+from .._core.lazy import lazy
 from .._core.params import (
     AUTO,
     COUNT,

@@ -12,16 +12,12 @@ from sklearn.base import ClusterMixin
 from .._core._kernels.rows import Rows, all_finite
 from .._core._kernels.team import Team
 from .._core.blocks import Blocks
-from .._core.distributed import blocks_of, lazy, training_rows
+from .._core.conversion import as_numbers
+from .._core.distributed import blocks_of, training_rows
 from .._core.estimator import Estimator, Transformer
-from .._core.inputs import (
-    NoWeightError,
-    as_numbers,
-    check_rows,
-    check_weights,
-    refuse_non_finite,
-    refuse_out_of_range,
-)
+from .._core.finite import refuse_non_finite, refuse_out_of_range
+from .._core.inputs import NoWeightError, check_rows, check_weights
+from .._core.lazy import lazy
 from .._core.memory import require_memory
 from .._core.params import (
     NONE,

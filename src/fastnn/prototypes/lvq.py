@@ -10,8 +10,8 @@ from sklearn.base import ClassifierMixin
 from .._core import targets
 from .._core._kernels.rows import Rows
 from .._core.blocks import Blocks
-from .._core.distributed import lazy
 from .._core.inputs import check_rows
+from .._core.lazy import lazy
 from .._core.params import (
     ARRAY,
     AUTO,

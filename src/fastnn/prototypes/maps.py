@@ -10,7 +10,7 @@ import numpy as np
 from .._core._kernels.rows import Rows
 from .._core._kernels.team import Team
 from .._core.blocks import Blocks
-from .._core.inputs import has_missing
+from .._core.finite import has_missing
 from .._core.params import (
     ARRAY,
     AUTO,

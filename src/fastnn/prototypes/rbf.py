@@ -11,10 +11,12 @@ from .._core import targets
 from .._core._kernels.rows import Rows
 from .._core._kernels.team import Team
 from .._core.blocks import Blocks
-from .._core.distributed import blocks_of, lazy, training_rows
+from .._core.distributed import blocks_of, training_rows
 from .._core.docs import fill_in
 from .._core.estimator import read_only
-from .._core.inputs import check_rows, check_weights, refuse_out_of_range
+from .._core.finite import refuse_out_of_range
+from .._core.inputs import check_rows, check_weights
+from .._core.lazy import lazy
 from .._core.memory import require_memory
 from .._core.params import ARRAY, AUTO, BOOLEAN, COUNT, NON_NEGATIVE, NONE, POSITIVE, number, one_of
 from .._core.scaling import Scaler

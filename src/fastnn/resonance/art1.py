@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._core.binary import as_binary, refuse_non_binary
 from .._core.docs import fill_in
 from .._core.estimator import read_only
-from .._core.inputs import as_binary, check_rows, refuse_non_binary, refuse_non_finite
+from .._core.finite import refuse_non_finite
+from .._core.inputs import check_rows
 from .._core.params import (
     COUNT,
     FRACTION,

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import ClusterMixin, clone
 
 from .._core import params
-from .._core.distributed import lazy
 from .._core.estimator import Estimator
+from .._core.lazy import lazy
 from .._core.params import COUNT, FRACTION, NONE
 from .._core.threads import team_for
 from .._core.training import Loop, warn_unless_converged

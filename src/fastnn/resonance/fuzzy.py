@@ -8,10 +8,10 @@ from sklearn.base import ClassifierMixin
 
 from .._core import targets
 from .._core._kernels.rows import Rows
-from .._core.distributed import lazy
 from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows
+from .._core.lazy import lazy
 from .._core.params import ARRAY, NONE, POSITIVE, number
 from .._core.types import Array, Callback, Data
 from . import ranges

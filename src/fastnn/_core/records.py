@@ -64,6 +64,7 @@ class Record:
     name: str
     fields: Mapping[str, Rule]
     added: Mapping[str, Any]
+    stored_as: Mapping[str, str]
     upgrade: Callable[[Fields, int], Fields] | None
     to_fields: Callable[[Any], Mapping[str, Any]]
     from_fields: Callable[..., Any]
@@ -78,6 +79,7 @@ def saved(
     fields: Mapping[str, Rule],
     *,
     added: Mapping[str, Any] | None = None,
+    stored_as: Mapping[str, str] | None = None,
     upgrade: Callable[[Fields, int], Fields] | None = None,
     to_fields: Callable[[Any], Mapping[str, Any]] = vars,
     from_fields: Callable[..., Any] | None = None,
@@ -87,10 +89,13 @@ def saved(
     `added` has a value for each field that older files lack. Any other change needs an `upgrade`,
     from the fields and format of an older file to today's fields. If the class has a method
     `is_consistent`, loading calls it to check that the fields agree with each other.
+    `stored_as` has the name in files of each field that the code knows by another.
     """
 
     def declare(kind: Kind) -> Kind:
-        entry = Record(name, fields, added or {}, upgrade, to_fields, from_fields or kind)
+        entry = Record(
+            name, fields, added or {}, stored_as or {}, upgrade, to_fields, from_fields or kind
+        )
         _by_name[name] = _by_kind[kind] = entry
         return kind
 
@@ -102,7 +107,8 @@ def to_plain(value: Any) -> Any:
     if (entry := _by_kind.get(type(value))) is None:
         return value
     fields = entry.to_fields(value)
-    return {"$": entry.name, **{name: to_plain(fields[name]) for name in entry.fields}}
+    stored = {entry.stored_as.get(name, name): to_plain(fields[name]) for name in entry.fields}
+    return {"$": entry.name, **stored}
 
 
 def duplicate(value: Any, duplicate_estimator: Callable[[Any], Any]) -> Any:
@@ -126,6 +132,8 @@ def from_plain(value: Any, version: int) -> Any:
     entry = _by_name[value["$"]]
     fields = {name: from_plain(each, version) for name, each in value.items() if name != "$"}
     fields = {**entry.added, **(entry.upgrade(fields, version) if entry.upgrade else fields)}
+    field_of = {stored: name for name, stored in entry.stored_as.items()}
+    fields = {field_of.get(name, name): each for name, each in fields.items()}
     if fields.keys() != entry.fields.keys():
         raise ValueError(f"its {entry.name} has the wrong fields")
     for name, rule in entry.fields.items():

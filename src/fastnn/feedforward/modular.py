@@ -28,8 +28,9 @@ from .._core.seeding import generator
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from ..prototypes import repeats, starts
+from ..prototypes.base import PrototypeEstimator, WeightsAttribute
+from ..prototypes.codebook import Prototypes
 from ..prototypes.competitive import CompetitiveLearning
-from ..prototypes.layer import PrototypeEstimator, Prototypes, Weights
 from .mlp import MLPClassifier, MLPRegressor
 
 EXPERT = {"hidden_layer_sizes": 12, "activation": "tanh", "solver": "rprop"}
@@ -93,10 +94,10 @@ def _region(distances: Array, reach: Array, least: int) -> Array:
     return inside
 
 
-class Modular(PrototypeEstimator):
+class Modular(PrototypeEstimator[Any]):
     _model_type = Committee
     _kind: ClassVar[Any]
-    centers_ = Weights()
+    centers_ = WeightsAttribute()
 
     def __init__(
         self,

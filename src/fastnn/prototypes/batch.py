@@ -9,8 +9,8 @@ from .._core._kernels.team import Team
 from .._core.types import Array
 from ._kernels import search
 from ._kernels.kohonen import smooth
+from .codebook import Prototypes
 from .grid import Grid
-from .layer import Prototypes
 
 BELL_REACH = 12  # radii; a unit farther than this from every row's winner keeps its weights
 

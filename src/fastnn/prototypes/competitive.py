@@ -25,20 +25,23 @@ from .._core.types import Array, Callback, Data, Seed
 from . import starts
 from ._kernels import search
 from ._kernels.winners import WinnerTakeAll
-from .course import ONLINE_RULES, Course, rate_schedule
-from .layer import (
-    Prototypes,
-    Quantizer,
-    Weights,
-    check_feature_weights,
-    given_weights,
-    require_room,
+from .base import WeightsAttribute
+from .codebook import Prototypes, check_feature_weights, given_weights, require_memory_for_units
+from .metric import (
+    SCALING,
+    Scaling,
+    clip_to_fence,
+    new_scaling,
+    resumed_scaling,
+    scaled_metric,
+    suits_features,
 )
-from .metric import SCALING, Scaling, new_scaling, resumed_scaling, scaled_metric, scales, within
+from .quantizer import Quantizer
+from .schedules import ONLINE_RULES, TrainingProgress, rate_schedule
 
 STEPS_PER_UNIT = 1000
 MEMORY_PER_UNIT = 20  # rows over which a unit's share of the wins is averaged
-STREAM_HASTE = 10.0  # with no n_steps, the rate is halved after about 80 rows per unit
+STREAM_FRONT_LOAD = 10.0  # with no n_steps, the rate is halved after about 80 rows per unit
 SAMPLE_PER_UNIT = 10  # the fewest rows per unit on which the units are chosen and revived
 LAST_REVIVAL = 0.7  # of a fit's schedule, which leaves a unit that has moved the time to settle
 REVIVAL_ROWS = 1024  # the usual sample on which units are revived
@@ -49,16 +52,17 @@ REVIVAL_ROWS = 1024  # the usual sample on which units are revived
     {
         "prototypes": record(Prototypes),
         "shares": VECTOR,
-        "course": record(Course),
+        "progress": record(TrainingProgress),
         "scaling": SCALING,
     },
     added={"scaling": None},
+    stored_as={"progress": "course"},
 )
 @dataclass(frozen=True)
 class Competition:
     prototypes: Prototypes
     shares: Array
-    course: Course
+    progress: TrainingProgress
     scaling: Scaling = None
 
     @property
@@ -66,7 +70,9 @@ class Competition:
         return self.prototypes.n_features
 
     def is_consistent(self) -> bool:
-        return len(self.prototypes) == len(self.shares) and scales(self.scaling, self.n_features)
+        return len(self.prototypes) == len(self.shares) and suits_features(
+            self.scaling, self.n_features
+        )
 
 
 def sample_of_every_cluster(
@@ -103,7 +109,7 @@ def revived(
     return prototypes, float(np.hypot.reduce(lengths * np.sqrt(weights / weights.sum())))
 
 
-class CompetitiveLearning(Quantizer):
+class CompetitiveLearning(Quantizer[Any]):
     """Winner-take-all clustering, with DeSieno's conscience to keep every unit in use.
 
     Parameters
@@ -146,7 +152,7 @@ class CompetitiveLearning(Quantizer):
         "init": one_of("k-means++", "sample") | ARRAY,
         "feature_weights": NONE | ARRAY,
     }
-    cluster_centers_ = Weights()
+    cluster_centers_ = WeightsAttribute()
 
     def __init__(
         self,
@@ -174,7 +180,7 @@ class CompetitiveLearning(Quantizer):
 
     def _new_model(self, data: Blocks, partial: bool) -> Competition:
         rng, shape = generator(self.random_state), (int(self.n_clusters), data.X.shape[1])
-        require_room(*shape, "Use a smaller n_clusters.")
+        require_memory_for_units(*shape, "Use a smaller n_clusters.")
         scaling = new_scaling(data, self.standardize, partial)
         factors, fence = self._metric(scaling, shape[1])
         data = replace(data, fence=fence) if scaling else data
@@ -190,7 +196,9 @@ class CompetitiveLearning(Quantizer):
         return Competition(
             Prototypes(first, "euclidean", factors, data.fence),
             np.full(shape[0], 1 / shape[0], data.X.dtype),
-            Course.planned(self, seed, data.n_counted(), STEPS_PER_UNIT * shape[0], partial),
+            TrainingProgress.planned(
+                self, seed, data.n_counted(), STEPS_PER_UNIT * shape[0], partial
+            ),
             scaling,
         )
 
@@ -200,8 +208,10 @@ class CompetitiveLearning(Quantizer):
             raise ValueError("n_clusters has changed since the layer was made. Call fit.")
         if scaling := resumed_scaling(model.scaling, data, self.standardize):
             factors, fence = self._metric(scaling, model.n_features)
-            prototypes = Prototypes(within(prototypes.weights, fence), "euclidean", factors, fence)
-        return Competition(prototypes, model.shares.copy(), model.course.copy(), scaling)
+            prototypes = Prototypes(
+                clip_to_fence(prototypes.weights, fence), "euclidean", factors, fence
+            )
+        return Competition(prototypes, model.shares.copy(), model.progress.copy(), scaling)
 
     def _sample(
         self, data: Blocks, prototypes: Prototypes, partial: bool, rng: Any
@@ -214,15 +224,15 @@ class CompetitiveLearning(Quantizer):
 
     def _train_on(self, data: Blocks, resumed: bool, partial: bool) -> None:
         model = self._resumed_model(data) if resumed else self._new_model(data, partial)
-        prototypes, shares, course = model.prototypes, model.shares, model.course
+        prototypes, shares, progress = model.prototypes, model.shares, model.progress
         data = replace(data, fence=prototypes.fence)
         rows, rng = (
             data.rows(data.counted_rows()),
-            np.random.default_rng([course.seed, course.epochs]),
+            np.random.default_rng([progress.seed, progress.epochs]),
         )
         sample, weights = self._sample(data, prototypes, partial, rng)
-        past, n_units = course.rows_weighed, len(prototypes)
-        course.weigh(rows)
+        past, n_units = progress.rows_weighed, len(prototypes)
+        progress.weigh(rows)
         # A stream's shares count all of its rows, since they stand for those that have gone.
         memory = n_units + past + len(rows) / 2 if partial else MEMORY_PER_UNIT * n_units
 
@@ -234,12 +244,12 @@ class CompetitiveLearning(Quantizer):
                 units.trainable(sample),
                 rows,
                 rate_schedule(self, 0.2),
-                course.n_steps,
-                course.mean_weight,
+                progress.n_steps,
+                progress.mean_weight,
                 (self.conscience**0.5 * error, 0, "linear"),
                 shares,
                 memory if self.conscience else 0,
-                STREAM_HASTE if partial and self.n_steps is None else 0,
+                STREAM_FRONT_LOAD if partial and self.n_steps is None else 0,
             )
 
         learner = learner_from(prototypes)
@@ -249,12 +259,12 @@ class CompetitiveLearning(Quantizer):
 
         def review() -> WinnerTakeAll:
             nonlocal learner
-            if course.steps < LAST_REVIVAL * course.n_steps:
+            if progress.steps < LAST_REVIVAL * progress.n_steps:
                 learner = learner_from(learnt())
             return learner
 
         def publish() -> None:
-            self._model = Competition(learnt(), shares, course, model.scaling)
+            self._model = Competition(learnt(), shares, progress, model.scaling)
 
         reviews = review if self.conscience and not partial else None
-        course.run(self, learner, rows, partial, publish, review=reviews)
+        progress.run(self, learner, rows, partial, publish, review=reviews)

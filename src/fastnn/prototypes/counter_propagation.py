@@ -29,8 +29,11 @@ from .._core.records import (
 from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from ._kernels.kohonen import outstar
-from .layer import Weights, winners_of
-from .maps import MAP_FIELDS, KohonenLayer, Map, parameters
+from .base import WeightsAttribute
+from .codebook import winners_of
+from .kohonen import KohonenLayer
+from .map_docs import parameters
+from .map_state import MAP_FIELDS, MapState
 from .shares import pooled_shares
 from .som import unit_averages
 
@@ -60,9 +63,10 @@ OWN_PARAMETERS = f"""{parameters(standardize=True)}
     "taught_map",
     {**MAP_FIELDS, "outputs": MATRIX, "pooled": NONE | MATRIX},
     added={"scaling": None, "pooled": None},
+    stored_as={"progress": "course"},
 )
 @dataclass(frozen=True)
-class TaughtMap(Map):
+class CounterPropagationState(MapState):
     outputs: Array  # a row per unit
     pooled: Array | None  # a classifier's `pooled_shares`, which older files lack
 
@@ -81,7 +85,7 @@ class TaughtMap(Map):
 
 
 class CounterPropagation(KohonenLayer):
-    _model_type = TaughtMap
+    _model_type = CounterPropagationState
     _rules: ClassVar = {
         **KohonenLayer._rules,
         "joint": BOOLEAN,
@@ -91,7 +95,7 @@ class CounterPropagation(KohonenLayer):
     # The winner alone answers, so the map ends nearly free of its neighbours.
     _last_radius: ClassVar = {"gaussian": 0.3, "bubble": 0.5, "mexican_hat": 0.3}
     _keeps_order: ClassVar = False
-    weights_ = Weights()
+    weights_ = WeightsAttribute()
 
     def __init__(
         self,
@@ -138,19 +142,19 @@ class CounterPropagation(KohonenLayer):
             totals: Any = None
             sampled = False
 
-            def teach(model: Map, rows: Rows, winners: Array, start: int, stop: int) -> None:
+            def teach(model: MapState, rows: Rows, winners: Array, start: int, stop: int) -> None:
                 nonlocal totals
                 if totals is None:
                     totals = np.zeros((model.grid.n_units, n_outputs + 1))
                 outstar(rows, winners, start, stop, rate, totals)
 
-            def show(model: Map, final: bool = False) -> None:
+            def show(model: MapState, final: bool = False) -> None:
                 """Callbacks and Ctrl-C cannot wait for a long pass, so they get a sample's."""
                 nonlocal totals, sampled
                 if not self.joint or totals is None:
                     size, picks = 1 + int(WORK_PER_SLICE / model.prototypes.work(1)), None
                     if sampled := not final and size < data.n_counted():
-                        pool, rng = data.counted_rows(), np.random.default_rng(model.course.seed)
+                        pool, rng = data.counted_rows(), np.random.default_rng(model.progress.seed)
                         picks = np.sort(rng.choice(len(data) if pool is None else pool, size))
                     rows, totals = replace(data, fence=model.prototypes.fence).rows(picks), None
                     with team_for(self.n_threads, model.prototypes.work(len(rows))) as team:
@@ -168,8 +172,8 @@ class CounterPropagation(KohonenLayer):
                 if data.labels is not None:
                     unit = 1 if data.weights is None else data.weights.sum() / data.n_counted()
                     pooled = pooled_shares(model, totals[:, :-1] / unit).astype(dtype)
-                parts = model.prototypes, model.grid, model.course, model.scaling
-                self._model = TaughtMap(*parts, outputs.astype(dtype), pooled)
+                parts = model.prototypes, model.grid, model.progress, model.scaling
+                self._model = CounterPropagationState(*parts, outputs.astype(dtype), pooled)
 
             self._train(data, False, False, show, teach if self.joint else None)
             if sampled:

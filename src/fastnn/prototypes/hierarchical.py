@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin, clone
@@ -35,7 +35,8 @@ from .._core.threads import team_for
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from ._kernels import search
-from .layer import PrototypeEstimator, mean_of_matched
+from .base import PrototypeEstimator
+from .quantizer import mean_of_matched
 from .som import SOM
 
 Path = tuple[int, ...]
@@ -52,7 +53,7 @@ def groups(winners: Array, members: Array) -> Iterator[tuple[int, Array]]:
 
 @saved("tree", {"paths": sequence_of(sequence_of(WHOLE)), "maps": LIST})
 @dataclass(frozen=True)
-class Tree:
+class MapTree:
     """A map's path lists the units that lead to it from the root. Parents come before children."""
 
     paths: list[Path]
@@ -84,7 +85,7 @@ class Tree:
         )
 
 
-class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
+class HierarchicalSOM(ClusterMixin, PrototypeEstimator[Any]):
     """A tree of maps. A row goes down through its winners to a leaf: a unit with no map under it.
 
     Parameters
@@ -125,7 +126,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
     (16, 2)
     """
 
-    _model_type = Tree
+    _model_type = MapTree
     _rules: ClassVar = {
         "shape": COUNT | sequence_of(COUNT),
         "max_depth": COUNT,
@@ -174,7 +175,7 @@ class HierarchicalSOM(ClusterMixin, PrototypeEstimator):
         def publish() -> None:
             if not maps:
                 raise KeyboardInterrupt  # before there was anything to keep
-            self._model = Tree([*maps], [*maps.values()])
+            self._model = MapTree([*maps], [*maps.values()])
 
         level: dict[Path, Array] = {(): np.arange(X.shape[0])}
         with Loop(self, publish, self.max_depth) as loop:

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from .._core._kernels.rows import Rows
 from .._core._kernels.team import Team
 from .._core.types import Array
-from .layer import Prototypes
+from .codebook import Prototypes
 from .radial import RadialNetwork
 from .ridge import projected, solve_positive, without
 

@@ -37,10 +37,19 @@ from .._core.types import Array, Callback, Data, Seed
 from . import lvq_start, starts
 from ._kernels import tables
 from ._kernels.lvq import LVQLearner
-from .course import ONLINE_RULES, Course, rate_schedule
-from .layer import PrototypeEstimator, Prototypes, Weights, given_weights, require_room
+from .base import PrototypeEstimator, WeightsAttribute
+from .codebook import Prototypes, given_weights, require_memory_for_units
 from .lvq_checks import Referee, box_around, have_run_away
-from .metric import SCALING, Scaling, new_scaling, resumed_scaling, scaled_metric, scales, within
+from .metric import (
+    SCALING,
+    Scaling,
+    clip_to_fence,
+    new_scaling,
+    resumed_scaling,
+    scaled_metric,
+    suits_features,
+)
+from .schedules import ONLINE_RULES, TrainingProgress, rate_schedule
 
 # Each rule's starting rate, and the rows that it needs per prototype.
 RULES = {
@@ -66,11 +75,12 @@ REMEDY = (
         "prototypes": record(Prototypes),
         "bounds": array("p", 1),
         "rates": DOUBLES,
-        "course": record(Course),
+        "progress": record(TrainingProgress),
         "scaling": SCALING,
         "box": NONE | array("d", 2),
     },
     added={"scaling": None, "box": None},
+    stored_as={"progress": "course"},
 )
 @dataclass(frozen=True)
 class LabelledCodebook:
@@ -79,7 +89,7 @@ class LabelledCodebook:
     prototypes: Prototypes
     bounds: Array
     rates: Array  # olvq1's, per prototype
-    course: Course
+    progress: TrainingProgress
     scaling: Scaling
     box: Array | None  # the range of some of the rows so far, which tells when training diverges
 
@@ -99,12 +109,12 @@ class LabelledCodebook:
             self.bounds[0] == 0
             and same(self.bounds[-1], len(self.rates), len(self.prototypes))
             and np.diff(self.bounds).min() >= 0
-            and scales(self.scaling, self.n_features)
+            and suits_features(self.scaling, self.n_features)
             and (self.box is None or self.box.shape == (2, self.n_features))
         )
 
 
-class LVQ(ClassifierMixin, PrototypeEstimator):
+class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
     """Kohonen's learning vector quantisation. A row gets the class of its nearest prototype.
 
     Parameters
@@ -168,7 +178,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         "epsilon": FRACTION,
         "steepness": NON_NEGATIVE,
     }
-    prototypes_ = Weights()
+    prototypes_ = WeightsAttribute()
 
     def __init__(
         self,
@@ -244,7 +254,9 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             sizes = np.bincount(data.labels, data.weights, len(self.classes_))
             sizes = sizes * (n_rows / sizes.sum())
             counts = self._wanted(None if partial else sizes)
-            require_room(min(int(counts.sum()), n_rows), n_features, "Use fewer prototypes.")
+            require_memory_for_units(
+                min(int(counts.sum()), n_rows), n_features, "Use fewer prototypes."
+            )
             rng = np.random.default_rng(seed)
             weights, codes = lvq_start.first_prototypes(data, counts, factors, rng)
             n_units = int(counts.sum()) if partial else len(codes)
@@ -256,29 +268,33 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             if lacking := np.delete(self.classes_, codes).tolist():
                 raise ValueError(f"init has no prototype for the classes {lacking}.")
         wanted = max(RULES[self.rule][1] * n_units, 5 * n_rows)
-        course = Course.planned(self, seed, n_rows, 5 * wanted if partial else wanted, partial)
+        progress = TrainingProgress.planned(
+            self, seed, n_rows, 5 * wanted if partial else wanted, partial
+        )
         prototypes = Prototypes(weights, "euclidean", factors, data.fence)
         rates = np.full(len(codes), rate)
         return self._grouped(
-            LabelledCodebook(prototypes, codes, rates, course, scaling, None), codes
+            LabelledCodebook(prototypes, codes, rates, progress, scaling, None), codes
         )
 
     def _resumed_model(self, data: Blocks, scaling: Scaling, rate: float) -> LabelledCodebook:
         old: LabelledCodebook = self._model
-        prototypes, course, bounds = old.prototypes, old.course.copy(), old.bounds
+        prototypes, progress, bounds = old.prototypes, old.progress.copy(), old.bounds
         if scaling is not old.scaling:
             factors, fence = scaled_metric(scaling)
-            prototypes = Prototypes(within(prototypes.weights, fence), "euclidean", factors, fence)
-        model = LabelledCodebook(prototypes, bounds, old.rates.copy(), course, scaling, old.box)
+            prototypes = Prototypes(
+                clip_to_fence(prototypes.weights, fence), "euclidean", factors, fence
+            )
+        model = LabelledCodebook(prototypes, bounds, old.rates.copy(), progress, scaling, old.box)
         if not isinstance(self.init, str):
             return model
         present = bounds[1:] - bounds[:-1]
         short = np.maximum(self._wanted(None) - present, 0)
-        if course.steps >= course.n_steps:  # only a new class gets any after the end
+        if progress.steps >= progress.n_steps:  # only a new class gets any after the end
             short *= present == 0
         if not np.count_nonzero(short[data.labels]):
             return model
-        rng = np.random.default_rng([course.seed, course.epochs])
+        rng = np.random.default_rng([progress.seed, progress.epochs])
         weights, codes = lvq_start.further_prototypes(data, prototypes, bounds, short, rng)
         prototypes = prototypes.moved(np.vstack([prototypes.weights, weights]))
         rates = np.r_[model.rates, np.full(len(codes), rate)]
@@ -289,7 +305,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         self, model: LabelledCodebook, rows: Rows, sample: Array, rule: str, rate: Any, n_steps: int
     ) -> LVQLearner:
         constants = model.bounds, model.rates, self.window, self.epsilon, self.steepness
-        codebook, mean_weight = model.prototypes.trainable(sample), model.course.mean_weight
+        codebook, mean_weight = model.prototypes.trainable(sample), model.progress.mean_weight
         return LVQLearner(codebook, rows, rate, n_steps, mean_weight, rule, *constants)
 
     def _placed(self, model: LabelledCodebook, data: Blocks, sample: Array) -> LabelledCodebook:
@@ -297,13 +313,13 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
         rows, steps = data.rows(data.counted_rows()), PLACING_STEPS * len(model.prototypes)
         placer = self._learner(model, rows, sample, "own_class", (0.3, 0.02, "linear"), steps)
         for step in range(0, steps, len(rows)):
-            rows.shuffle(model.course.seed + 1, step)
+            rows.shuffle(model.progress.seed + 1, step)
             placer.run(0, min(len(rows), steps - step), step)
         prototypes = model.prototypes.moved(placer.codebook.learnt_weights())
         centroids = lvq_start.class_centroids(data, prototypes, model.codes, self.n_threads)
         prototypes, codes = prototypes.moved(centroids), model.codes
         if isinstance(self.prototypes_per_class, str):
-            seed = model.course.seed
+            seed = model.progress.seed
             kept, codes = lvq_start.pruned(data, prototypes, codes, seed, self.n_threads)
             prototypes = prototypes.moved(kept)
         return self._grouped(replace(model, prototypes=prototypes), codes)
@@ -323,16 +339,16 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
             model = self._resumed_model(data, scaling, rate[0])
         else:
             model = self._new_model(data, scaling, rate[0], partial)
-        rows, course = data.rows(data.counted_rows()), model.course
-        course.weigh(rows)
+        rows, progress = data.rows(data.counted_rows()), model.progress
+        progress.weigh(rows)
         sample = starts.spaced_rows(data, GAUGED_ROWS)
         box = box_around(model.prototypes.weights if model.box is None else model.box, sample)
         if not partial and isinstance(self.init, str) and self.init == "centroids":
             model = self._placed(model, data, sample)
-        learner = self._learner(model, rows, sample, self.rule, rate, course.n_steps)
+        learner = self._learner(model, rows, sample, self.rule, rate, progress.n_steps)
         referee = None
         if not partial and isinstance(self.learning_rate, str):
-            referee = Referee(data, model.prototypes, model.codes, course.seed, self.n_threads)
+            referee = Referee(data, model.prototypes, model.codes, progress.seed, self.n_threads)
 
         def review() -> LVQLearner:
             nonlocal learner, rate
@@ -340,7 +356,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
                 rate = SLOWING * rate[0], SLOWING * rate[1], rate[2]
                 model.rates.clip(None, rate[0], out=model.rates)
                 best = replace(model, prototypes=referee.best)
-                learner = self._learner(best, rows, sample, self.rule, rate, course.n_steps)
+                learner = self._learner(best, rows, sample, self.rule, rate, progress.n_steps)
             return learner
 
         def publish() -> None:
@@ -350,9 +366,9 @@ class LVQ(ClassifierMixin, PrototypeEstimator):
                     raise diverged(REMEDY)
                 learnt = referee.best.weights  # the epochs since then are yet to be undone
             moved = model.prototypes.moved(learnt)
-            self._model = LabelledCodebook(moved, model.bounds, model.rates, course, scaling, box)
+            self._model = LabelledCodebook(moved, model.bounds, model.rates, progress, scaling, box)
 
-        course.run(self, learner, rows, partial, publish, review=review if referee else None)
+        progress.run(self, learner, rows, partial, publish, review=review if referee else None)
 
     @property
     def prototype_labels_(self) -> Array:

@@ -7,7 +7,7 @@ from .._core.blocks import Blocks
 from .._core.threads import team_for
 from .._core.types import Array
 from . import starts
-from .layer import Prototypes, winners_of
+from .codebook import Prototypes, winners_of
 
 JUDGED_ROWS = 1024  # at least; narrow rows get a larger sample
 STANDARD_ERRORS = 2  # by which the errors must rise before that is taken for more than chance

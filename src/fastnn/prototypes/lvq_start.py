@@ -12,7 +12,7 @@ from .._core.types import Array
 from . import batch, starts
 from ._kernels import search, tables
 from ._kernels.seeds import row_hashes
-from .layer import Prototypes
+from .codebook import Prototypes
 
 TAKEN = 0.25  # a row this much nearer to another class's prototype than to its own is that class's
 PRUNINGS = 4  # rounds; each may uncover prototypes that those which went had hidden

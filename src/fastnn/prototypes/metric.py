@@ -47,12 +47,12 @@ def scaled_metric(
     return factors if factors.any() else given, scaler.fence
 
 
-def within(weights: Array, fence: Array | None) -> Array:
+def clip_to_fence(weights: Array, fence: Array | None) -> Array:
     """Bring back any units that wild rows drew away before a stream could tell that they were."""
     return weights if fence is None else weights.clip(*fence.astype(weights.dtype))
 
 
-def scales(scaling: Scaling, n_features: int) -> bool:
+def suits_features(scaling: Scaling, n_features: int) -> bool:
     """Whether a loaded scaling is for that many features."""
     factors, fence = scaled_metric(scaling)
     return all(each is None or each.shape[-1] == n_features for each in (factors, fence))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.onnx_graph import Graph, ints
-from .layer import Prototypes
+from .codebook import Prototypes
 
 BLOCK = 2**15  # differences held at once, unless one row needs more
 

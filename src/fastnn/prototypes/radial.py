@@ -25,7 +25,7 @@ from .._core.targets import outputs_suit_classes
 from .._core.types import Array
 from ._kernels import search, tables
 from ._kernels.radial import RadialLayer
-from .layer import Prototypes
+from .codebook import Prototypes
 
 KERNELS = "gaussian", "thin_plate", "cubic"
 FLAT = 1e-10  # centres this thin in some direction, relative to the widest, lie in a plane

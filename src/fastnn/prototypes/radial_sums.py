@@ -14,7 +14,7 @@ from .._core.blocks import Blocks
 from .._core.threads import single_threaded_blas
 from .._core.types import Array
 from . import batch
-from .layer import Prototypes
+from .codebook import Prototypes
 from .radial import RadialNetwork
 from .ridge import Sums
 

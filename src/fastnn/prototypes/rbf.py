@@ -25,7 +25,8 @@ from .._core.threads import single_threaded_blas, team_for
 from .._core.training import Loop
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from . import interpolation, radial_sums, repeats, ridge, starts
-from .layer import PrototypeEstimator, Prototypes, Weights, given_weights
+from .base import PrototypeEstimator, WeightsAttribute
+from .codebook import Prototypes, given_weights
 from .radial import KERNELS, RadialNetwork
 from .rbf_docs import ATTRIBUTES, PARAMETERS
 
@@ -52,7 +53,7 @@ def _targets_of(data: Blocks, picks: Array) -> Array:
     return np.where(data.labels[picks, None] == np.arange(data.targets.shape[1]), 1, data.targets)
 
 
-class RBF(PrototypeEstimator):
+class RBF(PrototypeEstimator[Any]):
     _model_type = RadialNetwork
     _rules: ClassVar = {
         "centers": one_of("auto", "all") | COUNT | ARRAY,
@@ -67,7 +68,7 @@ class RBF(PrototypeEstimator):
     }
     _defaults_of_older_files: ClassVar = {"kernel": "gaussian"}
     _shares_penalty: ClassVar[bool]
-    centers_ = Weights()
+    centers_ = WeightsAttribute()
 
     def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, Any, Any]:
         """The data with float64 targets near 1, and the scale and shift that undo that."""

@@ -4,14 +4,14 @@ import numpy as np
 from scipy import sparse
 
 from .._core.types import Array
-from .maps import Map
+from .map_state import MapState
 
 # What is tried: the weight of a neighbour's row, and the rows' worth of the overall shares.
 NEIGHBOUR_WEIGHTS = np.array([0, 0.01, 0.03, 0.1, 0.3, 0.6])
 PRIOR_ROWS = np.array([0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300])
 
 
-def pooled_shares(model: Map, counts: Array) -> Array:
+def pooled_shares(model: MapState, counts: Array) -> Array:
     """From the rows of each class that each unit won, those of its neighbours, and the prior.
 
     The blend is the one with the least leave-one-out log-loss. A unit that won no row takes the
@@ -36,4 +36,4 @@ def pooled_shares(model: Map, counts: Array) -> Array:
     around += counts
     around += PRIOR_ROWS[j] * prior
     around /= around.sum(axis=1, keepdims=True)
-    return np.asarray(around[model.prototypes.stand_ins(sizes > 0)])
+    return np.asarray(around[model.prototypes.nearest_trained(sizes > 0)])

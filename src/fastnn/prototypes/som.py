@@ -14,20 +14,22 @@ from .._core.inputs import check_rows, check_weights
 from .._core.types import Array, Callback, Data, Seed
 from ._kernels import search, tables
 from ._kernels.kohonen import outstar
-from .layer import Quantizer, mean_of_matched
-from .maps import KohonenLayer, Map, parameters
+from .kohonen import KohonenLayer
+from .map_docs import parameters
+from .map_state import MapState
+from .quantizer import Quantizer, mean_of_matched
 
 MAX_FREE_UNITS = 4000  # Ward's method on more would need a large table, so it follows the grid
 
 
-def unit_averages(model: Map, totals: Array) -> Array:
+def unit_averages(model: MapState, totals: Array) -> Array:
     """From `outstar`'s totals. A unit that never won takes those of the nearest that did."""
-    totals = totals[model.prototypes.stand_ins(totals[:, -1] > 0)]
+    totals = totals[model.prototypes.nearest_trained(totals[:, -1] > 0)]
     return np.asarray(totals[:, :-1] / totals[:, -1:])
 
 
 @fill_in(parameters=parameters(standardize=False))
-class SOM(Quantizer, KohonenLayer):
+class SOM(Quantizer[Any], KohonenLayer):
     """A self-organising map. NaN counts as a missing value, in training and in look-up.
 
     Parameters
@@ -56,7 +58,7 @@ class SOM(Quantizer, KohonenLayer):
     ((6, 9), True)
     """
 
-    _model_type = Map
+    _model_type = MapState
 
     def __init__(
         self,

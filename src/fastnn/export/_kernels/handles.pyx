@@ -28,10 +28,10 @@ from ...feedforward._kernels.backprop cimport forward
 from ...feedforward._kernels.descent cimport Stepper
 from ...feedforward._kernels.network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
 from ...feedforward._kernels.tape cimport tape_size, tile_rows
-from ...prototypes._kernels.codebook cimport Book, Codebook, adopt_panels
+from ...prototypes._kernels.codebook cimport CodebookView, Codebook, adopt_panels
 from ...prototypes._kernels.kohonen cimport OnlineMap
-from ...prototypes._kernels.online cimport LINEAR, Schedule
-from ...prototypes._kernels.search cimport Matches, match_rows, search_room
+from ...prototypes._kernels.online cimport LINEAR, DecaySchedule
+from ...prototypes._kernels.search cimport Matches, match_rows, search_scratch
 from ...resonance._kernels.templates cimport BinaryCategories, BitTable
 from ...resonance._kernels.vigilance cimport Categories, Search
 
@@ -151,31 +151,31 @@ cdef class NetworkHandle(Handle):
         return FASTNN_OK if isfinite(loss[0]) else FASTNN_DIVERGED
 
 
-cdef void take_in_range(Book* book, size n, const char* x) noexcept nogil:
+cdef void take_in_range(CodebookView* view, size n, const char* x) noexcept nogil:
     """Widen the range that holds a Mexican hat's units to these rows, as `partial_fit` does."""
-    cdef const fnn_ops* ops = book.ops
+    cdef const fnn_ops* ops = view.ops
     cdef size i, k
     cdef double value
     for i in range(n):
-        for k in range(book.n_features):
-            value = get(ops, x, i * book.n_features + k) - get(ops, book.origin, k)
-            value *= get(ops, book.scale, k)
-            if value < get(ops, book.low, k):
-                put(ops, book.low, k, value)
-            if value > get(ops, book.high, k):
-                put(ops, book.high, k, value)
+        for k in range(view.n_features):
+            value = get(ops, x, i * view.n_features + k) - get(ops, view.origin, k)
+            value *= get(ops, view.scale, k)
+            if value < get(ops, view.low, k):
+                put(ops, view.low, k, value)
+            if value > get(ops, view.high, k):
+                put(ops, view.high, k, value)
 
 
-cdef void measure_shortest(Book* book) noexcept nogil:
+cdef void measure_shortest(CodebookView* view) noexcept nogil:
     """The cosine search asks whether any unit is short enough to underflow, and units have moved."""
-    cdef const fnn_ops* ops = book.ops
-    cdef size unit, n = book.n_features
-    book.shortest = INFINITY
-    for unit in range(book.n_units if book.metric == FNN_COSINE else 0):
+    cdef const fnn_ops* ops = view.ops
+    cdef size unit, n = view.n_features
+    view.shortest = INFINITY
+    for unit in range(view.n_units if view.metric == FNN_COSINE else 0):
         square = ops.distance(
-            FNN_EUCLIDEAN, n, at(ops, book.weights, unit * n), book.origin, book.multiplier
+            FNN_EUCLIDEAN, n, at(ops, view.weights, unit * n), view.origin, view.multiplier
         )
-        book.shortest = min(book.shortest, square or INFINITY)
+        view.shortest = min(view.shortest, square or INFINITY)
 
 
 cdef class CodebookHandle(Handle):
@@ -195,18 +195,18 @@ cdef class CodebookHandle(Handle):
     def __cinit__(self, Codebook codebook not None, Rows fenced not None, bint allow_nan,
                   OnlineMap learner):
         self.codebook, self.fenced, self.allow_nan, self.learner = codebook, fenced, allow_nan, learner
-        cdef const Book* book = &codebook.book
-        self.shape = fastnn_shape(book.ops.itemsize, book.n_features, book.n_units)
+        cdef const CodebookView* view = &codebook.view
+        self.shape = fastnn_shape(view.ops.itemsize, view.n_features, view.n_units)
         codebook.check(fenced)
         codebook.prepare_screen()
         self.memory = aligned(
-            search_room(book) + book.singles.panel * book.n_features, codebook.weights.dtype
+            search_scratch(view) + view.singles.panel * view.n_features, codebook.weights.dtype
         )
         self.room = cnp.PyArray_BYTES(self.memory)
-        self.clipped = at(book.ops, self.room, search_room(book))
+        self.clipped = at(view.ops, self.room, search_scratch(view))
 
     cdef Table fenced_table(self, size n, const char* x) noexcept nogil:
-        cdef Table table = table_of(self.codebook.book.ops, n, self.shape.n_inputs, x)
+        cdef Table table = table_of(self.codebook.view.ops, n, self.shape.n_inputs, x)
         table.low, table.high = self.fenced.table.low, self.fenced.table.high
         return table
 
@@ -221,16 +221,16 @@ cdef class CodebookHandle(Handle):
         return self.clipped
 
     cdef int best_match(self, size n, const char* x, size* winners, double* distances) noexcept nogil:
-        cdef const fnn_ops* ops = self.codebook.book.ops
+        cdef const fnn_ops* ops = self.codebook.view.ops
         cdef size count, width = self.shape.n_inputs
         if self.moved:
-            adopt_panels(&self.codebook.book)
-            measure_shortest(&self.codebook.book)
+            adopt_panels(&self.codebook.view)
+            measure_shortest(&self.codebook.view)
             self.moved = False
         while n > 0:
-            count = min(self.codebook.book.singles.panel, n)
+            count = min(self.codebook.view.singles.panel, n)
             if not match_rows(
-                &self.codebook.book, count, self.within_fence(count, x), width, self.allow_nan,
+                &self.codebook.view, count, self.within_fence(count, x), width, self.allow_nan,
                 self.room, Matches(winners, NULL, distances),
             ):
                 return FASTNN_BAD_INPUT
@@ -240,7 +240,7 @@ cdef class CodebookHandle(Handle):
         return FASTNN_OK
 
     cdef int map_update(self, size n, const char* x, double rate, double radius) noexcept nogil:
-        cdef const fnn_ops* ops = self.codebook.book.ops
+        cdef const fnn_ops* ops = self.codebook.view.ops
         cdef size i, width = self.shape.n_inputs
         if self.learner is None:
             return FASTNN_WRONG_KIND
@@ -251,10 +251,10 @@ cdef class CodebookHandle(Handle):
             if isinf(get(ops, x, i)):
                 return FASTNN_BAD_INPUT
         for i in range(n if self.learner.sweep.grid.kind == FNN_MEXICAN_HAT else 0):
-            take_in_range(&self.codebook.book, 1, self.within_fence(1, at(ops, x, i * width)))
+            take_in_range(&self.codebook.view, 1, self.within_fence(1, at(ops, x, i * width)))
         self.learner.rows.table = self.fenced_table(n, x)
-        self.learner.rate = Schedule(LINEAR, rate, rate, 0)
-        self.learner.radius = Schedule(LINEAR, radius, radius, 0)
+        self.learner.rate = DecaySchedule(LINEAR, rate, rate, 0)
+        self.learner.radius = DecaySchedule(LINEAR, radius, radius, 0)
         mode = fnn_flush_denormals()
         self.learner.learn(0, n, 0)
         fnn_set_fp_mode(mode)

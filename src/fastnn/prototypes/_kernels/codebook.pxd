@@ -4,7 +4,7 @@ from ..._core._kernels.simd cimport at, fnn_metric, fnn_ops, fnn_query, fnn_scre
 
 # The panels hold (w - origin) * scale. Both steps are exact: they only move the numbers to where
 # squares neither overflow nor vanish, and where small updates are not rounded away.
-cdef struct Book:
+cdef struct CodebookView:
     const fnn_ops* ops
     const fnn_ops* singles  # the float32 table, which screens for both dtypes
     size n_units, n_features, width
@@ -19,7 +19,7 @@ cdef struct Book:
     char* low  # the range of each feature, on the panels' scale
     char* high
     double* multiplier  # takes raw differences to the panels' distances
-    double unit  # a distance of 1 on the panels, in the user's units
+    double distance_unit  # 1 on the panels, in the user's units
     double shortest  # for the cosine: the least squared length, other than zero, of the units as given
     # NULL until sparse rows come: each unit's squared distance from zero, then -2 * scale * factor
     const char* from_zero
@@ -31,7 +31,7 @@ cdef struct Query:
     fnn_query row
     const char* gate
     double present  # the share of the features' weight that the row has
-    char* room  # QUERY_ROWS x n_features
+    char* scratch  # QUERY_ROWS x n_features
 
 cdef enum:
     QUERY_ROWS = 3
@@ -43,7 +43,7 @@ cdef enum RowState:
 
 
 cdef class Codebook:
-    cdef Book book
+    cdef CodebookView view
     cdef readonly object weights
     cdef object memory, multipliers, screen_memory, sparse_memory
 
@@ -51,36 +51,36 @@ cdef class Codebook:
     cdef int prepare_screen(self) except -1
 
 
-cdef void adopt_panels(Book* book) noexcept nogil
-cdef RowState inspect_row(const Book* book, const char* raw, Query* query) noexcept nogil
+cdef void adopt_panels(CodebookView* view) noexcept nogil
+cdef RowState inspect_row(const CodebookView* view, const char* raw, Query* query) noexcept nogil
 
 
 cdef inline RowState load_query(
-    const Book* book, const char* raw, bint finite, Query* query
+    const CodebookView* view, const char* raw, bint finite, Query* query
 ) noexcept nogil:
     """`finite` promises that the row has no NaN or infinity."""
-    cdef const fnn_ops* ops = book.ops
-    ops.standardize(book.n_features, raw, ops.itemsize, book.origin, book.scale, query.room)
-    query.row = fnn_query(book.n_features, book.metric, book.plain, query.room, book.factor, 0)
-    query.gate, query.present = book.ones, 1
-    return USABLE if finite and book.plain else inspect_row(book, raw, query)
+    cdef const fnn_ops* ops = view.ops
+    ops.standardize(view.n_features, raw, ops.itemsize, view.origin, view.scale, query.scratch)
+    query.row = fnn_query(view.n_features, view.metric, view.plain, query.scratch, view.factor, 0)
+    query.gate, query.present = view.ones, 1
+    return USABLE if finite and view.plain else inspect_row(view, raw, query)
 
 
-cdef inline char* unit_column(const Book* book, size unit) noexcept nogil:
+cdef inline char* unit_column(const CodebookView* view, size unit) noexcept nogil:
     """A unit's first weight on the panels. The others follow, `unit_stride` apart."""
-    cdef size first = unit & -book.ops.panel
-    return at(book.ops, book.panels, first * book.n_features + unit - first)
+    cdef size first = unit & -view.ops.panel
+    return at(view.ops, view.panels, first * view.n_features + unit - first)
 
 
-cdef inline size unit_stride(const Book* book, size unit) noexcept nogil:
-    return min(book.ops.panel, book.width - (unit & -book.ops.panel))
+cdef inline size unit_stride(const CodebookView* view, size unit) noexcept nogil:
+    return min(view.ops.panel, view.width - (unit & -view.ops.panel))
 
 
-cdef inline double exact_distance(const Book* book, const char* raw, size unit) noexcept nogil:
+cdef inline double exact_distance(const CodebookView* view, const char* raw, size unit) noexcept nogil:
     """On the panels' scale, in double."""
-    return book.ops.distance(
-        book.metric, book.n_features, raw, at(book.ops, book.weights, unit * book.n_features),
-        book.multiplier,
+    return view.ops.distance(
+        view.metric, view.n_features, raw, at(view.ops, view.weights, unit * view.n_features),
+        view.multiplier,
     )
 
 

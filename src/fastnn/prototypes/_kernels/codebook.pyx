@@ -48,17 +48,17 @@ cdef void widen_range(size rows, size n, const real* x, real* low, real* high) n
         x += n
 
 
-cdef double usual_gap(const Book* book, size n_rows, const char* rows) noexcept nogil:
+cdef double usual_gap(const CodebookView* view, size n_rows, const char* rows) noexcept nogil:
     """The median distance within a few pairs of different rows; infinite if it finds none."""
-    cdef const fnn_ops* ops = book.ops
+    cdef const fnn_ops* ops = view.ops
     cdef double[GAUGED_PAIRS] gaps
     cdef double gap
-    cdef size pair, first, i, found = 0, n = book.n_features, n_pairs = min(GAUGED_PAIRS, n_rows // 2)
+    cdef size pair, first, i, found = 0, n = view.n_features, n_pairs = min(GAUGED_PAIRS, n_rows // 2)
     for pair in range(n_pairs):
         first = pair * (n_rows // 2) // n_pairs
         gap = ops.distance(
             FNN_MANHATTAN, n, at(ops, rows, first * n), at(ops, rows, (n_rows - 1 - first) * n),
-            book.multiplier,
+            view.multiplier,
         )
         if gap > 0:
             i, found = found, found + 1
@@ -69,54 +69,54 @@ cdef double usual_gap(const Book* book, size n_rows, const char* rows) noexcept 
 
 
 cdef void choose_scales(
-    Book* book, const double* feature_weights, size n_others, const char* others
+    CodebookView* view, const double* feature_weights, size n_others, const char* others
 ) noexcept nogil:
     """From the raw ranges in `low` and `high`, which it then rescales."""
-    cdef const fnn_ops* ops = book.ops
+    cdef const fnn_ops* ops = view.ops
     cdef size k
     cdef double low, high, scale, spread = 0, magnitude = 0
-    for k in range(book.n_features):
-        low, high = get(ops, book.low, k), get(ops, book.high, k)
-        book.multiplier[k] = 1 if feature_weights == NULL else feature_weights[k]
-        if book.metric != FNN_MANHATTAN:
-            book.multiplier[k] = sqrt(book.multiplier[k])
-        if book.metric != FNN_COSINE:
-            spread = max(spread, book.multiplier[k] * (high - low))
+    for k in range(view.n_features):
+        low, high = get(ops, view.low, k), get(ops, view.high, k)
+        view.multiplier[k] = 1 if feature_weights == NULL else feature_weights[k]
+        if view.metric != FNN_MANHATTAN:
+            view.multiplier[k] = sqrt(view.multiplier[k])
+        if view.metric != FNN_COSINE:
+            spread = max(spread, view.multiplier[k] * (high - low))
             if high - low <= 0.5 * min(fabs(low), fabs(high)):  # then x - low is exact (Sterbenz)
-                put(ops, book.origin, k, low)
-        magnitude = max(magnitude, book.multiplier[k] * max(fabs(low), fabs(high)))
+                put(ops, view.origin, k, low)
+        magnitude = max(magnitude, view.multiplier[k] * max(fabs(low), fabs(high)))
     # A wild value must not make the squares of the usual gaps vanish. Its own may overflow.
-    if book.metric != FNN_COSINE and spread > 0:
-        scale = ldexp(usual_gap(book, n_others, others), 20)
+    if view.metric != FNN_COSINE and spread > 0:
+        scale = ldexp(usual_gap(view, n_others, others), 20)
         spread = min(spread, max(scale, ldexp(spread, -110 if ops.itemsize == 4 else -1000)))
-    book.unit = power_of_two(ops, spread or magnitude or 1)
+    view.distance_unit = power_of_two(ops, spread or magnitude or 1)
 
-    for k in range(book.n_features):
-        low = get(ops, book.low, k) - get(ops, book.origin, k)
-        high = get(ops, book.high, k) - get(ops, book.origin, k)
-        book.multiplier[k] /= book.unit
-        scale = power_of_two(ops, book.multiplier[k] or 1 / (max(fabs(low), fabs(high)) or 1))
-        put(ops, book.scale, k, scale)
-        put(ops, book.factor, k, book.multiplier[k] / scale)
-        put(ops, book.ones, k, 1)
-        put(ops, book.low, k, low * scale)
-        put(ops, book.high, k, high * scale)
-    if book.metric != FNN_MANHATTAN:
-        ops.multiply(book.n_features, book.factor, book.factor)
-    if book.metric == FNN_COSINE:
-        book.unit = 1
+    for k in range(view.n_features):
+        low = get(ops, view.low, k) - get(ops, view.origin, k)
+        high = get(ops, view.high, k) - get(ops, view.origin, k)
+        view.multiplier[k] /= view.distance_unit
+        scale = power_of_two(ops, view.multiplier[k] or 1 / (max(fabs(low), fabs(high)) or 1))
+        put(ops, view.scale, k, scale)
+        put(ops, view.factor, k, view.multiplier[k] / scale)
+        put(ops, view.ones, k, 1)
+        put(ops, view.low, k, low * scale)
+        put(ops, view.high, k, high * scale)
+    if view.metric != FNN_MANHATTAN:
+        ops.multiply(view.n_features, view.factor, view.factor)
+    if view.metric == FNN_COSINE:
+        view.distance_unit = 1
 
 
 cdef void convert_block(
-    const Book* book, size unit, size k, real* weights, real* block, bint to_panels
+    const CodebookView* view, size unit, size k, real* weights, real* block, bint to_panels
 ) noexcept nogil:
     """A vector's worth of units, and at most RUN features from k, by way of `block`."""
-    cdef const fnn_ops* ops = book.ops
-    cdef const real* origin = <real*> book.origin + k
-    cdef const real* scale = <real*> book.scale + k
-    cdef size i, j, n = book.n_features, run = min(RUN, n - k)
-    cdef size count = min(ops.lanes, book.n_units - unit), stride = unit_stride(book, unit)
-    cdef real* columns = <real*> unit_column(book, unit) + k * stride
+    cdef const fnn_ops* ops = view.ops
+    cdef const real* origin = <real*> view.origin + k
+    cdef const real* scale = <real*> view.scale + k
+    cdef size i, j, n = view.n_features, run = min(RUN, n - k)
+    cdef size count = min(ops.lanes, view.n_units - unit), stride = unit_stride(view, unit)
+    cdef real* columns = <real*> unit_column(view, unit) + k * stride
     weights += unit * n + k
     if to_panels:
         for i in range(count):
@@ -129,39 +129,40 @@ cdef void convert_block(
             weights[i * n + j] = block[i * RUN + j] / scale[j] + origin[j]
 
 
-cdef void convert(const Book* book, real* weights, bint to_panels) noexcept nogil:
+cdef void convert(const CodebookView* view, real* weights, bint to_panels) noexcept nogil:
     cdef real[16 * RUN] block
     cdef size run, unit = 0
-    while unit < book.n_units:
-        for run in range(ceil_div(book.n_features, RUN)):
-            convert_block(book, unit, run * RUN, weights, block, to_panels)
-        unit += book.ops.lanes
+    while unit < view.n_units:
+        for run in range(ceil_div(view.n_features, RUN)):
+            convert_block(view, unit, run * RUN, weights, block, to_panels)
+        unit += view.ops.lanes
 
 
 cdef void lay_out(
-    Book* book, const real* weights, size n_others, const real* others, const double* feature_weights
+    CodebookView* view, const real* weights, size n_others, const real* others,
+    const double* feature_weights,
 ) noexcept nogil:
-    cdef size unit, k, n = book.n_features
+    cdef size unit, k, n = view.n_features
     cdef double square
     for k in range(n):
-        (<real*> book.low)[k], (<real*> book.high)[k] = INFINITY, -INFINITY
-        (<real*> book.origin)[k] = 0
-    widen_range(book.n_units, n, weights, <real*> book.low, <real*> book.high)
-    widen_range(n_others, n, others, <real*> book.low, <real*> book.high)
-    choose_scales(book, feature_weights, n_others, <const char*> others)
-    convert(book, <real*> weights, True)
-    book.shortest = INFINITY
-    if book.metric == FNN_COSINE:
-        for unit in range(book.n_units):
-            square = book.ops.distance(
-                FNN_EUCLIDEAN, n, weights + unit * n, book.origin, book.multiplier
+        (<real*> view.low)[k], (<real*> view.high)[k] = INFINITY, -INFINITY
+        (<real*> view.origin)[k] = 0
+    widen_range(view.n_units, n, weights, <real*> view.low, <real*> view.high)
+    widen_range(n_others, n, others, <real*> view.low, <real*> view.high)
+    choose_scales(view, feature_weights, n_others, <const char*> others)
+    convert(view, <real*> weights, True)
+    view.shortest = INFINITY
+    if view.metric == FNN_COSINE:
+        for unit in range(view.n_units):
+            square = view.ops.distance(
+                FNN_EUCLIDEAN, n, weights + unit * n, view.origin, view.multiplier
             )
-            book.shortest = min(book.shortest, square or INFINITY)
+            view.shortest = min(view.shortest, square or INFINITY)
 
 
-cdef void fill_screen(Book* book, const real* weights) noexcept nogil:
-    cdef size group, seat, unit, k, n = book.n_features
-    cdef real* centre = <real*> book.centre
+cdef void fill_screen(CodebookView* view, const real* weights) noexcept nogil:
+    cdef size group, seat, unit, k, n = view.n_features
+    cdef real* centre = <real*> view.centre
     cdef real* scale = centre + n
     cdef float* groups = <float*> (scale + n)
     cdef float* out
@@ -170,44 +171,44 @@ cdef void fill_screen(Book* book, const real* weights) noexcept nogil:
     cdef double middle, factor, square, shortest = INFINITY, second = INFINITY, longest = 0
     memset(centre, 0, n * sizeof(real))
     for k in range(n):
-        scale[k] = <real> book.multiplier[k]
-    if book.metric != FNN_COSINE:
-        for unit in range(book.n_units):
-            book.ops.axpy(n, 1.0 / book.n_units, weights + unit * n, centre)
-    for group in range(ceil_div(book.n_units, FNN_SCREEN_GROUP)):
+        scale[k] = <real> view.multiplier[k]
+    if view.metric != FNN_COSINE:
+        for unit in range(view.n_units):
+            view.ops.axpy(n, 1.0 / view.n_units, weights + unit * n, centre)
+    for group in range(ceil_div(view.n_units, FNN_SCREEN_GROUP)):
         out = groups + group * FNN_SCREEN_GROUP * (n + 1)
         for seat in range(FNN_SCREEN_GROUP):
             unit = group * FNN_SCREEN_GROUP + seat
             rows[seat], gains[seat], out[seat] = centre, -2, INFINITY
-            if unit >= book.n_units:
+            if unit >= view.n_units:
                 continue
             rows[seat] = weights + unit * n
-            square = book.ops.distance(FNN_EUCLIDEAN, n, rows[seat], centre, book.multiplier)
-            if book.metric == FNN_COSINE:
+            square = view.ops.distance(FNN_EUCLIDEAN, n, rows[seat], centre, view.multiplier)
+            if view.metric == FNN_COSINE:
                 gains[seat], square = -2 / sqrt(square) if square else 0, 1
             out[seat], longest = <float> square, max(longest, square)
             second, shortest = min(second, max(shortest, square)), min(shortest, square)
         for k in range(n):
             out += FNN_SCREEN_GROUP
-            middle, factor = centre[k], book.multiplier[k]
+            middle, factor = centre[k], view.multiplier[k]
             for seat in range(FNN_SCREEN_GROUP):
                 out[seat] = <float> (gains[seat] * ((rows[seat][k] - middle) * factor))
-    book.screen = fnn_screen(book.n_units, n, groups, sqrt(longest), sqrt(second))
+    view.screen = fnn_screen(view.n_units, n, groups, sqrt(longest), sqrt(second))
 
 
-cdef void adopt(Book* book, real* weights) noexcept nogil:
-    convert(book, weights, False)
-    convert(book, weights, True)  # the way back may have rounded
-    if book.screen.groups != NULL:
-        fill_screen(book, weights)
+cdef void adopt(CodebookView* view, real* weights) noexcept nogil:
+    convert(view, weights, False)
+    convert(view, weights, True)  # the way back may have rounded
+    if view.screen.groups != NULL:
+        fill_screen(view, weights)
 
 
-cdef void adopt_panels(Book* book) noexcept nogil:
+cdef void adopt_panels(CodebookView* view) noexcept nogil:
     """Overwrite the weights with what the panels have learnt, so that they can be searched again."""
-    if book.ops.itemsize == 4:
-        adopt(book, <float*> book.weights)
+    if view.ops.itemsize == 4:
+        adopt(view, <float*> view.weights)
     else:
-        adopt(book, <double*> book.weights)
+        adopt(view, <double*> view.weights)
 
 
 cdef class Codebook:
@@ -219,95 +220,95 @@ cdef class Codebook:
 
     def __cinit__(self, cnp.ndarray weights not None, str metric="euclidean", feature_weights=None,
                   cnp.ndarray others=None):
-        cdef Book* book = &self.book
+        cdef CodebookView* view = &self.view
         cdef const fnn_ops* ops = ops_for(weights.descr)
         cdef const double* factors = NULL
         cdef const char* other_rows = NULL
         cdef size n, n_others = 0
         if weights.ndim != 2 or not weights.size or len(weights) > MAX_UNITS:
             raise ValueError(f"Prototypes must form a matrix of 1 to {MAX_UNITS:,} rows.")
-        book.ops, book.n_units, book.n_features = ops, weights.shape[0], weights.shape[1]
-        n, book.width = book.n_features, round_up(book.n_units, ops.lanes)
-        self.weights, book.weights = weights, buffer_of(weights, typenum_of(ops), book.n_units * n)
-        book.metric, book.singles = METRICS[metric], ops_for(SINGLE)
-        book.plain = book.metric == FNN_EUCLIDEAN and feature_weights is None
+        view.ops, view.n_units, view.n_features = ops, weights.shape[0], weights.shape[1]
+        n, view.width = view.n_features, round_up(view.n_units, ops.lanes)
+        self.weights, view.weights = weights, buffer_of(weights, typenum_of(ops), view.n_units * n)
+        view.metric, view.singles = METRICS[metric], ops_for(SINGLE)
+        view.plain = view.metric == FNN_EUCLIDEAN and feature_weights is None
         if feature_weights is not None:
             factors = <double*> buffer_of(feature_weights, cnp.NPY_FLOAT64, n)
         if others is not None:
             n_others = len(others)
             other_rows = buffer_of(others, typenum_of(ops), n_others * n)
 
-        self.memory, self.multipliers = aligned((book.width + 6) * n, weights.descr, False), np.empty(n)
-        book.multiplier = <double*> cnp.PyArray_DATA(self.multipliers)
-        book.panels = cnp.PyArray_BYTES(self.memory)
-        book.origin = at(ops, book.panels, book.width * n)
-        book.scale, book.factor = at(ops, book.origin, n), at(ops, book.origin, 2 * n)
-        book.ones, book.low = at(ops, book.origin, 3 * n), at(ops, book.origin, 4 * n)
-        book.high = at(ops, book.origin, 5 * n)
+        self.memory, self.multipliers = aligned((view.width + 6) * n, weights.descr, False), np.empty(n)
+        view.multiplier = <double*> cnp.PyArray_DATA(self.multipliers)
+        view.panels = cnp.PyArray_BYTES(self.memory)
+        view.origin = at(ops, view.panels, view.width * n)
+        view.scale, view.factor = at(ops, view.origin, n), at(ops, view.origin, 2 * n)
+        view.ones, view.low = at(ops, view.origin, 3 * n), at(ops, view.origin, 4 * n)
+        view.high = at(ops, view.origin, 5 * n)
         if ops.itemsize == 4:
-            lay_out(book, <const float*> book.weights, n_others, <const float*> other_rows, factors)
+            lay_out(view, <const float*> view.weights, n_others, <const float*> other_rows, factors)
         else:
-            lay_out(book, <const double*> book.weights, n_others, <const double*> other_rows, factors)
+            lay_out(view, <const double*> view.weights, n_others, <const double*> other_rows, factors)
 
     @property
     def origin(self):
         """The point from which `search.winner_sums` measures its rows."""
-        return self.memory[self.book.width * self.book.n_features:][:self.book.n_features]
+        return self.memory[self.view.width * self.view.n_features:][:self.view.n_features]
 
     def learnt_weights(self):
         """What the panels hold now, in the user's units."""
         cdef cnp.ndarray weights = np.empty_like(self.weights)
-        if self.book.ops.itemsize == 4:
-            convert(&self.book, <float*> cnp.PyArray_DATA(weights), False)
+        if self.view.ops.itemsize == 4:
+            convert(&self.view, <float*> cnp.PyArray_DATA(weights), False)
         else:
-            convert(&self.book, <double*> cnp.PyArray_DATA(weights), False)
+            convert(&self.view, <double*> cnp.PyArray_DATA(weights), False)
         return weights
 
     cdef int check(self, Rows rows) except -1:
-        if rows.table.n_features != self.book.n_features:
+        if rows.table.n_features != self.view.n_features:
             raise ValueError(
                 f"The rows have {rows.table.n_features} features, "
-                f"but the prototypes have {self.book.n_features}."
+                f"but the prototypes have {self.view.n_features}."
             )
-        if rows.table.indices != NULL and 4 * rows.entries_per_row < self.book.n_features:
+        if rows.table.indices != NULL and 4 * rows.entries_per_row < self.view.n_features:
             self._prepare_sparse()
         return 0
 
     def _prepare_sparse(self):
-        cdef Book* book = &self.book
+        cdef CodebookView* view = &self.view
         cdef size i
-        cdef cnp.ndarray memory = aligned(book.width + book.n_features, self.weights.dtype)
+        cdef cnp.ndarray memory = aligned(view.width + view.n_features, self.weights.dtype)
         cdef char* values = cnp.PyArray_BYTES(memory)
-        if book.from_zero != NULL or book.metric != FNN_EUCLIDEAN:
+        if view.from_zero != NULL or view.metric != FNN_EUCLIDEAN:
             return
-        for i in range(book.n_units):
-            put(book.ops, values, i, exact_distance(book, at(book.ops, values, book.width), i))
-        book.ops.axpy(book.n_features, -2, book.scale, at(book.ops, values, book.width))
-        book.ops.multiply(book.n_features, book.factor, at(book.ops, values, book.width))
-        self.sparse_memory, book.from_zero = memory, values
+        for i in range(view.n_units):
+            put(view.ops, values, i, exact_distance(view, at(view.ops, values, view.width), i))
+        view.ops.axpy(view.n_features, -2, view.scale, at(view.ops, values, view.width))
+        view.ops.multiply(view.n_features, view.factor, at(view.ops, values, view.width))
+        self.sparse_memory, view.from_zero = memory, values
 
     cdef int prepare_screen(self) except -1:
         """It holds the GIL from the second test on, so threads that share a codebook are safe."""
-        cdef Book* book = &self.book
+        cdef CodebookView* view = &self.view
         # A lone unit would be proved the winner even of a row that has no direction.
-        if book.screen.groups != NULL or book.metric == FNN_MANHATTAN or book.n_units == 1:
+        if view.screen.groups != NULL or view.metric == FNN_MANHATTAN or view.n_units == 1:
             return 0
         cdef cnp.ndarray memory = aligned(
-            (book.n_units + FNN_SCREEN_GROUP + 4) * (book.n_features + 1), SINGLE, False
+            (view.n_units + FNN_SCREEN_GROUP + 4) * (view.n_features + 1), SINGLE, False
         )
-        if book.screen.groups != NULL:
+        if view.screen.groups != NULL:
             return 0
-        self.screen_memory, book.centre = memory, cnp.PyArray_BYTES(memory)
-        if book.ops.itemsize == 4:
-            fill_screen(book, <const float*> book.weights)
+        self.screen_memory, view.centre = memory, cnp.PyArray_BYTES(memory)
+        if view.ops.itemsize == 4:
+            fill_screen(view, <const float*> view.weights)
         else:
-            fill_screen(book, <const double*> book.weights)
+            fill_screen(view, <const double*> view.weights)
         return 0
 
 
-cdef RowState mask_missing(const Book* book, const real* raw, Query* query) noexcept nogil:
-    cdef size k, n = book.n_features
-    cdef real* x = <real*> query.room
+cdef RowState mask_missing(const CodebookView* view, const real* raw, Query* query) noexcept nogil:
+    cdef size k, n = view.n_features
+    cdef real* x = <real*> query.scratch
     cdef real* factor = x + n
     cdef real* gate = factor + n
     cdef double weight, present = 0, whole = 0
@@ -319,30 +320,30 @@ cdef RowState mask_missing(const Book* book, const real* raw, Query* query) noex
         infinite += (raw[k] == <real> INFINITY) | (raw[k] == <real> -INFINITY)
     if infinite:
         return INFINITE
-    if book.plain:
+    if view.plain:
         factor, present, whole = gate, count, n
-    for k in range(0 if book.plain else n):
-        factor[k] = (<real*> book.factor)[k] * gate[k]
-        weight = book.multiplier[k] * book.unit
-        weight *= 1 if book.metric == FNN_MANHATTAN else weight
+    for k in range(0 if view.plain else n):
+        factor[k] = (<real*> view.factor)[k] * gate[k]
+        weight = view.multiplier[k] * view.distance_unit
+        weight *= 1 if view.metric == FNN_MANHATTAN else weight
         whole, present = whole + weight, present + weight * gate[k]
     query.row.plain, query.row.factor, query.gate = False, factor, <char*> gate
-    if book.metric != FNN_COSINE:
+    if view.metric != FNN_COSINE:
         query.present = present / whole
     return USABLE if present else BLANK
 
 
-cdef RowState inspect_row(const Book* book, const char* raw, Query* query) noexcept nogil:
-    cdef const fnn_ops* ops = book.ops
+cdef RowState inspect_row(const CodebookView* view, const char* raw, Query* query) noexcept nogil:
+    cdef const fnn_ops* ops = view.ops
     cdef RowState state = USABLE
     cdef double square
-    if not ops.all_finite(1, book.n_features, raw, book.n_features):
+    if not ops.all_finite(1, view.n_features, raw, view.n_features):
         if ops.itemsize == 4:
-            state = mask_missing(book, <const float*> raw, query)
+            state = mask_missing(view, <const float*> raw, query)
         else:
-            state = mask_missing(book, <const double*> raw, query)
-    if state == USABLE and book.metric == FNN_COSINE:
-        square = ops.distance(FNN_EUCLIDEAN, book.n_features, raw, book.origin, book.multiplier)
+            state = mask_missing(view, <const double*> raw, query)
+    if state == USABLE and view.metric == FNN_COSINE:
+        square = ops.distance(FNN_EUCLIDEAN, view.n_features, raw, view.origin, view.multiplier)
         if square == 0:
             return BLANK
         query.row.inverse_length = 1 / sqrt(square)

@@ -1,7 +1,7 @@
 from ..._core._kernels.simd cimport CACHE_LINE, fnn_grid, fnn_pull, size
 from ..._core._kernels.team cimport Team
-from .codebook cimport Book, Query
-from .online cimport Learner, Schedule
+from .codebook cimport CodebookView, Query
+from .online cimport Learner, DecaySchedule
 
 cdef enum:
     MAX_PARTS = 16
@@ -14,7 +14,7 @@ cdef struct Part:
 
 # One pass over the weights: the move that the last row is owed, and the match of the next.
 cdef struct Pass:
-    Book* book
+    CodebookView* view
     fnn_grid grid
     size layer, n_layers  # the units in, and the number of, steps along the grid's first axis
     char* distances
@@ -29,8 +29,8 @@ cdef struct Pass:
 
 cdef class OnlineMap(Learner):
     cdef Pass sweep
-    cdef Schedule radius
-    cdef double haste
+    cdef DecaySchedule radius
+    cdef double front_load
     cdef Team team
     cdef object places, limits
     cdef readonly object winners

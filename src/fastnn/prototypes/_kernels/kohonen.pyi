@@ -25,7 +25,7 @@ class OnlineMap(Learner):
         missing: bool,
         team: Team,
         record: bool,
-        haste: float = ...,
+        front_load: float = ...,
     ) -> Self: ...
     @property
     def winners(self) -> Array: ...

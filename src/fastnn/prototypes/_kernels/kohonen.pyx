@@ -25,7 +25,7 @@ from ..._core._kernels.simd cimport (
     round_up,
 )
 from .codebook cimport USABLE
-from .online cimport hastened, load_position, schedule_of, value_at
+from .online cimport front_loaded, load_position, schedule_of, value_at
 
 cnp.import_array()
 
@@ -36,17 +36,17 @@ MAX_AXES = FNN_MAX_AXES
 
 
 cdef inline void match_run(Pass* sweep, const fnn_pull* pull, size first, size stop) noexcept nogil:
-    cdef const Book* book = sweep.book
+    cdef const CodebookView* view = sweep.view
     if first < stop:
-        book.ops.match(
-            &sweep.query.row, pull, stop - first, at(book.ops, book.panels, first * book.n_features),
-            at(book.ops, sweep.distances, first),
+        view.ops.match(
+            &sweep.query.row, pull, stop - first, at(view.ops, view.panels, first * view.n_features),
+            at(view.ops, sweep.distances, first),
         )
 
 
 cdef inline void sweep_units(Pass* sweep, size first, size stop, Part* part) noexcept nogil:
     """Units that the move does not reach are only read."""
-    cdef const fnn_ops* ops = sweep.book.ops
+    cdef const fnn_ops* ops = sweep.view.ops
     cdef size low = min(max(sweep.first, first), stop), high = max(min(sweep.stop, stop), low)
     cdef fnn_pull pull = sweep.pull
     match_run(sweep, NULL, first, low)
@@ -55,14 +55,14 @@ cdef inline void sweep_units(Pass* sweep, size first, size stop, Part* part) noe
         pull.rate = at(ops, sweep.rates, low)
         match_run(sweep, &pull, low, high)
     match_run(sweep, NULL, high, stop)
-    stop = min(stop, sweep.book.n_units)
+    stop = min(stop, sweep.view.n_units)
     part.winner = first + ops.smallest(stop - first, at(ops, sweep.distances, first))
     part.distance = get(ops, sweep.distances, part.winner)
 
 
 cdef void part_task(void* context, size part, int member) noexcept nogil:
     cdef Pass* sweep = <Pass*> context
-    cdef size panel = sweep.book.ops.panel, width = sweep.book.width, n_panels = width // panel
+    cdef size panel = sweep.view.ops.panel, width = sweep.view.width, n_panels = width // panel
     cdef size stop = width
     if part + 1 < sweep.n_parts:
         stop = n_panels * (part + 1) // sweep.n_parts * panel
@@ -70,41 +70,41 @@ cdef void part_task(void* context, size part, int member) noexcept nogil:
 
 
 cdef class OnlineMap(Learner):
-    """OnlineMap(..., radius, grid, neighborhood, missing, team, record, haste=0)
+    """OnlineMap(..., radius, grid, neighborhood, missing, team, record, front_load=0)
 
     With `record`, `winners` gets each position's winner, or -1 if its row was blank.
-    Both schedules are `hastened` by `haste`.
+    Both schedules are `front_loaded` by `front_load`.
     """
 
     def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, radius, grid, str neighborhood,
-                  bint missing, Team team not None, bint record, double haste=0):
+                  bint missing, Team team not None, bint record, double front_load=0):
         cdef Pass* sweep = &self.sweep
-        cdef Book* book = self.book
+        cdef CodebookView* view = self.view
         cdef int axis, n_axes = len(grid.shape)
-        if n_axes > FNN_MAX_AXES or grid.places.shape != (book.n_units, n_axes):
+        if n_axes > FNN_MAX_AXES or grid.places.shape != (view.n_units, n_axes):
             raise ValueError("The grid does not go with the prototypes.")
         self.radius, self.team, self.finite = schedule_of(radius), team, not missing
-        self.haste = haste
+        self.front_load = front_load
         self.winners = np.empty(self.rows.table.n, np.intp) if record else None
-        self.places = aligned(n_axes * book.width, self.memory.dtype)
-        self.places.reshape(n_axes, -1)[:, :book.n_units] = grid.places.T
-        sweep.book, sweep.distances, sweep.rates = book, self.distances, self.spare
+        self.places = aligned(n_axes * view.width, self.memory.dtype)
+        self.places.reshape(n_axes, -1)[:, :view.n_units] = grid.places.T
+        sweep.view, sweep.distances, sweep.rates = view, self.distances, self.spare
         sweep.n_layers = grid.shape[0]
-        sweep.layer = book.n_units // sweep.n_layers
-        sweep.n_parts = max(1, min(team.members, MAX_PARTS, book.width // book.ops.panel))
+        sweep.layer = view.n_units // sweep.n_layers
+        sweep.n_parts = max(1, min(team.members, MAX_PARTS, view.width // view.ops.panel))
         sweep.grid.kind, sweep.grid.lobe = NEIGHBORHOODS[neighborhood], grid.lobe
-        sweep.grid.n_axes, sweep.grid.width = n_axes, book.width
+        sweep.grid.n_axes, sweep.grid.width = n_axes, view.width
         sweep.grid.places = cnp.PyArray_DATA(self.places)
         for axis in range(n_axes):
             sweep.grid.period[axis] = grid.lattice[axis] if grid.toroidal else INFINITY
             sweep.grid.squared_pitch[axis] = grid.squared_pitch[axis]
         # The hat's negative lobe repels, so its units are kept within the range of the data.
-        sweep.pull.low, sweep.pull.high = book.low, book.high
+        sweep.pull.low, sweep.pull.high = view.low, view.high
         if sweep.grid.kind != FNN_MEXICAN_HAT:
-            self.limits = np.full((2, book.n_features), INFINITY, self.memory.dtype)
+            self.limits = np.full((2, view.n_features), INFINITY, self.memory.dtype)
             self.limits[0] = -INFINITY
             sweep.pull.low = cnp.PyArray_DATA(self.limits)
-            sweep.pull.high = at(book.ops, sweep.pull.low, book.n_features)
+            sweep.pull.high = at(view.ops, sweep.pull.low, view.n_features)
 
     cdef size advance(self, const Query* query) noexcept nogil:
         """Make the move that is owed, and return the query's winner."""
@@ -112,7 +112,7 @@ cdef class OnlineMap(Learner):
         cdef size part, best = 0
         sweep.query = query
         if sweep.n_parts == 1:
-            sweep_units(sweep, 0, sweep.book.width, sweep.parts)
+            sweep_units(sweep, 0, sweep.view.width, sweep.parts)
         else:
             self.team.run(part_task, sweep, sweep.n_parts)
         for part in range(1, sweep.n_parts):
@@ -123,15 +123,15 @@ cdef class OnlineMap(Learner):
 
     cdef void owe(self, const Query* query, size winner, double rate, double radius) noexcept nogil:
         cdef Pass* sweep = &self.sweep
-        cdef const fnn_ops* ops = sweep.book.ops
+        cdef const fnn_ops* ops = sweep.view.ops
         cdef size layer = <size> get(ops, sweep.grid.places, winner)
         # Past this many radii, a bell is below the dtype's rounding.
         cdef double reach = 1.001 if sweep.grid.kind == FNN_BUBBLE else 5.8 if ops.itemsize == 4 else 9
         cdef size layers = <size> min(reach * radius / sqrt(sweep.grid.squared_pitch[0]), 1e9)
         sweep.winner, sweep.rate, sweep.radius = winner, rate, radius
-        sweep.pull.x, sweep.pull.gate = query.room, query.gate
-        sweep.pull.plain = query.gate == sweep.book.ones and sweep.grid.kind != FNN_MEXICAN_HAT
-        sweep.first, sweep.stop = 0, sweep.book.width
+        sweep.pull.x, sweep.pull.gate = query.scratch, query.gate
+        sweep.pull.plain = query.gate == sweep.view.ones and sweep.grid.kind != FNN_MEXICAN_HAT
+        sweep.first, sweep.stop = 0, sweep.view.width
         if sweep.grid.period[0] == INFINITY or layers <= layer < sweep.n_layers - layers:
             sweep.first = (max(0, layer - layers) * sweep.layer) & -ops.panel
             sweep.stop = min(sweep.stop, round_up((layer + layers + 1) * sweep.layer, ops.panel))
@@ -146,8 +146,8 @@ cdef class OnlineMap(Learner):
             winners = <size*> cnp.PyArray_DATA(<cnp.ndarray> self.winners)
         for position in range(start, stop):
             query, winner = &self.queries[turn], -1
-            if load_position(self.book, table, position, self.finite, self.staged, query) == USABLE:
-                progress = hastened((step + position - start) * self.per_step, self.haste)
+            if load_position(self.view, table, position, self.finite, self.staged, query) == USABLE:
+                progress = front_loaded((step + position - start) * self.per_step, self.front_load)
                 rate = value_at(&self.rate, progress) * self.per_weight
                 rate = min(1, rate * weight_of(table, row_at(table, position)))
                 winner, turn = self.advance(query), 1 - turn

@@ -5,13 +5,13 @@ from libc.math cimport INFINITY, exp, fabs
 
 from ..._core._kernels.rows cimport Table, row_at, weight_of
 from ..._core._kernels.simd cimport at, buffer_of, fnn_ops, get, put, size
-from .codebook cimport Book, Query, divides
+from .codebook cimport CodebookView, Query, divides
 from .online cimport load_position, value_at
 from .winners cimport IN_BLOCKS, ROW_BY_ROW, WinnerLearner
 
 cnp.import_array()
 
-cdef enum Rule:
+cdef enum LVQRule:
     OWN_CLASS  # winner-take-all among the row's own prototypes, to place them at the start
     LVQ1
     OLVQ1
@@ -30,7 +30,7 @@ cdef class LVQLearner(WinnerLearner):
     Class c owns the units from bounds[c] to bounds[c + 1]. `rates` holds olvq1's rate per unit.
     """
 
-    cdef Rule rule
+    cdef LVQRule rule
     cdef const size* bounds
     cdef double* rates
     cdef double least_ratio, epsilon, steepness
@@ -41,13 +41,13 @@ cdef class LVQLearner(WinnerLearner):
         self.bounds = <size*> buffer_of(bounds, cnp.NPY_INTP, len(bounds))
         if (
             self.rows.labels is None or self.rows.top_label + 2 > len(bounds)
-            or not divides(self.bounds, len(bounds) - 1, self.book.n_units)
+            or not divides(self.bounds, len(bounds) - 1, self.view.n_units)
         ):
             raise ValueError("The labels and the bounds do not go with the prototypes.")
         self.rule, self.epsilon, self.steepness = RULES[rule], epsilon, steepness
         self.least_ratio = ((1 - window) / (1 + window)) ** 2  # of squared distances
         self.owned = bounds, rates
-        self.rates = <double*> buffer_of(rates, cnp.NPY_FLOAT64, self.book.n_units)
+        self.rates = <double*> buffer_of(rates, cnp.NPY_FLOAT64, self.view.n_units)
         self.choose_way()
         # One measures a few units only. The other's step would carry the rounding of the blocks.
         if self.way == IN_BLOCKS and (self.rule == OWN_CLASS or self.rule == GLVQ):
@@ -58,11 +58,11 @@ cdef class LVQLearner(WinnerLearner):
         self.move(unit, max(-1, min(1, rate)))
 
     cdef inline size nearest_in(self, size first, size stop) noexcept nogil:
-        return first + self.book.ops.smallest(stop - first, at(self.book.ops, self.distances, first))
+        return first + self.view.ops.smallest(stop - first, at(self.view.ops, self.distances, first))
 
     cdef void learn(self, size start, size stop, double step) noexcept nogil:
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
         cdef const Table* table = &self.rows.table
         cdef Query* query = &self.queries[0]
         cdef size position, row, first, end, low, high
@@ -74,10 +74,10 @@ cdef class LVQLearner(WinnerLearner):
             if first == end:
                 continue
             if self.rule == OWN_CLASS and self.way == ROW_BY_ROW:
-                low, high = first & -ops.panel, min(book.width, (end + ops.panel - 1) & -ops.panel)
-                load_position(book, table, position, True, self.staged, query)
+                low, high = first & -ops.panel, min(view.width, (end + ops.panel - 1) & -ops.panel)
+                load_position(view, table, position, True, self.staged, query)
                 ops.match(
-                    &query.row, NULL, high - low, at(ops, book.panels, low * book.n_features),
+                    &query.row, NULL, high - low, at(ops, view.panels, low * view.n_features),
                     at(ops, self.distances, low),
                 )
             else:
@@ -91,12 +91,12 @@ cdef class LVQLearner(WinnerLearner):
                 self.descend(first, end, weight)
             elif self.rule == LVQ1 or self.rule == OLVQ1:
                 self.move_winner(first, end, weight)
-            elif book.n_units > 1:
+            elif view.n_units > 1:
                 self.move_pair(first, end, weight)
         self.finish()
 
     cdef inline void move_winner(self, size first, size end, double rate) noexcept nogil:
-        cdef size winner = self.nearest_in(0, self.book.n_units)
+        cdef size winner = self.nearest_in(0, self.view.n_units)
         cdef double own, sign = 1 if first <= winner < end else -1
         if self.rule == OLVQ1:
             own = self.rates[winner]
@@ -105,11 +105,11 @@ cdef class LVQLearner(WinnerLearner):
         self.push(winner, sign * rate)
 
     cdef inline void move_pair(self, size first, size end, double rate) noexcept nogil:
-        cdef const fnn_ops* ops = self.book.ops
-        cdef size winner = self.nearest_in(0, self.book.n_units)
+        cdef const fnn_ops* ops = self.view.ops
+        cdef size winner = self.nearest_in(0, self.view.n_units)
         cdef double least = get(ops, self.distances, winner)
         put(ops, self.distances, winner, INFINITY)
-        cdef size second = self.nearest_in(0, self.book.n_units)
+        cdef size second = self.nearest_in(0, self.view.n_units)
         put(ops, self.distances, winner, least)
         cdef bint winner_right = first <= winner < end, second_right = first <= second < end
         if winner_right != second_right:
@@ -122,12 +122,12 @@ cdef class LVQLearner(WinnerLearner):
 
     cdef inline void descend(self, size first, size end, double rate) noexcept nogil:
         """Sato and Yamada's step: the gradient times d+ + d-, which frees it of the data's unit."""
-        cdef const fnn_ops* ops = self.book.ops
+        cdef const fnn_ops* ops = self.view.ops
         cdef size above, right = self.nearest_in(first, end), wrong = -1
         if first > 0:
             wrong = self.nearest_in(0, first)
-        if end < self.book.n_units:
-            above = self.nearest_in(end, self.book.n_units)
+        if end < self.view.n_units:
+            above = self.nearest_in(end, self.view.n_units)
             if wrong < 0 or get(ops, self.distances, above) < get(ops, self.distances, wrong):
                 wrong = above
         if wrong < 0:

@@ -2,7 +2,7 @@ from libc.math cimport exp
 
 from ..._core._kernels.rows cimport Rows, Table, prefetch_ahead, row_at, row_in
 from ..._core._kernels.simd cimport size
-from .codebook cimport Book, Codebook, Query, RowState, load_query
+from .codebook cimport CodebookView, Codebook, Query, RowState, load_query
 
 
 cdef enum Decay:
@@ -10,7 +10,7 @@ cdef enum Decay:
     EXPONENTIAL
     INVERSE
 
-cdef struct Schedule:
+cdef struct DecaySchedule:
     Decay decay
     double start, end, slope
 
@@ -18,9 +18,9 @@ cdef struct Schedule:
 cdef class Learner:
     cdef readonly Codebook codebook
     cdef readonly double work  # per row
-    cdef Book* book
+    cdef CodebookView* view
     cdef Rows rows
-    cdef Schedule rate
+    cdef DecaySchedule rate
     cdef double per_step, per_weight  # the reciprocals of the schedule's length and the mean weight
     cdef bint finite
     cdef Query[2] queries
@@ -32,10 +32,10 @@ cdef class Learner:
     cdef void learn(self, size start, size stop, double step) noexcept nogil
 
 
-cdef Schedule schedule_of(object schedule) except *
+cdef DecaySchedule schedule_of(object schedule) except *
 
 
-cdef inline double value_at(const Schedule* schedule, double progress) noexcept nogil:
+cdef inline double value_at(const DecaySchedule* schedule, double progress) noexcept nogil:
     if progress >= 1:
         return schedule.end
     if schedule.decay == LINEAR:
@@ -45,14 +45,16 @@ cdef inline double value_at(const Schedule* schedule, double progress) noexcept 
     return schedule.start / (1 + schedule.slope * progress)
 
 
-cdef inline double hastened(double progress, double haste) noexcept nogil:
+cdef inline double front_loaded(double progress, double front_load) noexcept nogil:
     """Still from 0 to 1, but fast at first and then ever slower: a linear fall becomes like 1/t."""
-    return progress * (1 + haste) / (1 + haste * progress) if haste and progress < 1 else progress
+    if front_load and progress < 1:
+        return progress * (1 + front_load) / (1 + front_load * progress)
+    return progress
 
 
 cdef inline RowState load_position(
-    const Book* book, const Table* table, size position, bint finite, char* staged, Query* query
+    const CodebookView* view, const Table* table, size position, bint finite, char* staged, Query* query
 ) noexcept nogil:
     if table.indices == NULL:
         prefetch_ahead(table, position, 0, table.n_features)
-    return load_query(book, row_in(book.ops, table, row_at(table, position), staged), finite, query)
+    return load_query(view, row_in(view.ops, table, row_at(table, position), staged), finite, query)

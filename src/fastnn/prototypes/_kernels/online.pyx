@@ -12,19 +12,19 @@ cnp.import_array()
 cdef dict DECAYS = {"linear": LINEAR, "exponential": EXPONENTIAL, "inverse": INVERSE}
 
 
-cdef Schedule schedule_of(object schedule) except *:
+cdef DecaySchedule schedule_of(object schedule) except *:
     """From (start, end, decay). A curve cannot reach zero, so it aims for a thousandth instead."""
     cdef double start = schedule[0], end = schedule[1]
     cdef Decay decay = DECAYS[schedule[2]]
     if decay == LINEAR or start == 0:
-        return Schedule(LINEAR, start, end, end - start)
+        return DecaySchedule(LINEAR, start, end, end - start)
     cdef double fall = end / start if end else 1e-3
-    return Schedule(decay, start, end, log(fall) if decay == EXPONENTIAL else 1 / fall - 1)
+    return DecaySchedule(decay, start, end, log(fall) if decay == EXPONENTIAL else 1 / fall - 1)
 
 
 def scheduled(schedule, double progress):
     """The value of (start, end, decay) at a `progress` from 0 to 1."""
-    cdef Schedule parsed = schedule_of(schedule)
+    cdef DecaySchedule parsed = schedule_of(schedule)
     return value_at(&parsed, progress)
 
 
@@ -33,18 +33,18 @@ cdef class Learner:
 
     def __cinit__(self, Codebook codebook not None, Rows rows not None, rate, double n_steps,
                   double mean_weight, *_):
-        cdef Book* book = &codebook.book
-        cdef size n = book.n_features, width = book.width + 16
+        cdef CodebookView* view = &codebook.view
+        cdef size n = view.n_features, width = view.width + 16
         codebook.check(rows)
-        self.codebook, self.book, self.rows, self.rate = codebook, book, rows, schedule_of(rate)
+        self.codebook, self.view, self.rows, self.rate = codebook, view, rows, schedule_of(rate)
         self.per_step, self.per_weight, self.finite = 1 / n_steps, 1 / mean_weight, True
-        self.work = 8.0 * book.n_units * n + 3000
+        self.work = 8.0 * view.n_units * n + 3000
         self.memory = aligned(2 * width + (2 * QUERY_ROWS + 1) * n, codebook.weights.dtype)
         self.distances = cnp.PyArray_BYTES(self.memory)
-        self.spare = at(book.ops, self.distances, width)
-        self.staged = at(book.ops, self.spare, width)
-        self.queries[0].room = at(book.ops, self.staged, n)
-        self.queries[1].room = at(book.ops, self.queries[0].room, QUERY_ROWS * n)
+        self.spare = at(view.ops, self.distances, width)
+        self.staged = at(view.ops, self.spare, width)
+        self.queries[0].scratch = at(view.ops, self.staged, n)
+        self.queries[1].scratch = at(view.ops, self.queries[0].scratch, QUERY_ROWS * n)
 
     cdef void learn(self, size start, size stop, double step) noexcept nogil:
         pass

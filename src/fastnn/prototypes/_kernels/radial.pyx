@@ -29,8 +29,8 @@ from ..._core._kernels.simd cimport (
     typenum_of,
 )
 from ..._core._kernels.team cimport Team
-from .codebook cimport Book, Codebook
-from .tiles cimport TILE_ROWS, squared_distances, tile_room
+from .codebook cimport CodebookView, Codebook
+from .tiles cimport TILE_ROWS, squared_distances, tile_scratch
 
 cnp.import_array()
 
@@ -45,56 +45,56 @@ cdef enum Kernel:
 cdef dict KERNELS = {"gaussian": GAUSSIAN, "thin_plate": THIN_PLATE, "cubic": CUBIC}
 
 
-cdef struct Layer:
-    const Book* book
+cdef struct RadialPass:
+    const CodebookView* view
     const Table* table
     Kernel kernel
     const char* gains  # on the panels' scale, -1 / 2 sigma^2 for a Gaussian and else 1 / sigma^2
     const char* linear  # the linear term's shifts and then its scales; NULL for none
     size n_inputs
     bint normalized, valid
-    char* rooms  # per member: TILE rows of inputs, TILE rows of outputs, a `tile_room`
-    size room_size, stride
+    char* scratches  # per member: TILE rows of inputs, TILE rows of outputs, a `tile_scratch`
+    size scratch_size, stride
     size n_outputs, out_stride, first
     const char* coef  # a row of `out_stride` per input
     char* out
 
 
 cdef void fill_inputs(
-    Layer* layer, size start, size count, char* out, size stride, int member
+    RadialPass* layer, size start, size count, char* out, size stride, int member
 ) noexcept nogil:
-    cdef const Book* book = layer.book
-    cdef const fnn_ops* ops = book.ops
-    cdef size i, rows, done = 0, n = book.n_features
+    cdef const CodebookView* view = layer.view
+    cdef const fnn_ops* ops = view.ops
+    cdef size i, rows, done = 0, n = view.n_features
     cdef fnn_units units = fnn_units(
-        book.n_units, stride, FNN_SOFTMAX if layer.normalized else FNN_EXP, 1, 0
+        view.n_units, stride, FNN_SOFTMAX if layer.normalized else FNN_EXP, 1, 0
     )
-    cdef char* room = at(
-        ops, layer.rooms, member * layer.room_size + TILE * (layer.stride + layer.out_stride)
+    cdef char* scratch = at(
+        ops, layer.scratches, member * layer.scratch_size + TILE * (layer.stride + layer.out_stride)
     )
     while done < count:
         rows = min(TILE_ROWS, count - done)
         if not squared_distances(
-            book, layer.table, start + done, rows, room, at(ops, out, done * stride), stride
+            view, layer.table, start + done, rows, scratch, at(ops, out, done * stride), stride
         ):
             layer.valid = False
         done += rows
     for i in range(count):
-        ops.multiply(book.width, layer.gains, at(ops, out, i * stride))
+        ops.multiply(view.width, layer.gains, at(ops, out, i * stride))
         if layer.kernel != GAUSSIAN:
-            ops.spline(book.n_units, layer.kernel == CUBIC, at(ops, out, i * stride))
+            ops.spline(view.n_units, layer.kernel == CUBIC, at(ops, out, i * stride))
     if layer.kernel == GAUSSIAN:
         ops.activate(&units, count, out, out)
     for i in range(count if layer.linear != NULL else 0):
         ops.standardize(
-            n, row_in(ops, layer.table, row_at(layer.table, start + i), room), ops.itemsize,
-            layer.linear, at(ops, layer.linear, n), at(ops, out, i * stride + book.n_units),
+            n, row_in(ops, layer.table, row_at(layer.table, start + i), scratch), ops.itemsize,
+            layer.linear, at(ops, layer.linear, n), at(ops, out, i * stride + view.n_units),
         )
 
 
-cdef inline void load_target(const Layer* layer, size row, char* out) noexcept nogil:
+cdef inline void load_target(const RadialPass* layer, size row, char* out) noexcept nogil:
     cdef const Table* table = layer.table
-    cdef const fnn_ops* ops = layer.book.ops
+    cdef const fnn_ops* ops = layer.view.ops
     memcpy(out, at(ops, table.targets, row * table.target_stride), layer.n_outputs * ops.itemsize)
     if table.labels != NULL and table.labels[row] >= 0:
         put(ops, out, table.labels[row], 1)
@@ -103,8 +103,8 @@ cdef inline void load_target(const Layer* layer, size row, char* out) noexcept n
 cdef void fill_design(
     void* context, size start, size count, char* out, size stride, int member
 ) noexcept nogil:
-    cdef Layer* layer = <Layer*> context
-    cdef const fnn_ops* ops = layer.book.ops
+    cdef RadialPass* layer = <RadialPass*> context
+    cdef const fnn_ops* ops = layer.view.ops
     cdef size i, row, n = layer.n_inputs, columns = n + 1 + layer.n_outputs
     cdef double weight
     fill_inputs(layer, layer.first + start, count, out, stride, member)
@@ -126,10 +126,10 @@ cdef inline void scale_row(const fnn_ops* ops, size n, double factor, char* row)
 
 
 cdef void output_task(void* context, size task, int member) noexcept nogil:
-    cdef Layer* layer = <Layer*> context
-    cdef const fnn_ops* ops = layer.book.ops
+    cdef RadialPass* layer = <RadialPass*> context
+    cdef const fnn_ops* ops = layer.view.ops
     cdef size column = 0, n = layer.n_inputs, count = min(TILE, layer.table.n - task * TILE)
-    cdef char* phi = at(ops, layer.rooms, member * layer.room_size)
+    cdef char* phi = at(ops, layer.scratches, member * layer.scratch_size)
     cdef char* sums = at(ops, phi, TILE * layer.stride)
     cdef size mode = fnn_flush_denormals()
     fill_inputs(layer, task * TILE, count, phi, layer.stride, member)
@@ -164,35 +164,35 @@ cdef class RadialLayer:
         self, Codebook codebook not None, widths, bint normalized, coef=None, kernel="gaussian",
         linear=None,
     ):
-        cdef const Book* book = &codebook.book
+        cdef const CodebookView* view = &codebook.view
         dtype = codebook.weights.dtype
-        self.codebook, self.normalized, self.gains = codebook, normalized, aligned(book.width, dtype)
-        self.kernel, self.n_inputs = KERNELS[kernel], book.n_units
+        self.codebook, self.normalized, self.gains = codebook, normalized, aligned(view.width, dtype)
+        self.kernel, self.n_inputs = KERNELS[kernel], view.n_units
         gain = -0.5 if self.kernel == GAUSSIAN else 1
-        self.gains[:book.n_units] = gain / np.clip(widths / book.unit, 1e-12, 1e12) ** 2
+        self.gains[:view.n_units] = gain / np.clip(widths / view.distance_unit, 1e-12, 1e12) ** 2
         if linear is not None:
-            self.linear = np.array(linear, dtype, order="C").reshape(2, book.n_features)
-            self.n_inputs += book.n_features
+            self.linear = np.array(linear, dtype, order="C").reshape(2, view.n_features)
+            self.n_inputs += view.n_features
         if coef is not None:
             self.n_outputs = coef.shape[1]
-            self.coef = aligned(self.n_inputs * round_up(self.n_outputs, book.ops.lanes), dtype)
+            self.coef = aligned(self.n_inputs * round_up(self.n_outputs, view.ops.lanes), dtype)
             self.coef.reshape(self.n_inputs, -1)[:, :self.n_outputs] = coef
 
-    cdef object set_up(self, Layer* layer, Rows rows, size members, size n_outputs):
-        cdef const Book* book = &self.codebook.book
+    cdef object set_up(self, RadialPass* layer, Rows rows, size members, size n_outputs):
+        cdef const CodebookView* view = &self.codebook.view
         self.codebook.check(rows)
-        layer.book, layer.table, layer.gains = book, &rows.table, cnp.PyArray_BYTES(self.gains)
+        layer.view, layer.table, layer.gains = view, &rows.table, cnp.PyArray_BYTES(self.gains)
         layer.normalized, layer.valid, layer.n_outputs = self.normalized, True, n_outputs
         layer.kernel, layer.n_inputs = self.kernel, self.n_inputs
         layer.linear = NULL if self.linear is None else cnp.PyArray_BYTES(self.linear)
-        layer.stride = round_up(self.n_inputs + 1, book.ops.lanes)
-        layer.out_stride = round_up(n_outputs, book.ops.lanes)
-        layer.room_size = round_up(
-            TILE * (layer.stride + layer.out_stride) + tile_room(book), 16
+        layer.stride = round_up(self.n_inputs + 1, view.ops.lanes)
+        layer.out_stride = round_up(n_outputs, view.ops.lanes)
+        layer.scratch_size = round_up(
+            TILE * (layer.stride + layer.out_stride) + tile_scratch(view), 16
         )
-        room = aligned(members * layer.room_size, self.gains.dtype, False)
-        layer.rooms = cnp.PyArray_BYTES(room)
-        return room
+        scratch = aligned(members * layer.scratch_size, self.gains.dtype, False)
+        layer.scratches = cnp.PyArray_BYTES(scratch)
+        return scratch
 
     cdef size count_targets(self, Rows rows) except -1:
         cdef size n = rows.targets.shape[1]
@@ -202,24 +202,24 @@ cdef class RadialLayer:
 
     def __call__(self, Rows rows not None, Team team not None):
         """Each row's inputs times `coef`; without one, the inputs themselves."""
-        cdef Layer layer
-        _room = self.set_up(&layer, rows, team.members, self.n_outputs)
+        cdef RadialPass layer
+        _scratch = self.set_up(&layer, rows, team.members, self.n_outputs)
         out = np.empty((rows.table.n, self.n_outputs or self.n_inputs), self.gains.dtype)
         layer.coef = NULL if self.coef is None else cnp.PyArray_BYTES(self.coef)
         layer.out = cnp.PyArray_BYTES(out)
         team.run_sliced(
             output_task, &layer, ceil_div(rows.table.n, TILE),
-            TILE * layer.stride * (3.0 * layer.book.n_features + layer.out_stride + 30),
+            TILE * layer.stride * (3.0 * layer.view.n_features + layer.out_stride + 30),
         )
-        if not layer.valid or not layer.book.ops.all_finite(1, out.size, layer.out, out.size):
+        if not layer.valid or not layer.view.ops.all_finite(1, out.size, layer.out, out.size):
             raise FloatingPointError("A row has NaN or infinity, or its distances overflow.")
         return out
 
     def gram(self, Rows rows not None, Team team not None):
         """The lower triangle of the weighted sum of a'a, for each row's a = (inputs, 1, targets)."""
-        cdef Layer layer
+        cdef RadialPass layer
         cdef size n_targets = 0 if rows.targets is None else self.count_targets(rows)
-        _room = self.set_up(&layer, rows, team.members, n_targets)
+        _scratch = self.set_up(&layer, rows, team.members, n_targets)
         cdef Gram gram = Gram(self.n_inputs + 1 + layer.n_outputs, 1, self.gains.dtype, team)
         # Runs of rows are added up in float64, so float32's error does not grow with the rows.
         cdef size run = 1 << 14
@@ -232,12 +232,12 @@ cdef class RadialLayer:
     def delta_rule(self, Rows rows not None, size start, size stop, double rate, cnp.ndarray weights):
         """Move `weights`, a row per output with its bias after the units' and padding to a multiple of
         16, by rate * error * a / |a|^2 for a = (activities, 1). Returns the weighted squared error."""
-        cdef Layer layer
-        _room = self.set_up(&layer, rows, 1, self.count_targets(rows))
-        cdef const fnn_ops* ops = layer.book.ops
+        cdef RadialPass layer
+        _scratch = self.set_up(&layer, rows, 1, self.count_targets(rows))
+        cdef const fnn_ops* ops = layer.view.ops
         cdef size n = self.n_inputs, width = round_up(n + 1, 16), position, row, j
         cdef char* w = buffer_of(weights, typenum_of(ops), layer.n_outputs * width)
-        cdef char* phi = layer.rooms
+        cdef char* phi = layer.scratches
         cdef char* target = at(ops, phi, TILE * layer.stride)
         cdef char* output = at(ops, target, layer.out_stride)
         cdef double weight, step, error, loss = 0

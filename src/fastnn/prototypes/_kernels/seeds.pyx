@@ -22,7 +22,7 @@ from ..._core._kernels.simd cimport (
     size,
 )
 from ..._core._kernels.team cimport SLICE_WORK, check_signals
-from .codebook cimport Book, Codebook, exact_distance
+from .codebook cimport CodebookView, Codebook, exact_distance
 
 cnp.import_array()
 
@@ -40,17 +40,17 @@ cdef void keep_least(size n, const real* others, real* values) noexcept nogil:
         values[i] = values[i] if values[i] < others[i] else others[i]
 
 
-cdef struct Ranking:  # a point's two nearest units, and their squared distances
+cdef struct TwoNearest:  # a point's two nearest units, and their squared distances
     size winner, runner_up
     double least, second
 
 
-cdef Ranking UNRANKED = Ranking(0, -1, FARTHEST, FARTHEST)
+cdef TwoNearest UNRANKED = TwoNearest(0, -1, FARTHEST, FARTHEST)
 
 
-cdef inline void rank(Ranking* ranking, size unit, double distance) noexcept nogil:
+cdef inline void rank(TwoNearest* ranking, size unit, double distance) noexcept nogil:
     if distance < ranking.least:
-        ranking[0] = Ranking(unit, ranking.winner, distance, ranking.least)
+        ranking[0] = TwoNearest(unit, ranking.winner, distance, ranking.least)
     elif distance < ranking.second:
         ranking.runner_up, ranking.second = unit, distance
 
@@ -62,7 +62,7 @@ cdef class Points:
     """
 
     cdef Codebook codebook
-    cdef const Book* book
+    cdef const CodebookView* view
     cdef uint64_t state
     cdef double work  # since signals were last checked
     cdef object memory
@@ -73,34 +73,34 @@ cdef class Points:
     cdef double[::1] chances  # running totals of weight * least, a RUN at a time
 
     def __cinit__(self, Codebook codebook not None, weights, uint64_t seed):
-        cdef const Book* book = &codebook.book
-        if book.metric != FNN_EUCLIDEAN or len(weights) != book.n_units:
+        cdef const CodebookView* view = &codebook.view
+        if view.metric != FNN_EUCLIDEAN or len(weights) != view.n_units:
             raise ValueError("The points need a Euclidean metric, and a weight each.")
-        self.codebook, self.book, self.state = codebook, book, seed
+        self.codebook, self.view, self.state = codebook, view, seed
         self.memory = aligned(
-            (2 + MAX_TRIALS) * book.width + MAX_TRIALS * book.n_features, codebook.weights.dtype
+            (2 + MAX_TRIALS) * view.width + MAX_TRIALS * view.n_features, codebook.weights.dtype
         )
-        self.memory[:book.n_units] = weights
+        self.memory[:view.n_units] = weights
         self.weights = cnp.PyArray_BYTES(self.memory)
-        self.least = at(book.ops, self.weights, book.width)
-        self.table = at(book.ops, self.least, book.width)
-        self.queries = at(book.ops, self.table, MAX_TRIALS * book.width)
-        self.chances = np.empty((book.width + RUN - 1) // RUN)
+        self.least = at(view.ops, self.weights, view.width)
+        self.table = at(view.ops, self.least, view.width)
+        self.queries = at(view.ops, self.table, MAX_TRIALS * view.width)
+        self.chances = np.empty((view.width + RUN - 1) // RUN)
 
     cdef int measure(self, size count, const size* candidates) except -1 nogil:
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
-        cdef size i, n = book.n_features
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
+        cdef size i, n = view.n_features
         for i in range(count):
             ops.standardize(
-                n, at(ops, book.weights, candidates[i] * n), ops.itemsize, book.origin, book.scale,
+                n, at(ops, view.weights, candidates[i] * n), ops.itemsize, view.origin, view.scale,
                 at(ops, self.queries, i * n),
             )
         ops.match_many(
-            count, n, self.queries, NULL if book.plain else book.factor, book.width, book.panels,
-            self.table, book.width,
+            count, n, self.queries, NULL if view.plain else view.factor, view.width, view.panels,
+            self.table, view.width,
         )
-        self.work += count * book.width * (2.0 * n + 50)
+        self.work += count * view.width * (2.0 * n + 50)
         if self.work > SLICE_WORK:
             self.work = 0
             check_signals(fnn_fp_mode())
@@ -108,8 +108,8 @@ cdef class Points:
 
     cdef bint draw(self, size count, size* candidates) noexcept nogil:
         """In proportion to weight times squared distance. False if every point has a unit on it."""
-        cdef const fnn_ops* ops = self.book.ops
-        cdef size run, i, point, width = self.book.width
+        cdef const fnn_ops* ops = self.view.ops
+        cdef size run, i, point, width = self.view.width
         cdef double left, chance, total = 0
         for run in range(self.chances.shape[0]):
             i = run * RUN
@@ -131,8 +131,8 @@ cdef class Points:
 
     cdef size take_best(self, size count) noexcept nogil:
         """Add a unit at the measured candidate that leaves the least error."""
-        cdef const fnn_ops* ops = self.book.ops
-        cdef size i, best = 0, width = self.book.width
+        cdef const fnn_ops* ops = self.view.ops
+        cdef size i, best = 0, width = self.view.width
         cdef double error, lowest = INFINITY
         cdef char* row
         for i in range(count):
@@ -153,8 +153,8 @@ cdef class Points:
         cdef size[::1] chosen = np.empty(count, np.intp)
         cdef size i, tried = 1, found = 0
         with nogil:
-            for i in range(self.book.width):
-                put(self.book.ops, self.least, i, FARTHEST)
+            for i in range(self.view.width):
+                put(self.view.ops, self.least, i, FARTHEST)
             while found < count and self.draw(tried, candidates):
                 self.measure(tried, candidates)
                 chosen[found] = candidates[self.take_best(tried)]
@@ -168,16 +168,16 @@ cdef class Points:
         there, if that lowers the error. Returns the point of each unit, and each point's unit and
         distance to it.
         """
-        cdef const fnn_ops* ops = self.book.ops
-        cdef size _, i, unit, other, candidate, failures = 0, n = self.book.n_units
+        cdef const fnn_ops* ops = self.view.ops
+        cdef size _, i, unit, other, candidate, failures = 0, n = self.view.n_units
         cdef const char* point
         cdef double gain, distance, nearer, weight
         if not 1 <= n_units <= n:
             raise ValueError("The units must be among the points.")
         cdef size[::1] places = np.arange(n_units, dtype=np.intp), winners = np.empty(n, np.intp)
         cdef double[::1] losses = np.empty(n_units), lengths = np.empty(n)
-        cdef cnp.ndarray room = np.empty(n * sizeof(Ranking), np.uint8)
-        cdef Ranking* ranks = <Ranking*> cnp.PyArray_DATA(room)
+        cdef cnp.ndarray scratch = np.empty(n * sizeof(TwoNearest), np.uint8)
+        cdef TwoNearest* ranks = <TwoNearest*> cnp.PyArray_DATA(scratch)
         with nogil:
             for i in range(n):
                 ranks[i] = UNRANKED
@@ -207,11 +207,11 @@ cdef class Points:
                     if unit != ranks[i].winner and unit != ranks[i].runner_up:
                         rank(&ranks[i], unit, get(ops, self.table, i))
                         continue
-                    ranks[i], point = UNRANKED, at(ops, self.book.weights, i * self.book.n_features)
+                    ranks[i], point = UNRANKED, at(ops, self.view.weights, i * self.view.n_features)
                     for other in range(n_units):
-                        rank(&ranks[i], other, exact_distance(self.book, point, places[other]))
+                        rank(&ranks[i], other, exact_distance(self.view, point, places[other]))
             for i in range(n):
-                winners[i], lengths[i] = ranks[i].winner, sqrt(ranks[i].least) * self.book.unit
+                winners[i], lengths[i] = ranks[i].winner, sqrt(ranks[i].least) * self.view.distance_unit
         return np.asarray(places), np.asarray(winners), np.asarray(lengths)
 
 
@@ -227,7 +227,7 @@ def row_hashes(Rows rows not None):
     """64 bits per position, which are the same for equal rows."""
     cdef const Table* table = &rows.table
     cdef const fnn_ops* ops = table.ops
-    cdef cnp.ndarray hashes = np.zeros(table.n, np.uint64), room = np.empty(table.n_features)
+    cdef cnp.ndarray hashes = np.zeros(table.n, np.uint64), scratch = np.empty(table.n_features)
     cdef uint64_t* out = <uint64_t*> buffer_of(hashes, cnp.NPY_UINT64, table.n)
     cdef size position, row, k, every = 1 + SLICE_WORK // (50 * <size> (1 + rows.entries_per_row))
     cdef uint64_t total
@@ -236,7 +236,7 @@ def row_hashes(Rows rows not None):
         for position in range(table.n):
             row, total = row_at(table, position), 0
             if table.indices == NULL:
-                x = row_in(ops, table, row, <char*> cnp.PyArray_DATA(room))
+                x = row_in(ops, table, row, <char*> cnp.PyArray_DATA(scratch))
                 for k in range(table.n_features):
                     total += hash_entry(k, get(ops, x, k))
             else:

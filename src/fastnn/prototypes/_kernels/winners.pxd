@@ -10,7 +10,7 @@ cdef enum Way:
 
 cdef class WinnerLearner(Learner):
     cdef Way way
-    cdef object room
+    cdef object scratch
     cdef char* table  # the distances from the rows in hand to the units
     cdef size index  # which of those rows is being learnt
     # In blocks:

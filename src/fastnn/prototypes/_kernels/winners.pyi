@@ -22,5 +22,5 @@ class WinnerTakeAll(WinnerLearner):
         conscience: _Schedule,
         shares: Array,
         memory: float,
-        haste: float = ...,
+        front_load: float = ...,
     ) -> Self: ...

@@ -18,8 +18,8 @@ from ..._core._kernels.simd cimport (
     round_up,
     typenum_of,
 )
-from .codebook cimport Book, Query, load_query, unit_column, unit_stride
-from .online cimport Schedule, hastened, load_position, schedule_of, value_at
+from .codebook cimport CodebookView, Query, load_query, unit_column, unit_stride
+from .online cimport DecaySchedule, front_loaded, load_position, schedule_of, value_at
 from .tiles cimport reads_sparsely, sparse_products
 
 cnp.import_array()
@@ -68,128 +68,128 @@ cdef class WinnerLearner(Learner):
     """
 
     cdef int choose_way(self) except -1:
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
-        cdef size block = min(BLOCK, ops.panel), area = round_up(block * book.n_features, 16)
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
+        cdef size block = min(BLOCK, ops.panel), area = round_up(block * view.n_features, 16)
         cdef const Table* table = &self.rows.table
         cdef size i
         if table.n < block:
             return 0
         if (
-            reads_sparsely(book, table)
-            and FEATURES_PER_ENTRY * self.rows.entries_per_row < book.n_features
+            reads_sparsely(view, table)
+            and FEATURES_PER_ENTRY * self.rows.entries_per_row < view.n_features
             and not np.count_nonzero(self.codebook.origin)
         ):
-            self.sparse, self.room = True, aligned(3 * book.width, self.memory.dtype)
-            self.zeros, self.table = cnp.PyArray_BYTES(self.room), self.distances
-            self.gains = at(ops, self.zeros, book.width)
-            self.squares = at(ops, self.gains, book.width)
+            self.sparse, self.scratch = True, aligned(3 * view.width, self.memory.dtype)
+            self.zeros, self.table = cnp.PyArray_BYTES(self.scratch), self.distances
+            self.gains = at(ops, self.zeros, view.width)
+            self.squares = at(ops, self.gains, view.width)
             self.begin()
             for i in range(TRIAL_ROWS):  # such as with a column of years
                 self.sparse &= self.measure_sparse(row_at(table, i * table.n // TRIAL_ROWS))
             self.way = ROW_BY_ROW
         if self.sparse:
-            self.work = 8.0 * (book.width + 50) * self.rows.entries_per_row + book.n_features + 3000
-        elif book.n_units >= 3 * block:
-            self.room = aligned(2 * area + block * (book.width + block), self.memory.dtype)
-            self.way, self.block, self.inputs = IN_BLOCKS, block, cnp.PyArray_BYTES(self.room)
+            self.work = 8.0 * (view.width + 50) * self.rows.entries_per_row + view.n_features + 3000
+        elif view.n_units >= 3 * block:
+            self.scratch = aligned(2 * area + block * (view.width + block), self.memory.dtype)
+            self.way, self.block, self.inputs = IN_BLOCKS, block, cnp.PyArray_BYTES(self.scratch)
             self.table = at(ops, self.inputs, 2 * area)
-            self.between = at(ops, self.table, block * book.width)
+            self.between = at(ops, self.table, block * view.width)
         return 0
 
     cdef void begin(self) noexcept nogil:
-        cdef const Book* book = self.book
+        cdef const CodebookView* view = self.view
         cdef size unit
         self.first = self.count = 0
         if self.sparse:
             self.way = SPARSELY
-            memset(self.staged, 0, book.n_features * book.ops.itemsize)
-            load_query(book, self.staged, True, &self.queries[0])
-            book.ops.match(&self.queries[0].row, NULL, book.width, book.panels, self.squares)
-            for unit in range(book.width):
-                put(book.ops, self.gains, unit, 1)
+            memset(self.staged, 0, view.n_features * view.ops.itemsize)
+            load_query(view, self.staged, True, &self.queries[0])
+            view.ops.match(&self.queries[0].row, NULL, view.width, view.panels, self.squares)
+            for unit in range(view.width):
+                put(view.ops, self.gains, unit, 1)
 
     cdef void finish(self) noexcept nogil:
         cdef size panel
         if self.way == SPARSELY:
-            for panel in range(ceil_div(self.book.width, self.book.ops.panel)):
-                self.apply_gains(panel * self.book.ops.panel)
+            for panel in range(ceil_div(self.view.width, self.view.ops.panel)):
+                self.apply_gains(panel * self.view.ops.panel)
 
     cdef void measure(self, size position, size stop) noexcept nogil:
         """Point `distances` at the row's. `move` needs them unchanged."""
-        cdef const Book* book = self.book
+        cdef const CodebookView* view = self.view
         if self.way == SPARSELY and not self.measure_sparse(row_at(&self.rows.table, position)):
             self.finish()
             self.way = ROW_BY_ROW
         if self.way == ROW_BY_ROW:
-            load_position(book, &self.rows.table, position, True, self.staged, &self.queries[0])
-            book.ops.match(&self.queries[0].row, NULL, book.width, book.panels, self.distances)
+            load_position(view, &self.rows.table, position, True, self.staged, &self.queries[0])
+            view.ops.match(&self.queries[0].row, NULL, view.width, view.panels, self.distances)
         elif self.way == IN_BLOCKS:
             if position >= self.first + self.count:
                 self.measure_block(position, stop)
             self.index = position - self.first
-            self.queries[0].room = at(book.ops, self.inputs, self.index * book.n_features)
-            self.distances = at(book.ops, self.table, self.index * book.width)
+            self.queries[0].scratch = at(view.ops, self.inputs, self.index * view.n_features)
+            self.distances = at(view.ops, self.table, self.index * view.width)
 
     cdef void measure_block(self, size position, size stop) noexcept nogil:
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
-        cdef const void* factor = NULL if book.plain else book.factor
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
+        cdef const void* factor = NULL if view.plain else view.factor
         cdef Query* query = &self.queries[0]
-        cdef size i, n = book.n_features, block = self.block, count = min(block, stop - position)
+        cdef size i, n = view.n_features, block = self.block, count = min(block, stop - position)
         cdef char* panel = at(ops, self.inputs, round_up(block * n, 16))
         self.first, self.count = position, count
         for i in range(count):
-            query.room = at(ops, self.inputs, i * n)
-            load_position(book, &self.rows.table, position + i, True, self.staged, query)
+            query.scratch = at(ops, self.inputs, i * n)
+            load_position(view, &self.rows.table, position + i, True, self.staged, query)
         ops.transpose(block, n, self.inputs, n, panel, block)
         ops.match_many(count, n, self.inputs, factor, block, panel, self.between, block)
-        ops.match_many(count, n, self.inputs, factor, book.width, book.panels, self.table, book.width)
+        ops.match_many(count, n, self.inputs, factor, view.width, view.panels, self.table, view.width)
 
     cdef bint measure_sparse(self, size row) noexcept nogil:
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
         cdef const Table* table = &self.rows.table
         cdef size entry
         cdef double x
         self.index, self.square = row, 0
         for entry in range(table.indptr[row], table.indptr[row + 1]):
-            x = get(ops, table.values, entry) * book.multiplier[table.indices[entry]]
+            x = get(ops, table.values, entry) * view.multiplier[table.indices[entry]]
             self.square += x * x
-        sparse_products(book, table, row, self.zeros, self.table)
+        sparse_products(view, table, row, self.zeros, self.table)
         if ops.itemsize == 4:
             return complete_squares[float](
-                book.n_units, self.square, <float*> self.squares, <float*> self.gains,
+                view.n_units, self.square, <float*> self.squares, <float*> self.gains,
                 <float*> self.table,
             )
         return complete_squares[double](
-            book.n_units, self.square, <double*> self.squares, <double*> self.gains, <double*> self.table
+            view.n_units, self.square, <double*> self.squares, <double*> self.gains, <double*> self.table
         )
 
     cdef void move(self, size unit, double rate) noexcept nogil:
         """By rate * (x - w), for the row that was last measured."""
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
         if self.way == SPARSELY:
             self.move_sparse(unit, rate)
             return
-        ops.pull_unit(book.n_features, book.width, book.panels, unit, rate, self.queries[0].room)
+        ops.pull_unit(view.n_features, view.width, view.panels, unit, rate, self.queries[0].scratch)
         if self.way == ROW_BY_ROW:
             return
         cdef size left = self.count - self.index
-        cdef char* to_unit = at(ops, self.table, self.index * book.width + unit)
+        cdef char* to_unit = at(ops, self.table, self.index * view.width + unit)
         cdef char* to_row = at(ops, self.between, self.index * (self.block + 1))
         if ops.itemsize == 4:
-            follow_move[float](left, rate, <float*> to_unit, book.width, <float*> to_row)
+            follow_move[float](left, rate, <float*> to_unit, view.width, <float*> to_row)
         else:
-            follow_move[double](left, rate, <double*> to_unit, book.width, <double*> to_row)
+            follow_move[double](left, rate, <double*> to_unit, view.width, <double*> to_row)
 
     cdef void move_sparse(self, size unit, double rate) noexcept nogil:
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
         cdef const Table* table = &self.rows.table
-        cdef size entry, k, stride = unit_stride(book, unit)
-        cdef char* column = unit_column(book, unit)
+        cdef size entry, k, stride = unit_stride(view, unit)
+        cdef char* column = unit_column(view, unit)
         cdef double square = get(ops, self.squares, unit), gap = get(ops, self.table, unit)
         put(ops, self.squares, unit, after_move[double](square, self.square, gap, rate))
         put(ops, self.gains, unit, get(ops, self.gains, unit) * (1 - rate))
@@ -198,46 +198,46 @@ cdef class WinnerLearner(Learner):
         rate /= get(ops, self.gains, unit)
         for entry in range(table.indptr[self.index], table.indptr[self.index + 1]):
             k = table.indices[entry]
-            gap = get(ops, table.values, entry) * get(ops, book.scale, k)
+            gap = get(ops, table.values, entry) * get(ops, view.scale, k)
             put(ops, column, k * stride, get(ops, column, k * stride) + rate * gap)
 
     cdef void apply_gains(self, size column) noexcept nogil:
         """To the panel that starts at this unit."""
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
-        cdef size k, stride = unit_stride(book, column)
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
+        cdef size k, stride = unit_stride(view, column)
         cdef char* gains = at(ops, self.gains, column)
-        for k in range(book.n_features):
-            ops.multiply(stride, gains, at(ops, unit_column(book, column), k * stride))
+        for k in range(view.n_features):
+            ops.multiply(stride, gains, at(ops, unit_column(view, column), k * stride))
         for k in range(stride):
             put(ops, gains, k, 1)
 
 
 cdef class WinnerTakeAll(WinnerLearner):
-    """WinnerTakeAll(..., conscience, shares, memory, haste=0)
+    """WinnerTakeAll(..., conscience, shares, memory, front_load=0)
 
     DeSieno's rule: the winner has the least d^2 + c^2 * share, where the length c follows
     `conscience`. Each unit's share of the wins is a running mean over about `memory` rows, unless
-    that is 0. `haste` is for the rate alone.
+    that is 0. `front_load` is for the rate alone.
     """
 
-    cdef Schedule conscience
+    cdef DecaySchedule conscience
     cdef object share_array
     cdef char* shares
-    cdef double forgetting, haste
+    cdef double forgetting, front_load
 
     def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, conscience, shares, double memory,
-                  double haste=0):
+                  double front_load=0):
         self.conscience, self.share_array = schedule_of(conscience), shares
-        self.forgetting, self.haste = 1 / memory if memory else 0, haste
-        self.shares = buffer_of(shares, typenum_of(self.book.ops), self.book.n_units)
+        self.forgetting, self.front_load = 1 / memory if memory else 0, front_load
+        self.shares = buffer_of(shares, typenum_of(self.view.ops), self.view.n_units)
         self.choose_way()
 
     cdef void learn(self, size start, size stop, double step) noexcept nogil:
-        cdef const Book* book = self.book
-        cdef const fnn_ops* ops = book.ops
+        cdef const CodebookView* view = self.view
+        cdef const fnn_ops* ops = view.ops
         cdef const Table* table = &self.rows.table
-        cdef size position, winner, n_units = book.n_units
+        cdef size position, winner, n_units = view.n_units
         cdef double progress, weight, bias, fading
         cdef char* scores
         self.begin()
@@ -246,16 +246,17 @@ cdef class WinnerTakeAll(WinnerLearner):
             progress = (step + position - start) * self.per_step
             weight = weight_of(table, row_at(table, position)) * self.per_weight
             # The conscience is gone by half-way, so that units end at their clusters' centroids.
-            bias = value_at(&self.conscience, 2 * progress) / book.unit
+            bias = value_at(&self.conscience, 2 * progress) / view.distance_unit
             scores = self.distances
             if bias:
                 scores = self.spare
-                ops.copy_rows(1, book.width, self.distances, 0, scores, 0)
+                ops.copy_rows(1, view.width, self.distances, 0, scores, 0)
                 ops.axpy(n_units, bias * bias, self.shares, scores)
             winner = ops.smallest(n_units, scores)
             if self.forgetting:
                 fading = min(1, weight * self.forgetting)
                 ops.axpy(n_units, -fading, self.shares, self.shares)
                 put(ops, self.shares, winner, get(ops, self.shares, winner) + fading)
-            self.move(winner, min(1, weight * value_at(&self.rate, hastened(progress, self.haste))))
+            progress = front_loaded(progress, self.front_load)
+            self.move(winner, min(1, weight * value_at(&self.rate, progress)))
         self.finish()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,10 +21,6 @@ from .._core.params import (
     one_of,
     sequence_of,
 )
-from .._core.records import (
-    record,
-    saved,
-)
 from .._core.seeding import draw_seed, generator
 from .._core.threads import team_for
 from .._core.training import Loop
@@ -32,103 +28,31 @@ from .._core.types import Array
 from . import batch, starts
 from ._kernels.kohonen import OnlineMap
 from ._kernels.online import scheduled
-from .course import DECAY, ONLINE_RULES, Course, rate_schedule, span_of, time_spent
+from .base import PrototypeEstimator
+from .codebook import Prototypes, check_feature_weights, given_weights, require_memory_for_units
 from .grid import Grid
-from .layer import (
-    PrototypeEstimator,
-    Prototypes,
-    check_feature_weights,
-    given_weights,
-    require_room,
-)
+from .map_state import MapState
 from .metric import (
-    SCALING,
     Scaling,
+    clip_to_fence,
     new_scaling,
     resumed_scaling,
     scaled_metric,
-    scales,
-    within,
     without_fill_values,
 )
+from .schedules import DECAY, ONLINE_RULES, TrainingProgress, rate_schedule, span_of, time_spent
 
 STEPS_PER_UNIT = 500  # Kohonen's rule of thumb
-STREAM_HASTE = 200.0  # a stream of unknown length is 90% through its schedules at 20 rows a unit
+STREAM_FRONT_LOAD = 200.0  # an open-ended stream is 90% through its schedules at 20 rows a unit
 ORDERING_EPOCHS = 60  # on a sample, which untwist a disordered start however few the real ones are
 MAX_FOLDS = 0.04  # the topographic error at which an automatic radius stops falling
-
-_PARAMETERS = """shape : "auto", int or tuple of int, default="auto"
-        Units along each axis of the grid. "auto" is a sheet of about 5 sqrt(n_samples) units, at
-        most 2,500, whose sides follow the data's two main spreads. A stream gets 10 by 10.
-    topology : {"hexagonal", "rectangular"}, default="hexagonal"
-        A hexagonal grid shifts its odd rows by half a step; rows and columns are the last two axes.
-    toroidal : bool, default=False
-        Join the opposite edges.
-    neighborhood : {"gaussian", "bubble", "mexican_hat"}, default="gaussian"
-    algorithm : {"batch", "online"}, default="batch"
-        "batch" sets each unit to a weighted mean once per epoch; "online" learns row by row.
-    init : {"pca", "sample", "random"} or array of shape (*shape, n_features), default="pca"
-        A sheet on the principal axes; rows of X; uniform within each feature's range; or these.
-    metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
-        It chooses the winner. Units move towards the rows themselves under each.
-    standardize : bool, default=$standardize
-        Measure distances as if the features had been scaled, as in `MLPClassifier`. Weights stay in
-        the units of X. The cosine still takes its angles about zero.
-    feature_weights : array-like of shape (n_features,), optional
-        Multiplies each feature's term of the distance. A feature of weight 0 is still learnt.
-    radius : "auto", float or (start, end), default="auto"
-        The Gaussian's sigma or the bubble's reach, in grid steps. A float is the start. "auto"
-        falls from a quarter of the longest side to 0.5 (for a bubble, from half of it to 1). The
-        batch Gaussian goes from 0.7 towards 0.35 while the topographic error is at most 0.04.
-        It starts at the whole side (a bubble, at 0.7 of the diagonal) in a stream with no
-        `n_steps`. From there, too, the batch rule first orders a "sample" or "random" start.
-    learning_rate : "auto", float or (start, end), default="auto"
-        Of the online rule. A float is the start, and it ends at a hundredth of that; "auto" is 0.5.
-    radius_decay, rate_decay : {"linear", "exponential", "inverse"}
-        How each goes from its start to its end. The defaults are "exponential" and "linear".
-    max_iter : "auto" or int, default="auto"
-        Epochs, over which the schedules run. "auto" is from 120 batch epochs on small data to 15
-        on large, or enough online ones for 500 rows per unit.
-    n_steps : int, optional
-        The online schedules' length in rows, in place of whole epochs. Without it, a stream's
-        schedules fall fast and then ever more slowly, so that it can stop at any time.
-    shuffle, random_state, max_time, callback, verbose, n_threads
-        As in `MLPClassifier`."""
-
-
-def parameters(standardize: bool) -> str:
-    return _PARAMETERS.replace("$standardize", str(standardize))
-
-
-MAP_FIELDS = {
-    "prototypes": record(Prototypes),
-    "grid": record(Grid),
-    "course": record(Course),
-    "scaling": SCALING,
-}
-
-
-@saved("map", MAP_FIELDS, added={"scaling": None})
-@dataclass(frozen=True)
-class Map:
-    prototypes: Prototypes
-    grid: Grid
-    course: Course
-    scaling: Scaling
-
-    @property
-    def n_features(self) -> int:
-        return self.prototypes.n_features
-
-    def is_consistent(self) -> bool:
-        return len(self.prototypes) == self.grid.n_units and scales(self.scaling, self.n_features)
 
 
 def has_gaps(rows: Rows, team: Team) -> int:
     return int(has_missing(rows.X))
 
 
-class KohonenLayer(PrototypeEstimator):
+class KohonenLayer(PrototypeEstimator[Any]):
     _rules: ClassVar = {
         **ONLINE_RULES,
         "shape": AUTO | COUNT | sequence_of(COUNT),
@@ -160,7 +84,7 @@ class KohonenLayer(PrototypeEstimator):
 
     def _new_model(
         self, data: Blocks, scaling: Scaling, fence: Array | None, partial: bool
-    ) -> tuple[Map, Array]:
+    ) -> tuple[MapState, Array]:
         """The map before training, and a sample of the rows."""
         rng, n_features = generator(self.random_state), data.X.shape[1]
         seed, given = draw_seed(rng), not isinstance(self.init, str)
@@ -168,7 +92,7 @@ class KohonenLayer(PrototypeEstimator):
         grid = None if isinstance(self.shape, str) else self._grid(self.shape)
         if grid is None and (given or partial):
             grid = self._grid(np.shape(self.init)[:-1] if given else (10, 10))
-        require_room(
+        require_memory_for_units(
             grid.n_units if grid else max(2500, self._least_units()),
             n_features,
             "Use a smaller shape.",
@@ -198,10 +122,16 @@ class KohonenLayer(PrototypeEstimator):
         else:
             first = rng.uniform(rows.min(axis=0), rows.max(axis=0), (grid.n_units, n_features))
         first = given_weights(first, "init", (*grid.shape, n_features), data.X.dtype)
-        course = Course.planned(self, seed, n_rows, STEPS_PER_UNIT * grid.n_units, partial)
-        return Map(Prototypes(first, self.metric, factors, fence), grid, course, scaling), sample
+        progress = TrainingProgress.planned(
+            self, seed, n_rows, STEPS_PER_UNIT * grid.n_units, partial
+        )
+        return MapState(
+            Prototypes(first, self.metric, factors, fence), grid, progress, scaling
+        ), sample
 
-    def _resumed_model(self, data: Blocks, model: Map, scaling: Scaling) -> tuple[Map, Array]:
+    def _resumed_model(
+        self, data: Blocks, model: MapState, scaling: Scaling
+    ) -> tuple[MapState, Array]:
         grid, known = model.grid, model.prototypes.feature_weights
         shape = grid.shape if isinstance(self.shape, str) else self.shape
         factors = self._metric(model.scaling, model.n_features)[0]
@@ -212,15 +142,17 @@ class KohonenLayer(PrototypeEstimator):
             or not (factors is known or np.array_equal(factors, known))  # type: ignore[arg-type]
         ):
             raise ValueError("The grid or the metric has changed since the map was made. Call fit.")
-        sample = starts.draw_sample(data, model.course.seed)[0]
+        sample = starts.draw_sample(data, model.progress.seed)[0]
         prototypes = model.prototypes
         if scaling is not model.scaling:
             factors, fence = self._metric(scaling, model.n_features)
-            prototypes = Prototypes(within(prototypes.weights, fence), self.metric, factors, fence)
-        return Map(prototypes, model.grid, model.course.copy(), scaling), sample
+            prototypes = Prototypes(
+                clip_to_fence(prototypes.weights, fence), self.metric, factors, fence
+            )
+        return MapState(prototypes, model.grid, model.progress.copy(), scaling), sample
 
     def _radius_schedule(self, grid: Grid, wide: bool) -> tuple[float, float, str]:
-        """A `wide` start undoes twists that the batch rule or a hasty stream would keep."""
+        """A `wide` start undoes twists that the batch rule or a open_ended stream would keep."""
         last = self._last_radius[self.neighborhood]
         if isinstance(self.radius, str):
             first = max(grid.shape) / (2 if self.neighborhood == "bubble" else 4)
@@ -239,8 +171,8 @@ class KohonenLayer(PrototypeEstimator):
         data: Blocks,
         resumed: bool,
         partial: bool,
-        show: Callable[[Map], None],
-        teach: Callable[[Map, Rows, Array, int, int], None] | None = None,
+        show: Callable[[MapState], None],
+        teach: Callable[[MapState, Rows, Array, int, int], None] | None = None,
     ) -> None:
         """`show` publishes a map. `teach` gets the winners of each run of rows that is learnt."""
         missing = data.total(has_gaps) > 0
@@ -265,7 +197,7 @@ class KohonenLayer(PrototypeEstimator):
 
     def _batch_step(
         self,
-        model: Map,
+        model: MapState,
         prototypes: Prototypes,
         sums: Array,
         radius: float,
@@ -281,9 +213,14 @@ class KohonenLayer(PrototypeEstimator):
         return prototypes.moved(weights)
 
     def _train_batch(
-        self, data: Blocks, missing: bool, model: Map, sample: Array, show: Callable[[Map], None]
+        self,
+        data: Blocks,
+        missing: bool,
+        model: MapState,
+        sample: Array,
+        show: Callable[[MapState], None],
     ) -> None:
-        prototypes, grid, course = model.prototypes, model.grid, model.course
+        prototypes, grid, progress = model.prototypes, model.grid, model.progress
         radius, epochs = self._radius_schedule(grid, False), self.max_iter
         if isinstance(epochs, str):
             epochs = min(max(2000 * grid.n_units // len(data), 15), 120)
@@ -294,7 +231,7 @@ class KohonenLayer(PrototypeEstimator):
         if guarded := automatic and self._keeps_order and self.neighborhood == "gaussian":
             radius = radius[0], min(radius[1], 0.35), radius[2]
         now = np.inf
-        course.steps = course.n_steps  # partial_fit goes on from the schedule's end
+        progress.steps = progress.n_steps  # partial_fit goes on from the schedule's end
         with (
             team_for(self.n_threads, prototypes.work(len(data) * epochs)) as team,
             Loop(self, lambda: show(replace(model, prototypes=prototypes)), epochs) as loop,
@@ -307,55 +244,53 @@ class KohonenLayer(PrototypeEstimator):
             spent = time_spent(loop)
             while loop.running:
                 sums = data.total(batch.winner_sums, prototypes, missing, team=team)
-                progress = loop.n_iter / (epochs - 1) if epochs > 1 else 1
+                done = loop.n_iter / (epochs - 1) if epochs > 1 else 1
                 before, spent = spent, time_spent(loop)
                 clock = 2 * spent - before  # when the next epoch would end
                 # The first epoch keeps its wide radius, unless there is no time for a second.
-                planned = scheduled(
-                    radius, max(progress, clock if loop.n_iter or clock >= 1 else 0)
-                )
+                planned = scheduled(radius, max(done, clock if loop.n_iter or clock >= 1 else 0))
                 if not (guarded and now < 0.7):
                     now = planned
                 elif batch.folds(prototypes, grid, sample, team) <= MAX_FOLDS:
                     now = max(planned, 0.93 * now)
                 prototypes = self._batch_step(model, prototypes, sums, now, sample, team)
-                loop.end_epoch(reason="max_time" if progress < 1 <= clock else None)
+                loop.end_epoch(reason="max_time" if done < 1 <= clock else None)
 
     def _train_online(
         self,
         data: Blocks,
         missing: bool,
-        model: Map,
+        model: MapState,
         sample: Array,
-        show: Callable[[Map], None],
+        show: Callable[[MapState], None],
         partial: bool,
-        teach: Callable[[Map, Rows, Array, int, int], None] | None,
+        teach: Callable[[MapState, Rows, Array, int, int], None] | None,
     ) -> None:
-        prototypes, grid, course = model.prototypes, model.grid, model.course
+        prototypes, grid, progress = model.prototypes, model.grid, model.progress
         rows = data.rows(data.counted_rows())
-        course.weigh(rows)
-        hasty = partial and self.n_steps is None
+        progress.weigh(rows)
+        open_ended = partial and self.n_steps is None
         # A pass over the weights is bound by the cache, so it counts for many multiply-adds.
         # But threads meet at every row, which is slow between cores that share no cache.
         work = 12.0 * prototypes.weights.size
         with team_for(
-            self.n_threads, work * (len(rows) if partial else course.n_steps), work
+            self.n_threads, work * (len(rows) if partial else progress.n_steps), work
         ) as team:
             learner = OnlineMap(
                 prototypes.trainable(sample),
                 rows,
                 rate_schedule(self, 0.5),
-                course.n_steps,
-                course.mean_weight,
-                self._radius_schedule(grid, hasty),
+                progress.n_steps,
+                progress.mean_weight,
+                self._radius_schedule(grid, open_ended),
                 grid,
                 self.neighborhood,
                 missing,
                 team,
                 teach is not None,
-                STREAM_HASTE if hasty else 0,
+                STREAM_FRONT_LOAD if open_ended else 0,
             )
-            course.run(
+            progress.run(
                 self,
                 learner,
                 rows,

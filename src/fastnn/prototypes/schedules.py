@@ -65,7 +65,7 @@ def time_spent(loop: Loop) -> float:
     },
 )
 @dataclass
-class Course:
+class TrainingProgress:
     """How far learning has got. Steps count rows."""
 
     seed: int
@@ -76,7 +76,9 @@ class Course:
     mean_weight: float = 1.0
 
     @classmethod
-    def planned(cls, settings: Any, seed: int, n_rows: int, wanted: int, partial: bool) -> "Course":
+    def planned(
+        cls, settings: Any, seed: int, n_rows: int, wanted: int, partial: bool
+    ) -> "TrainingProgress":
         """`wanted` is the number of steps that the model needs."""
         if settings.n_steps is not None:
             return cls(seed, int(settings.n_steps))
@@ -91,8 +93,8 @@ class Course:
         self.mean_weight = recent_mean_weight(self.mean_weight, self.rows_weighed, n_rows, total)
         self.rows_weighed += n_rows
 
-    def copy(self) -> "Course":
-        return Course(**vars(self))
+    def copy(self) -> "TrainingProgress":
+        return TrainingProgress(**vars(self))
 
     def run(
         self,

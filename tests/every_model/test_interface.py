@@ -1,7 +1,8 @@
 """Parameters, fitted attributes and scikit-learn's conventions."""
 
-import contextlib
+import inspect
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -28,11 +29,19 @@ def test_every_public_estimator_has_a_case():
     assert {e for e in public if isinstance(e, type) and issubclass(e, BaseEstimator)} == {*FIRST}
 
 
+def documented(kind, section):
+    """The names that head the entries in a section of a NumPy-style docstring."""
+    text = re.split(r"\n\n(?=\w[\w ]*\n-+\n)", inspect.getdoc(kind))
+    (lines,) = (part.splitlines()[2:] for part in text if part.startswith(f"{section}\n"))
+    heads = (re.fullmatch(r"(\w+(?:, \w+)*),?(?: : .*)?", line) for line in lines)
+    return {name for head in heads if head for name in head[1].split(", ")}
+
+
 @every_model()
 def test_every_parameter_has_a_rule_and_is_documented(case):
     names = case.make().get_params(deep=False).keys()
     assert names == case.estimator._all_rules().keys()
-    assert [name for name in names if name not in case.estimator.__doc__] == []
+    assert documented(case.estimator, "Parameters") == names
 
 
 @every_model()
@@ -65,26 +74,65 @@ def test_a_misshapen_attribute_gives_an_exception_or_the_right_answer(case):
     model, X, _ = case.fitted()
     saved = pickle.dumps(model)
     names = [n for n in dir(model) if n.endswith("_") and n[0] != "_" and hasattr(model, n)]
+    answered = 0
     for name in names:
         for wrong in np.zeros(0), np.zeros(1), np.zeros((101, 1)), [np.zeros((1, 1))] * 2:
             for method in range(len(output_methods(model))):
                 spoilt = pickle.loads(saved)
                 try:
                     setattr(spoilt, name, wrong)
+                except (ValueError, TypeError, AttributeError):  # refused, so nothing has changed
+                    allowed = ()
+                else:
+                    allowed = ValueError, TypeError, IndexError
+                try:
                     result = output_methods(spoilt)[method](X)
-                except (ValueError, TypeError, AttributeError, IndexError):
+                except allowed:
                     continue
                 np.testing.assert_array_equal(result, output_methods(model)[method](X), name)
+                answered += 1
+    assert answered
 
 
 @every_model()
-def test_set_params_after_fit_gives_an_exception_or_the_right_answer(case):
+def test_set_params_after_fit_keeps_the_answers(case):
     model, X, y = case.fitted()
     expected = answer(model, X)
-    for changes in case.heavy, case.too_large, case.endless:
+    for changes in {}, case.heavy, case.too_large, case.endless:
         changed = pickle.loads(pickle.dumps(model)).set_params(**changes or {})
-        with contextlib.suppress(ValueError):
+        np.testing.assert_array_equal(answer(changed, X), expected)
+        if not case.has("partial_fit"):
+            continue
+        try:
+            case.partial_fit(changed, X, y)
+            refusal = None
+        except (ValueError, MemoryError) as error:
+            refusal = str(error)
+        if refusal is None:
+            assert np.isfinite(answer(changed, X)).all()
+        else:  # it says that the parameters no longer suit the model, which it keeps
+            assert changes, refusal
+            assert re.search("|".join([*changes, "Cannot go on", "has changed"]), refusal)
             np.testing.assert_array_equal(answer(changed, X), expected)
-        if case.has("partial_fit"):
-            with contextlib.suppress(ValueError, MemoryError):
-                assert np.isfinite(answer(case.partial_fit(changed, X, y), X)).all()
+
+
+@every_model("partial_fit")
+def test_a_parameter_spoilt_between_batches_is_named(case):
+    X, y = case.data()
+    model = case.partial_fit(case.make(), X, y)
+    for name, good in model.get_params(deep=False).items():
+        if name == "solver":  # it decides whether there is a partial_fit
+            continue
+        setattr(model, name, "nonsense")
+        for _ in range(2):
+            with pytest.raises(ValueError, match=f"'{name}' parameter"):
+                case.partial_fit(model, X, y)
+        setattr(model, name, good)
+    case.partial_fit(model, X, y)
+
+
+def test_a_list_edited_between_batches_is_checked_again():
+    model = fastnn.MLPRegressor(hidden_layer_sizes=[3]).partial_fit([[0], [1]], [0, 1])
+    model.hidden_layer_sizes[0] = -3
+    with pytest.raises(ValueError, match="'hidden_layer_sizes' parameter"):
+        model.partial_fit([[0], [1]], [0, 1])

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import traceback
 import warnings
 import zipfile
 from pathlib import Path
@@ -164,6 +165,31 @@ def test_given_models(name, path):
         assert_equal(outputs(twin), expected)
 
 
+def private_names(model):
+    return {name for name in model.__getstate__()["attributes"] if name.startswith("_")}
+
+
+@every_model()
+def test_every_stored_private_attribute_is_declared(case):
+    model, X, y = case.fitted(**case.known(max_iter=2))
+    outputs(resume(model, X, y), X)
+    assert private_names(model) == {"_model", *model._all_saved_attributes()}
+    for name in model._all_saved_attributes():
+        state = model.__getstate__()
+        state["attributes"][name] = "nonsense"
+        with pytest.raises(fastnn.LoadError, match=name):
+            object.__new__(case.estimator).__setstate__(state)
+
+
+@pytest.mark.parametrize("name", given_models())
+def test_given_models_store_only_declared_private_attributes(name):
+    model = given_models()[name]
+    outputs(model)
+    if hasattr(model, "n_variables"):
+        fastnn.anneal(model, random_state=0)  # fills its caches
+    assert private_names(model) - {"_model"} == model._all_saved_attributes().keys()
+
+
 class Tagged(fastnn.QUBO):
     def __init__(self, tag):
         super().__init__(W)
@@ -254,6 +280,18 @@ def test_foreign_cut_off_and_newer_files(path):
         model.__setstate__(model.__getstate__() | {"format": FORMAT + 1})
 
 
+def test_an_array_that_claims_more_than_it_holds_is_refused(path):
+    fastnn.save(fastnn.Neuron.AND(), path)
+    parts, header = members(path), io.BytesIO()
+    claim = {"descr": "<f8", "fortran_order": False, "shape": (10**15,)}
+    np.lib.format.write_array_header_1_0(header, claim)
+    parts["0.npy"] = header.getvalue() + bytes(16)
+    parts["fastnn.json"] = parts["fastnn.json"].replace(b"[2]", b"[%d]" % 10**15)
+    write(path, parts)
+    with pytest.raises(fastnn.LoadError, match="not what the manifest says"):
+        fastnn.load(path)
+
+
 def test_a_stuck_generator_is_refused(path):
     stuck = np.random.RandomState()
     stuck.set_state(("MT19937", np.zeros(624, np.uint32), 0))
@@ -314,34 +352,52 @@ def edits(node):
 
 
 def check_edits(model, X, y, path, count):
+    """A spoilt file is refused, or else its model works or says what is wrong."""
     fastnn.save(model, path)
     parts = members(path)
     manifest = json.loads(parts["fastnn.json"])
-    every = list(edits(manifest))
+    every, expected = list(edits(manifest)), shapes(outputs(model, X))
     for index in np.random.default_rng(0).permutation(len(every))[:count]:
         node, key, change = every[index]
         original, changed = node[key], {}
-        with warnings.catch_warnings(), contextlib.suppress(Exception):
-            warnings.simplefilter("ignore")
-            if callable(change):
-                name = f"{original[0]}.npy"
-                array = change(np.load(io.BytesIO(parts[name])))
-                changed[name] = bytes_of(np.save, array)
-                change = [original[0], array.dtype.str, array.shape]
-            node[key] = change
+        if callable(change):
+            name = f"{original[0]}.npy"
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    array = change(np.load(io.BytesIO(parts[name])))
+            except (TypeError, ValueError, IndexError, OverflowError):  # such as a cut of a scalar
+                continue
+            changed[name] = bytes_of(np.save, array)
+            change = [original[0], array.dtype.str, array.shape]
+        node[key] = change
         write(path, parts | changed | {"fastnn.json": json.dumps(manifest)})
         node[key] = original
         try:
             twin = fastnn.load(path)
         except fastnn.LoadError:
             continue
-        with warnings.catch_warnings(), contextlib.suppress(Exception):
-            warnings.simplefilter("ignore")
-            if hasattr(twin, "get_params"):  # a huge but valid setting may rightly take long
-                valid = model.get_params(deep=False)
-                twin.set_params(**{k: v for k, v in valid.items() if isinstance(v, int)})
-            outputs(twin, X)
-            outputs(resume(twin, X, y), X)
+        if hasattr(twin, "get_params"):  # loading does not check settings: the next fit does
+            twin.set_params(**model.get_params(deep=False))
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                assert shapes(outputs(twin, X)) == expected
+                if X is not None:
+                    assert shapes(outputs(resume(twin, X, y), X)).keys() == expected.keys()
+            except ValueError as error:
+                if not is_deliberate(error):
+                    raise
+
+
+def shapes(results):
+    return {name: np.shape(result) for name, result in results.items()}
+
+
+def is_deliberate(error):
+    """Whether fastnn raised it with a message of its own, rather than tripping over an array."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    if last.filename.endswith(".pyx"):
+        return True
+    return Path(fastnn.__file__).parent in Path(last.filename).parents and "raise " in last.line
 
 
 @every_model()

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Mapping
 from functools import cache
-from itertools import repeat
 from operator import is_
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -21,7 +20,7 @@ from . import params
 from .atomic import guard_methods
 from .lazy import gathering
 from .portable import Portable, State
-from .records import FittedState, from_plain, length, same, to_plain
+from .records import TEXT, FittedState, from_plain, length, same, to_plain
 from .types import Array
 
 Fitted = TypeVar("Fitted", bound=FittedState)  # the record of what an estimator has learnt
@@ -31,9 +30,7 @@ _METRICS: dict[Any, str] = {
     ClassifierMixin.score: "accuracy_score",
     RegressorMixin.score: "r2_score",
 }
-_UNSEEN = object()
-_NOTHING = repeat(_UNSEEN)
-_passed: dict[type, list[Any]] = {}  # per class, the parameter values that were last accepted
+_UNCHECKED = object()  # stands for a value that must be tested again, such as a list
 
 
 def _is_immutable(value: Any) -> bool:
@@ -58,7 +55,13 @@ class Estimator(Portable, BaseEstimator, Generic[Fitted]):
     methods are wrapped as the class is made, so that other threads see whole models: see `atomic`.
     """
 
-    __slots__ = ("_original",)  # set on a draft alone, and no part of the state
+    # No part of the state, so never saved or copied. Only a draft has an `_original`.
+    __slots__ = "_accepted", "_original"
+
+    _accepted: list[Any]  # the parameters' values when they last passed their rules
+    _saved_attributes: ClassVar[Mapping[str, params.Rule]] = {
+        "_other_column_names": params.sequence_of(TEXT)
+    }
 
     _rules: ClassVar[Mapping[str, params.Rule]] = {}  # for the parameters not in params.SHARED
 
@@ -83,6 +86,14 @@ class Estimator(Portable, BaseEstimator, Generic[Fitted]):
         known = {**params.SHARED, **cls._rules}
         return {name: known[name] for name in cls._parameter_names() if name in known}
 
+    @classmethod
+    @cache
+    def _accepted_defaults(cls) -> list[Any]:
+        """What `_accepted` starts as, so that a first fit tests only the values that were given."""
+        signature = inspect.signature(cls).parameters
+        defaults = ((signature[name].default, rule) for name, rule in cls._all_rules().items())
+        return [v if _is_immutable(v) and rule.accepts(v) else _UNCHECKED for v, rule in defaults]
+
     def _plain_state(self) -> State:
         attributes = vars(self).copy()
         if "_model" in attributes:
@@ -103,11 +114,13 @@ class Estimator(Portable, BaseEstimator, Generic[Fitted]):
         self.__dict__ = {**self.__dict__, **attributes}
 
     def _check_restored(self, attributes: dict[str, Any]) -> None:
+        """Check a fitted model's attributes against its record, which has checked itself."""
+        self._check_saved_attributes(attributes)
         model = attributes["_model"]
         if type(model) is not self._model_type:
             raise ValueError("it holds what another kind of model has learnt")
         widths = attributes["n_features_in_"], length(attributes.get("feature_names_in_"))
-        if not same(model.n_features, *widths):
+        if not (params.COUNT.accepts(widths[0]) and same(model.n_features, *widths)):
             raise ValueError("its weights disagree with its number of features")
         if isinstance(self, ClassifierMixin):
             (n_classes,) = np.shape(attributes["classes_"])
@@ -133,14 +146,18 @@ class Estimator(Portable, BaseEstimator, Generic[Fitted]):
 
     def _check_parameters(self) -> None:
         """Streams come here for every row, so values that passed last time are not tested again."""
-        kind, rules = type(self), self._all_rules()
-        values, passed = [*map(vars(self).__getitem__, rules)], _passed.get(kind, _NOTHING)
-        if not all(map(is_, values, passed)):
-            known = zip(rules, values, passed, strict=False)
-            changed = {name: rules[name] for name, value, old in known if value is not old}
-            params.check(kind.__name__, vars(self), changed)
-            if any(_is_immutable(getattr(self, name)) for name in changed):
-                _passed[kind] = [value if _is_immutable(value) else _UNSEEN for value in values]
+        original, rules = getattr(self, "_original", None), self._all_rules()
+        owner = original.estimator if original else self  # a draft lasts for only one call
+        accepted = getattr(owner, "_accepted", None) or self._accepted_defaults()
+        values = [*map(vars(self).__getitem__, rules)]
+        if all(map(is_, values, accepted)):
+            return
+        accepted = accepted.copy()
+        for place, (name, value) in enumerate(zip(rules, values, strict=True)):
+            if value is not accepted[place]:
+                params.check(type(self).__name__, {name: value}, {name: rules[name]})
+                accepted[place] = value if _is_immutable(value) else _UNCHECKED
+        owner._accepted = accepted
 
     def _fitting(self) -> "_Fitting":
         """A fit that fails leaves the estimator as it was. Ctrl-C keeps a published model."""
@@ -157,7 +174,7 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
 
 
 class _Fitting:
-    def __init__(self, estimator: Estimator[Any]) -> None:
+    def __init__(self, estimator: Estimator[Fitted]) -> None:
         self.estimator, self.before = estimator, vars(estimator).copy()
 
     def __enter__(self) -> None:

@@ -36,8 +36,8 @@ class Bulk(NamedTuple):
     def limits(self) -> Array:
         """A row of lower limits and one of upper ones. Beyond them, a value is wild."""
         with np.errstate(over="ignore"):
-            reach = np.where(self.high > self.low, self.gap * (self.high - self.low), np.inf)
-            return np.array([self.low - reach, self.high + reach])
+            margin = np.where(self.high > self.low, self.gap * (self.high - self.low), np.inf)
+            return np.array([self.low - margin, self.high + margin])
 
     def including(self, low: Array, high: Array) -> "Bulk":
         """Widened to these real values."""

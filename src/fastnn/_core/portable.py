@@ -65,6 +65,22 @@ class Portable:
     # behaves. Then the value that keeps its behaviour is here.
     _defaults_of_older_files: ClassVar[Mapping[str, Any]] = {}
 
+    # The private attributes that are stored, with their rules. A class adds to those of its bases.
+    # These names are part of the file format.
+    _saved_attributes: ClassVar[Mapping[str, params.Rule]] = {}
+
+    @classmethod
+    @cache
+    def _all_saved_attributes(cls) -> Mapping[str, params.Rule]:
+        declared = (vars(base).get("_saved_attributes", {}) for base in reversed(cls.__mro__))
+        return {name: rule for rules in declared for name, rule in rules.items()}
+
+    @classmethod
+    def _check_saved_attributes(cls, attributes: Mapping[str, Any]) -> None:
+        for name, rule in cls._all_saved_attributes().items():
+            if not rule.accepts(attributes[name]):
+                raise ValueError(f"its {name!r} is not {rule.wording}")
+
     def _plain_state(self) -> State:
         raise NotImplementedError
 
@@ -106,7 +122,6 @@ class GivenModel(Portable):
     """
 
     _saved_arguments: ClassVar[tuple[str, ...]]  # each is also an attribute
-    _saved_counters: ClassVar[Mapping[str, params.Rule]] = {}
     _derived: ClassVar[tuple[str, ...]] = ()  # worked out from the arguments, so never stored
 
     def _plain_state(self) -> State:
@@ -123,6 +138,6 @@ class GivenModel(Portable):
             raise ValueError("it has the wrong arguments")
         if attributes.keys() & {*self._derived, *names}:
             raise ValueError("its attributes override its arguments")
-        params.check(owner.__name__, attributes, self._saved_counters)
+        self._check_saved_attributes(attributes)
         owner.__init__(self, **{**owner._defaults_of_older_files, **state["arguments"]})
         vars(self).update(attributes)

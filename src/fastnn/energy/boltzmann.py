@@ -57,7 +57,7 @@ class BoltzmannMachine(GivenModel):
     """
 
     _saved_arguments = "weights", "thresholds", "n_threads"
-    _saved_counters: ClassVar = {"_seed": WHOLE, "_calls": WHOLE}
+    _saved_attributes: ClassVar = {"_seed": WHOLE, "_calls": WHOLE}
     _derived = "_weights", "_thresholds", "_whole"
 
     def __init__(

@@ -20,10 +20,10 @@ from ..prototypes._kernels.kohonen import OnlineMap
 from ..prototypes.competitive import CompetitiveLearning
 from ..prototypes.lvq import LVQ
 from ..prototypes.som import SOM
-from ..resonance.base import UNLIMITED, ResonantClusterer
+from ..resonance.base import UNLIMITED, Learnt, ResonantClusterer
 from ._kernels.handles import CategoryHandle, CodebookHandle, Handle, NetworkHandle, SpinHandle
 
-MAX_BATCH = 4096  # a handle has room for one batch
+MAX_BATCH = 4096  # a handle holds one batch
 
 
 def _publisher(estimator: Any) -> Callable[..., None]:
@@ -92,14 +92,14 @@ def _codebook(estimator: Any) -> Handle:
     return handle
 
 
-def _categories(estimator: ResonantClusterer) -> Handle:
+def _categories(estimator: ResonantClusterer[Learnt]) -> Handle:
     model = estimator._fitted()
-    layer = model.new_layer(min(estimator.max_categories or UNLIMITED, UNLIMITED))
-    handle = CategoryHandle(layer, estimator.n_features_in_)
+    categories = model.new_categories(min(estimator.max_categories or UNLIMITED, UNLIMITED))
+    handle = CategoryHandle(categories, estimator.n_features_in_)
     publish = _publisher(estimator)
 
     def store() -> None:
-        publish(replace(model, templates=layer.learnt_templates()))
+        publish(replace(model, templates=categories.learnt_templates()))
 
     handle.store = store
     return handle

@@ -77,21 +77,20 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
 
 
 def _read_array(archive: zipfile.ZipFile, number: int, code: str, shape: list[int]) -> Array:
+    """Not `npy.read_array`, which would allocate whatever the header claims."""
     member = archive.NameToInfo.pop(f"{number}.npy")  # once only, so the file's size bounds memory
     with archive.open(member) as stream:
-        dtype, start = np.dtype(code), stream.read(10)
-        header = stream.read(int.from_bytes(start[8:], "little")).decode("latin1").rstrip()
-        # Comparing the header with what it should be is far quicker than parsing it.
-        fortran = "True" in header
-        wanted = f"{{'descr': {dtype.str!r}, 'fortran_order': {fortran}, 'shape': {(*shape,)}, }}"
-        size = math.prod(shape) * dtype.itemsize
-        if (start[:8], header, size) != (npy.magic(1, 0), wanted, member.file_size - stream.tell()):
-            raise ValueError(f"array {number} is not what the manifest says")
+        if npy.read_magic(stream) != (1, 0):
+            raise ValueError(f"array {number} is not in version 1.0 of NumPy's format")
+        stored_shape, fortran, dtype = npy.read_array_header_1_0(stream)
         if dtype.kind not in STORED_KINDS:
             raise ValueError(f"array {number} is not of numbers or text")
+        claimed = dtype.str, stored_shape, math.prod(stored_shape) * dtype.itemsize
+        if claimed != (code, tuple(shape), member.file_size - stream.tell()):
+            raise ValueError(f"array {number} is not what the manifest says")
         array = np.empty(shape, dtype, "F" if fortran else "C")
-        raw = array.ravel("A").view(np.uint8).data if size else memoryview(b"")
-        for done in range(0, size, CHUNK):
+        raw = array.ravel("A").view(np.uint8).data if array.nbytes else memoryview(b"")
+        for done in range(0, array.nbytes, CHUNK):
             raw[done : done + CHUNK] = stream.read(CHUNK)
     return array.astype(dtype.newbyteorder("="), copy=False)
 

@@ -15,7 +15,7 @@ from .._core.blocks import Blocks
 from .._core.docs import fill_in
 from .._core.inputs import NoWeightError
 from .._core.lazy import lazy
-from .._core.params import one_of
+from .._core.params import BOOLEAN, COUNT, one_of
 from .._core.types import Array, Callback, Data, Seed
 from ._kernels import inference
 from ._kernels.network import Network
@@ -52,6 +52,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     ['differ']
     """
 
+    _saved_attributes: ClassVar = {"_multilabel": BOOLEAN}
     _rules: ClassVar = {
         **BaseMLP._rules,
         "loss": one_of("log_loss", "squared_error"),
@@ -263,6 +264,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
     True
     """
 
+    _saved_attributes: ClassVar = {"_n_targets": COUNT}
     _rules: ClassVar = {
         **BaseMLP._rules,
         "loss": one_of("squared_error", "poisson"),

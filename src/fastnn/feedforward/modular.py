@@ -231,6 +231,7 @@ class ModularClassifier(ClassifierMixin, Modular):
     1.0
     """
 
+    _saved_attributes: ClassVar = {"_n_classes": COUNT}
     _kind = MLPClassifier
 
     def _targets(self, y: Data, sample_weight: Data, n_rows: int) -> tuple[Array, Array | None]:

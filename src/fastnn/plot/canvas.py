@@ -146,7 +146,7 @@ def caption_at(ax: Axes, caption: str, x: float, y: float) -> None:
 def fit_captions(ax: Axes, count: int, pitch: float) -> None:
     """Shrink those of the last captions that are wider than a tile, which is `pitch` in data."""
     box, view = ax.get_position(original=True).transformed(ax.figure.transSubfigure), ax.viewLim
-    room = 0.95 * pitch * min(box.width / abs(view.width), box.height / abs(view.height))
+    max_width = 0.95 * pitch * min(box.width / abs(view.width), box.height / abs(view.height))
     for text in list(ax.texts)[-count:]:
-        share = room / max(text.get_window_extent().width, room)
+        share = max_width / max(text.get_window_extent().width, max_width)
         text.set_fontsize(max(4, share * float(text.get_fontsize())))

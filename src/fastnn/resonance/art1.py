@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -64,12 +63,12 @@ class BitTemplates:
 
     __reduce__ = reduce_to_fields
 
-    def new_layer(self, limit: int) -> BinaryCategories:
+    def new_categories(self, limit: int) -> BinaryCategories:
         return BinaryCategories(self.templates, self.vigilance, limit, None, self.n_features)
 
     @cached_property
-    def layer(self) -> BinaryCategories:
-        return self.new_layer(0)
+    def categories(self) -> BinaryCategories:
+        return self.new_categories(0)
 
     def is_consistent(self) -> bool:
         n_words, last_bits = -(-self.n_features // 64), self.n_features % 64
@@ -79,7 +78,7 @@ class BitTemplates:
 
 
 @fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)
-class ART1(ResonantClusterer):
+class ART1(ResonantClusterer[BitTemplates]):
     """Clusters binary rows. Each category's template is the bits that all its rows share.
 
     A row with no bit set gets -1 and teaches nothing.
@@ -126,7 +125,9 @@ class ART1(ResonantClusterer):
         X = check_rows(self, X, reset=reset, accept_sparse=True, finite=False, convert=False)
         return as_bits(X, self.binarize)
 
-    def _before_learning(self, rows: Any, earlier: Any, partial: bool) -> BitTemplates:
+    def _before_learning(
+        self, rows: Bits, earlier: BitTemplates | None, partial: bool
+    ) -> BitTemplates:
         n = self.n_features_in_
         templates = earlier.templates if earlier else np.zeros((0, (n + 63) // 64), np.uint64)
         return BitTemplates(templates, n, float(self.vigilance))

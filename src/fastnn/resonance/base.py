@@ -1,7 +1,7 @@
 """What the adaptive resonance networks share: epochs until stable, and look-up."""
 
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from dataclasses import Field, replace
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 from sklearn.base import ClusterMixin, clone
@@ -10,12 +10,15 @@ from .._core import params
 from .._core.estimator import Estimator
 from .._core.lazy import lazy
 from .._core.params import COUNT, FRACTION, NONE
+from .._core.records import FittedState
 from .._core.threads import team_for
 from .._core.training import Loop, warn_unless_converged
 from .._core.types import Array, Data
+from ._kernels.templates import BinaryCategories, FuzzyCategories
 from .votes import Ballot
 
-UNLIMITED = 2**31 - 1
+UNLIMITED = 2**31 - 1  # kernels number categories with 32 bits
+BISECTIONS = 16  # they settle the vigilance to about 1e-5
 
 PARAMETERS = """max_categories : int, optional
         Once there are this many, a row that fits none gets -1 and teaches nothing.
@@ -34,9 +37,26 @@ ATTRIBUTES = """n_categories_ : int
         "stable", or one that all models share."""
 
 
-class Resonance(Estimator[Any]):
-    """Its `_model` has `templates`, `vigilance`, `classes`, a cached `layer`, and `new_layer`."""
+class CategoryState(FittedState, Protocol):
+    """What an ART network has learnt: a frozen dataclass that also has a `vigilance`."""
 
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    @property
+    def templates(self) -> Array: ...
+
+    @property
+    def categories(self) -> BinaryCategories | FuzzyCategories:
+        """The kernel for look-up, which is cached."""
+
+    def new_categories(self, limit: int) -> BinaryCategories | FuzzyCategories:
+        """A kernel that learns on a copy of the templates, up to `limit` categories."""
+
+
+Learnt = TypeVar("Learnt", bound=CategoryState)
+
+
+class Resonance(Estimator[Learnt]):
     _rules: ClassVar = {"vigilance": FRACTION, "max_categories": NONE | COUNT}
 
     def __sklearn_tags__(self) -> Any:
@@ -45,14 +65,14 @@ class Resonance(Estimator[Any]):
         return tags
 
     def _read(self, X: Data, reset: bool = False) -> Any:
-        """Checked rows, as the layer takes them."""
+        """Checked rows, as the kernel takes them."""
         raise NotImplementedError
 
-    def _before_learning(self, rows: Any, earlier: Any, partial: bool) -> Any:
+    def _before_learning(self, rows: Any, earlier: Learnt | None, partial: bool) -> Learnt:
         """The model to start from, under the current parameters. `earlier` may be None."""
         raise NotImplementedError
 
-    def _ballot(self, model: Any, rows: Any) -> Ballot | None:
+    def _ballot(self, model: Learnt, rows: Any) -> Ballot | None:
         """Which class each row teaches, if it has one."""
         return None
 
@@ -61,25 +81,25 @@ class Resonance(Estimator[Any]):
             self._before_learning(rows, self._model if resumed else None, partial), rows, partial
         )
 
-    def _run(self, model: Any, rows: Any, partial: bool) -> None:
-        layer = model.new_layer(min(self.max_categories or UNLIMITED, UNLIMITED))
+    def _run(self, model: Learnt, rows: Any, partial: bool) -> None:
+        categories = model.new_categories(min(self.max_categories or UNLIMITED, UNLIMITED))
         ballot = self._ballot(model, rows)
         classes = ballot.classes if ballot else None
         labels, matches = np.full(len(rows), -1, np.intp), np.zeros(len(rows))
 
         def publish() -> None:
-            learnt = {"templates": layer.learnt_templates()}
+            learnt = {"templates": categories.learnt_templates()}
             if ballot:
-                learnt.update(classes=ballot.box_classes(layer, labels), tally=ballot.kept())
+                learnt.update(classes=ballot.box_classes(categories, labels), tally=ballot.kept())
             self._model = replace(model, **learnt)
             self.labels_, self.matches_ = labels.copy(), matches.copy()
 
         with Loop(self, publish, 1 if partial else None) as loop:
             while loop.running:
-                done = layer.learn(rows, 0, labels, matches, classes)
+                done = categories.learn(rows, 0, labels, matches, classes)
                 while done < len(rows) and not loop.out_of_time:
-                    done = layer.learn(rows, done, labels, matches, classes)
-                finished = None if layer.changed else "stable"
+                    done = categories.learn(rows, done, labels, matches, classes)
+                finished = None if categories.changed else "stable"
                 loop.end_epoch(reason="max_time" if done < len(rows) else finished)
 
     def _warn_unless_stable(self) -> None:
@@ -87,9 +107,9 @@ class Resonance(Estimator[Any]):
             warn_unless_converged(self)
 
     def _look_up(self, X: Data) -> tuple[Array, Array]:
-        layer, rows = self._fitted().layer, self._read(X)
-        with team_for(self.n_threads, layer.work * len(rows)) as team:
-            found: tuple[Array, Array] = layer.look_up(rows, team)
+        categories, rows = self._fitted().categories, self._read(X)
+        with team_for(self.n_threads, categories.work * len(rows)) as team:
+            found: tuple[Array, Array] = categories.look_up(rows, team)
         return found
 
     @property
@@ -97,7 +117,7 @@ class Resonance(Estimator[Any]):
         return len(self._fitted().templates)
 
 
-class ResonantClusterer(ClusterMixin, Resonance):
+class ResonantClusterer(ClusterMixin, Resonance[Learnt]):
     def fit(self, X: Data, y: Data = None) -> Self:
         """Present the rows in order, until no template changes.
 
@@ -141,7 +161,7 @@ class ResonantClusterer(ClusterMixin, Resonance):
         return self._look_up(X)[1]
 
 
-def find_vigilance(model: ResonantClusterer, X: Data, n_categories: int) -> float:
+def find_vigilance(model: ResonantClusterer[Learnt], X: Data, n_categories: int) -> float:
     """Find by bisection the vigilance that comes nearest to a number of categories.
 
     The number tends to rise with the vigilance, but in steps and not always; it may be missed.
@@ -171,7 +191,7 @@ def find_vigilance(model: ResonantClusterer, X: Data, n_categories: int) -> floa
     with trial._fitting():
         rows, low, high, misses = trial._read(X, reset=True), 0.0, 1.0, {}
         start = trial._before_learning(rows, None, partial=False)
-        for _ in range(16):
+        for _ in range(BISECTIONS):
             trial.vigilance = (low + high) / 2
             trial._run(replace(start, vigilance=trial.vigilance), rows, partial=False)
             misses[trial.vigilance] = excess = trial.n_categories_ - n_categories

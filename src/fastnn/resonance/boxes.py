@@ -53,7 +53,7 @@ class Boxes:
 
     @property
     def scale(self) -> Array:
-        """Zero for a feature that has never varied, which the layer then leaves out."""
+        """Zero for a feature that has never varied, which the kernel then leaves out."""
         span = np.subtract(self.high, self.low, dtype=np.float64)
         return np.asarray(1 / np.where(span > np.finfo(self.low.dtype).tiny, span, np.inf))
 
@@ -86,7 +86,7 @@ class Boxes:
             slack = max(math.hypot(slack, RESCALING_ERROR * eps), slack + math.ulp(1))
         return min(slack, most)
 
-    def new_layer(self, limit: int, vigilance: float | None = None) -> FuzzyCategories:
+    def new_categories(self, limit: int, vigilance: float | None = None) -> FuzzyCategories:
         return FuzzyCategories(
             self.templates,
             self.vigilance if vigilance is None else vigilance,
@@ -101,9 +101,9 @@ class Boxes:
         )
 
     @cached_property
-    def layer(self) -> FuzzyCategories:
+    def categories(self) -> FuzzyCategories:
         """A classifier always answers, however poor the match."""
-        return self.new_layer(0, None if self.classes is None else -np.inf)
+        return self.new_categories(0, None if self.classes is None else -np.inf)
 
     @property
     def n_features(self) -> int:

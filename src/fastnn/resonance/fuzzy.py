@@ -12,7 +12,7 @@ from .._core.docs import fill_in
 from .._core.estimator import read_only
 from .._core.inputs import check_rows
 from .._core.lazy import lazy
-from .._core.params import ARRAY, NONE, POSITIVE, number
+from .._core.params import ARRAY, COUNT, NONE, POSITIVE, number
 from .._core.types import Array, Callback, Data
 from . import ranges
 from .base import ATTRIBUTES, PARAMETERS, Resonance, ResonantClusterer
@@ -40,7 +40,7 @@ FUZZY_ATTRIBUTES = f"""templates_ : ndarray of shape (n_categories, 2 * n_featur
     {ATTRIBUTES}"""
 
 
-class Fuzzy(Resonance):
+class Fuzzy(Resonance[Boxes]):
     _model_type = Boxes
     _rules: ClassVar = {
         **Resonance._rules,
@@ -93,7 +93,7 @@ class Fuzzy(Resonance):
 
 
 @fill_in(parameters=FUZZY_PARAMETERS, attributes=FUZZY_ATTRIBUTES)
-class FuzzyART(ResonantClusterer, Fuzzy):
+class FuzzyART(ResonantClusterer[Boxes], Fuzzy):
     """Clusters real rows into boxes. It scales and complement-codes them itself.
 
     Parameters
@@ -156,6 +156,8 @@ class ARTMAP(ClassifierMixin, Fuzzy):
     ['b']
     """
 
+    _saved_attributes: ClassVar = {"_n_classes": COUNT}
+
     def __init__(
         self,
         vigilance: float = 0.75,
@@ -210,7 +212,7 @@ class ARTMAP(ClassifierMixin, Fuzzy):
         return self._classes_of(slice(None))
 
     def _classes_of(self, categories: Any) -> Array:
-        codes = self._fitted().classes[categories]
+        codes = np.asarray(self._fitted().classes)[categories]
         return np.asarray(targets.checked_classes(self, self._n_classes)[codes])
 
     @lazy

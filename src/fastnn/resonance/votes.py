@@ -11,8 +11,7 @@ from .._core._kernels.rows import Rows
 from .._core.threads import ALONE
 from .._core.types import Array
 from ._kernels.tally import CLASS_BITS, counted, keys_of
-from ._kernels.templates import FuzzyCategories
-from ._kernels.vigilance import LEFT_OUT
+from ._kernels.vigilance import LEFT_OUT, Categories
 
 MOST_KEYS = 4096  # that a model keeps for later batches. Those of the commonest rows stay.
 FULL_MATCH = 1 - 1e-6  # only a box of one point matches a row this well
@@ -34,9 +33,9 @@ class Ballot:
         found = self.tally.take(self.tally[:, 0].searchsorted(keys), axis=0, mode="clip")
         return np.where(found[:, 0] == keys, found[:, 1], 0)
 
-    def box_classes(self, layer: FuzzyCategories, labels: Array) -> Array:
+    def box_classes(self, categories: Categories, labels: Array) -> Array:
         """A box of one point goes over to the class of a row that it turned away, if that leads."""
-        owners = layer.category_classes()
+        owners = categories.category_classes()
         if labels.min() >= 0:
             return owners
         refused = np.flatnonzero((labels < 0) & (self.classes != LEFT_OUT))
@@ -44,7 +43,7 @@ class Ballot:
         repeated = self._votes(keys) > 1
         keys, refused = keys[repeated], refused[first[repeated]]
         if len(refused):
-            boxes, matches = layer.look_up(Rows(self.rows.X[refused]), ALONE)
+            boxes, matches = categories.look_up(Rows(self.rows.X[refused]), ALONE)
             rivals = (keys >> CLASS_BITS << CLASS_BITS) + owners[boxes].astype(np.uint64)
             won = (matches > FULL_MATCH) & (self._votes(keys) > self._votes(rivals))
             owners[boxes[won]] = self.classes[refused[won]]

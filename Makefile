@@ -47,29 +47,32 @@ lint: build $(VENV)/group-lint
 		-DPython_EXECUTABLE=$(abspath $(BIN))/python --log-level=WARNING
 	$(BIN)/cmake --build build/lint --target simd team
 
-# CASES="MLP" picks the cases whose names contain that text.
-bench: build $(VENV)/group-peers
-	$(BIN)/python -m bench.compare $(CASES)
+# CASES="SOM 784 or LVQ" keeps the cases or checks whose names have both SOM and 784, or LVQ.
+export CASES
 
-# CASES="SOM predict" picks the rows whose names contain all those words.
+bench: build $(VENV)/group-peers
+	@$(BIN)/python -m bench --tag bench
+
 sweep: build $(VENV)/group-peers
-	$(BIN)/python -m bench.sweep $(CASES)
+	@$(BIN)/python -m bench --tag sweep --worst-first
 
 quality: build $(VENV)/group-peers
-	$(BIN)/python -m bench.quality $(CASES)
+	@$(BIN)/python -m bench.quality
 
 bench-once: build $(VENV)/group-test
 	$(BIN)/pytest -q bench --benchmark-disable
 
-# Builds the commit BASE and the working tree, and fails if the tree is slower.
-BASE ?= main
+# Builds the commit BASE and the working tree, and fails if the tree is slower on the cases of TAG.
+BASE ?= $(shell bench/default_base.sh)
+bench-check: TAG = check
 bench-check:
 	$(MAKE) .venv-check/group-build .venv-check/group-check VENV=.venv-check
+	git log -1 --format='Comparing with %h: %s' $(BASE)
 	rm -rf build/check/source && mkdir -p build/check/source
 	git archive $(BASE) | tar -x -C build/check/source
 	$(CHECK_INSTALL) --target build/check/base -C build-dir=../base-$$(git rev-parse --short $(BASE)) build/check/source
 	$(CHECK_INSTALL) --target build/check/tree -C build-dir=build/check/tree-build .
-	.venv-check/bin/python -m bench.check build/check/base build/check/tree $(CASES)
+	.venv-check/bin/python -m bench.check build/check/base build/check/tree --tag $(TAG)
 CHECK_INSTALL = PATH=$(abspath .venv-check/bin):$$PATH pip install -q --upgrade --no-deps --no-build-isolation
 
 clean:

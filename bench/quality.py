@@ -1,6 +1,6 @@
 """How good the models are on public problems with published answers.
 
-python -m bench.quality [text that a check's name must contain ...]
+python -m bench.quality [words, as in CASES]
 """
 
 import sys
@@ -8,21 +8,26 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
-from bench.case import UnavailableError
 from bench.checks import CHECKS
+from bench.report import table
+from bench.selection import wanted
+from bench.timer import is_missing
 
 
-def main(wanted):
+def main(words):
     warnings.simplefilter("ignore", ConvergenceWarning)
-    for check in CHECKS:
-        if not wanted or any(text in check.__name__ for text in wanted):
-            print(f"\n{check.__name__}: {check.__doc__}\n")
-            try:
-                for cells in check():
-                    print("|", " | ".join(cells), "|", flush=True)
-            except (ImportError, UnavailableError) as error:
-                print(f"skipped ({error})")
+    checks = [check for check in CHECKS if wanted(check.__name__, words)]
+    for check in checks:
+        print(f"\n{check.__name__}: {check.__doc__}\n", flush=True)
+        try:
+            header, *rows = check()
+            print(table(header, rows))
+        except Exception as error:
+            if not is_missing(error):
+                raise
+            print(f"skipped ({error})")
+    return 0 if checks else "No check has such a name."
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))

@@ -1,25 +1,31 @@
-"""fastnn's side of every case, for pytest-benchmark: `pytest bench`."""
+"""fastnn's side of each case. `bench.timer` measures, and pytest-benchmark keeps the records."""
 
-import json
 import math
-import os
 
 import pytest
 
-from bench.case import UnavailableError
-from bench.cases import CASES
+from bench.timer import OURS, is_missing, measure
 
-# bench.check lists the texts, one of which a case's name must contain.
-WANTED = json.loads(os.environ.get("FASTNN_CASES", '[""]'))
-CHOSEN = [case for case in CASES if any(text in case.name for text in WANTED)]
+measured = []
 
 
-@pytest.mark.parametrize("case", CHOSEN, ids=lambda case: case.name)
+def measured_seconds():
+    """pytest-benchmark's clock, which a case moves on by its best time and nothing else."""
+    return sum(outcome.seconds for outcome in measured)
+
+
+@pytest.mark.benchmark(timer=measured_seconds)
+@pytest.mark.filterwarnings("ignore::fastnn.CapacityWarning", "ignore::fastnn.CycleWarning")
 def test_case(benchmark, case):
+    rounds = 0 if benchmark.disabled else None
     try:
-        trial = case.ours(*case.data())
-    except UnavailableError as error:
+        benchmark.pedantic(lambda: measured.append(measure(case, rounds, with_peers=False)[OURS]))
+    except Exception as error:
+        if not is_missing(error):
+            raise
         pytest.skip(str(error))
-    benchmark.extra_info["name"] = case.name
-    quality = benchmark.extra_info[case.quality] = trial.quality(benchmark(trial.run))
-    assert math.isfinite(quality)
+    outcome = measured[-1]
+    assert 0 < outcome.seconds < math.inf
+    if outcome.quality is not None:
+        benchmark.extra_info[case.quality] = outcome.quality
+        assert math.isfinite(outcome.quality)

@@ -1,5 +1,3 @@
-"""Every benchmark case. To add one, append a `Case` to its family's list."""
+"""The published cases. To add one, append a `Case` to the `CASES` of its module."""
 
-from bench.cases import energy, mlp, prototypes, resonance, solvers
-
-CASES = [*mlp.CASES, *solvers.CASES, *prototypes.CASES, *energy.CASES, *resonance.CASES]
+MODULES = "mlp", "solvers", "prototypes", "energy", "resonance"

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastnn
-from bench.case import Case, Trial, fit_trial
+from bench.case import Case, Trial, checked, fit_trial
 from bench.datasets import blobs, proben1
 from bench.peers.mlp import Recipe, fann_mlp, jax_mlp, onnx_predictor, torch_mlp
 
@@ -24,6 +24,7 @@ def our_mlp(recipe, X, y):
     model = fastnn.MLPClassifier(
         recipe.sizes[1:-1],
         alpha=0,  # the peers have no penalty
+        standardize=False,  # and do not scale
         batch_size=recipe.batch,
         learning_rate_init=recipe.rate,
         max_iter=recipe.epochs,
@@ -31,7 +32,7 @@ def our_mlp(recipe, X, y):
         random_state=0,
         **(textbook if recipe.textbook else {}),
     )
-    return fit_trial(model, X, y)
+    return fit_trial(model, X, y, recipe.epochs)
 
 
 def throughput(sizes, batch, rows, epochs, target):
@@ -44,6 +45,7 @@ def throughput(sizes, batch, rows, epochs, target):
         {name: partial(peer, recipe) for name, peer in peers.items()},
         target,
         work=rows * epochs,
+        family="MLP training",
     )
 
 
@@ -59,9 +61,10 @@ def default_fit(name, load):
     return Case(
         f"MLP defaults, {name}",
         load,
-        partial(trial, fastnn.MLPClassifier(random_state=0)),
+        lambda X, y: trial(fastnn.MLPClassifier(random_state=0), X, y),
         {"scikit-learn": partial(trial, peer)},
         target=5,
+        work=1,
         unit="fits",
     )
 
@@ -72,7 +75,7 @@ def one_row_at_a_time(make_predictor, X, y):
 
 
 def our_predictor(X, y):
-    return fastnn.MLPClassifier(max_iter=20, random_state=0).fit(X, y).predict
+    return fastnn.MLPClassifier(max_iter=20, standardize=False, random_state=0).fit(X, y).predict
 
 
 def onnx_runtime(X, y):
@@ -81,10 +84,10 @@ def onnx_runtime(X, y):
 
 
 CASES = [
-    throughput((21, 16, 3), batch=1, rows=20_000, epochs=10, target=3),
+    checked(throughput((21, 16, 3), batch=1, rows=20_000, epochs=10, target=3)),
     throughput((64, 32, 10), batch=1, rows=20_000, epochs=5, target=4),
     throughput((20, 32, 32, 4), batch=32, rows=16_000, epochs=10, target=4),
-    throughput((64, 100, 10), batch=200, rows=20_000, epochs=10, target=2.5),
+    checked(throughput((64, 100, 10), batch=200, rows=20_000, epochs=10, target=2.5)),
     throughput((784, 128, 10), batch=32, rows=8_000, epochs=8, target=2),
     throughput((784, 256, 128, 10), batch=200, rows=8_000, epochs=8, target=1.5),
     throughput((784, 1024, 1024, 10), batch=512, rows=5_120, epochs=4, target=1),
@@ -97,6 +100,8 @@ CASES = [
         partial(blobs, 2_000, 40, 5),
         partial(one_row_at_a_time, our_predictor),
         {"ONNX Runtime": partial(one_row_at_a_time, onnx_runtime)},
+        target=2,
         work=2_000,
+        family="MLP, one-row predict",
     ),
 ]

@@ -6,20 +6,21 @@ import numpy as np
 from sklearn.metrics import euclidean_distances
 
 import fastnn
-from bench.case import Case, Trial, fit_trial
+from bench.case import Case, Trial, checked, fit_trial
 from bench.datasets import blobs
 from bench.peers import prototypes as peers
 
 N_CLASSES = 10
+RBF_KMEANS_STEPS = 8  # what fastnn's RBF networks take, as docs/speed.md says
 
 
 def flat(som):
     return som.weights_.reshape(-1, som.weights_.shape[-1])
 
 
-def rows_and_start(side, n_features, rows):
+def rows_and_start(side, n_features, rows, dtype=np.float32):
     """Rows, and the starting weights that every contestant is given."""
-    X, _ = blobs(rows, n_features, N_CLASSES)
+    X, _ = blobs(rows, n_features, N_CLASSES, dtype)
     return X, X[: side * side].reshape(side, side, n_features).copy()
 
 
@@ -29,13 +30,13 @@ def map_trial(X, start, **settings):
     return Trial(lambda: som.fit(X), lambda fitted: peers.quantization_error(X, flat(fitted)))
 
 
-def online(side, n_features, rows, epochs=5):
+def online(side, n_features, rows, dtype="float32", target=20, epochs=5):
     """kohonen's default rates and first radius, which covers two thirds of the pairs of units."""
     places = np.indices((side, side)).reshape(2, -1).T
     radius, rate = (float(np.quantile(euclidean_distances(places), 2 / 3)), 0.5), (0.05, 0.01)
     return Case(
-        f"Online SOM, {side}x{side}, {n_features} features",
-        partial(rows_and_start, side, n_features, rows),
+        f"Online SOM, {side}x{side}, {n_features} features, {dtype}",
+        partial(rows_and_start, side, n_features, rows, dtype),
         partial(
             map_trial,
             algorithm="online",
@@ -47,7 +48,8 @@ def online(side, n_features, rows, epochs=5):
             n_steps=rows * epochs,
         ),
         {"R kohonen": partial(peers.r_kohonen, radius, rate, epochs)},
-        target=20,
+        target,
+        family=f"Online SOM, {dtype}",
         work=rows * epochs,
         quality="quantisation error",
     )
@@ -97,9 +99,9 @@ def search(side, n_features, rows, target=2):
     )
 
 
-def lvq1(n_prototypes, n_features, rows, steps, rate=0.03):
+def lvq1(n_prototypes, n_features, rows, steps, dtype="float32", target=12, rate=0.03):
     def data():
-        X, y = blobs(rows, n_features, N_CLASSES)
+        X, y = blobs(rows, n_features, N_CLASSES, dtype)
         each = n_prototypes // N_CLASSES
         chosen = np.concatenate([np.flatnonzero(y == label)[:each] for label in range(N_CLASSES)])
         return X, y, X[chosen], y[chosen]
@@ -113,24 +115,28 @@ def lvq1(n_prototypes, n_features, rows, steps, rate=0.03):
         )
 
     return Case(
-        f"LVQ1, {n_prototypes} prototypes, {n_features} features",
+        f"LVQ1, {n_prototypes} prototypes, {n_features} features, {dtype}",
         data,
         ours,
         {"R class": partial(peers.r_lvq1, rate, steps)},
-        target=12,
+        target,
+        family=f"LVQ1, {dtype}",
         work=steps,
     )
 
 
 def rbf(n_centres, n_features, rows, alpha=0.1):
+    """Plain Gaussians on unscaled features, at centres that k-means moves from sampled rows."""
+
     def ours(X, y):
-        return fit_trial(fastnn.RBFClassifier(centers=n_centres, alpha=alpha, random_state=0), X, y)
+        model = fastnn.RBFClassifier(n_centres, normalized=False, width_factor=2, alpha=alpha)
+        return fit_trial(model.set_params(standardize=False, random_state=0), X, y)
 
     return Case(
         f"RBF fit, {n_centres} centres, {n_features} features",
         partial(blobs, rows, n_features, N_CLASSES),
         ours,
-        {"scikit-learn": partial(peers.sklearn_rbf, n_centres, alpha)},
+        {"scikit-learn": partial(peers.sklearn_rbf, n_centres, RBF_KMEANS_STEPS, alpha)},
         target=3,
         work=rows,
     )
@@ -138,18 +144,24 @@ def rbf(n_centres, n_features, rows, alpha=0.1):
 
 CASES = [
     online(30, 3, 40_000),
-    online(20, 16, 40_000),
+    checked(online(20, 16, 40_000)),
     online(30, 64, 6_000),
     online(20, 784, 1_000),
+    online(30, 3, 40_000, "float64", target=None),  # R has no other precision
+    online(20, 16, 40_000, "float64", target=None),
+    online(30, 64, 6_000, "float64", target=None),
+    online(20, 784, 1_000, "float64", target=None),
     batch(30, 3, 100_000, target=15),
     batch(20, 16, 100_000, target=6),
     batch(30, 64, 30_000, target=3),
     batch(20, 784, 6_000, target=1.25),
     search(30, 3, 500_000),
-    search(20, 16, 500_000),
+    checked(search(20, 16, 500_000)),
     search(30, 64, 100_000),
     search(20, 784, 20_000, target=1.5),
-    lvq1(200, 20, 20_000, steps=500_000),
+    checked(lvq1(200, 20, 20_000, steps=500_000)),
     lvq1(100, 784, 4_000, steps=20_000),
+    lvq1(200, 20, 20_000, steps=500_000, dtype="float64", target=None),
+    lvq1(100, 784, 4_000, steps=20_000, dtype="float64", target=None),
     rbf(200, 20, 20_000),
 ]

@@ -79,11 +79,14 @@ def r_trial(package, call, quality, **arrays):
 
 
 def r_kohonen(radius, rate, epochs, X, start):
-    """Online training of a rectangular map: a bubble, with a linear radius and rate."""
+    """Online training of a rectangular map: a bubble, with a linear radius and rate.
+
+    `keep.data` has it end by finding each row's unit, as fastnn does for `labels_`.
+    """
     rows, columns, n_features = start.shape
     call = (
         f"som(X, somgrid({columns}, {rows}), rlen = {epochs}, alpha = c{rate}, radius = c{radius},"
-        " init = start, keep.data = FALSE)$codes[[1]]"
+        " init = start, keep.data = TRUE)$codes[[1]]"
     )
     return r_trial(
         "kohonen",
@@ -164,13 +167,17 @@ def sklearn_search(X, weights):
     )
 
 
-def sklearn_rbf(n_centres, alpha, X, y):
-    """One run of k-means, Gaussians twice as wide as the gap between centres, and ridge."""
+def sklearn_rbf(n_centres, steps, alpha, X, y):
+    """k-means from sampled rows, Gaussians twice as wide as the centres' gap, and ridge."""
+    means = KMeans(n_centres, init="random", n_init=1, max_iter=steps, tol=0, random_state=0)
 
-    def run():
-        centres = KMeans(n_centres, n_init=1, random_state=0).fit(X).cluster_centers_
+    def activities(centres):
         width = 2 * float(np.partition(euclidean_distances(centres), 1)[:, 1].mean())
-        hidden = rbf_kernel(X, centres, gamma=0.5 / width**2)
-        return RidgeClassifier(alpha).fit(hidden, y), hidden
+        return rbf_kernel(X, centres, gamma=0.5 / width**2)
 
-    return Trial(run, lambda result: result[0].score(result[1], y))
+    variance = activities(means.fit(X).cluster_centers_).var(axis=0).mean()  # our alpha's unit
+    ridge = RidgeClassifier(alpha * float(variance), copy_X=False)
+    return Trial(
+        lambda: ridge.fit(activities(means.fit(X).cluster_centers_), y),
+        lambda fitted: fitted.score(activities(means.cluster_centers_), y),
+    )

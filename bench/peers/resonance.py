@@ -35,7 +35,7 @@ def numpy_art1(vigilance, X):
 
 
 def complement_coded(X):
-    """Not timed, although fastnn's own scaling and coding are."""
+    """Timed, as fastnn's own scaling and coding are."""
     scaled = (X - X.min(axis=0)) / np.ptp(X, axis=0)
     return np.hstack([scaled, 1 - scaled])
 
@@ -43,14 +43,15 @@ def complement_coded(X):
 def artlib_fuzzy_art(vigilance, X, y):
     from artlib.optimized.backends.cpp.FuzzyART import FuzzyART
 
-    coded = complement_coded(X)
-    return Trial(lambda: FuzzyART(vigilance, 0.001, 1.0).fit(coded), lambda model: len(model.W))
+    return Trial(
+        lambda: FuzzyART(vigilance, 0.001, 1.0).fit(complement_coded(X)), lambda model: len(model.W)
+    )
 
 
 def artlib_artmap(vigilance, X, y):
     from artlib.optimized.backends.cpp.FuzzyARTMAP import FuzzyARTMAP
 
-    coded = complement_coded(X)
     return Trial(
-        lambda: FuzzyARTMAP(vigilance, 0.001, 1.0).fit(coded, y), lambda model: len(model.map)
+        lambda: FuzzyARTMAP(vigilance, 0.001, 1.0).fit(complement_coded(X), y),
+        lambda model: len(model.map),
     )

@@ -1,13 +1,20 @@
 """Whole-batch training in NumPy and JAX."""
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.metrics import r2_score
 
 from bench.case import Trial
 from bench.peers.mlp import jax_network
 
 
-def numpy_lm(n_hidden, steps, X, y):
+def cholesky_solve(matrix, vector):
+    """Half the arithmetic of NumPy's LU, but on SciPy's own BLAS threads, so either may win."""
+    factor = cho_factor(matrix, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, vector, check_finite=False)
+
+
+def numpy_lm(solve, n_hidden, steps, X, y):
     """Levenberg-Marquardt for one tanh layer, with an analytic Jacobian filled in place."""
     inputs, split = np.hstack([X, np.ones((len(X), 1))]), (X.shape[1] + 1) * n_hidden
     J = np.ones((split + n_hidden + 1, len(X)))
@@ -26,7 +33,7 @@ def numpy_lm(n_hidden, steps, X, y):
             J[split:-1] = hidden
             matrix, gradient = J @ J.T, J @ errors
             while True:
-                trial = w - np.linalg.solve(matrix + mu * np.eye(len(w)), gradient)
+                trial = w - solve(matrix + mu * np.eye(len(w)), gradient)
                 new_hidden, new_errors = forward(trial)
                 if new_errors @ new_errors < errors @ errors:
                     break

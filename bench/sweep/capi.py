@@ -15,7 +15,10 @@ from bench.sweep.energy import EVERY_GLASS, glass
 from bench.sweep.feedforward import fitted_networks
 from bench.sweep.inputs import table, training
 from bench.sweep.maps import RADIUS, sheet, start_for
-from bench.sweep.row import Sides, close, make, rows
+from bench.sweep.row import Sides, add_cases, close, make
+
+CASES = []
+rows = partial(add_cases, CASES)
 
 ENTRIES = (  # of `fastnn_api` in fastnn.h
     "version open store close describe mlp_predict mlp_step best_match map_update sweep "

@@ -10,9 +10,19 @@ from sklearn.neural_network import BernoulliRBM
 
 import fastnn
 from bench.datasets import dense_spin_glass, noisy_cues, sparse_spin_glass
-from bench.peers.energy import couplings, mean_energy, numpy_hopfield, pseudo_likelihood
+from bench.peers.energy import (
+    beta_range,
+    couplings,
+    mean_energy,
+    numpy_hopfield,
+    our_sweeps,
+    pseudo_likelihood,
+)
 from bench.sweep.inputs import bits, dense, whole
-from bench.sweep.row import THREADS, Sides, alike, both, close, make, rows
+from bench.sweep.row import THREADS, Sides, add_cases, alike, both, close, make
+
+CASES = []
+rows = partial(add_cases, CASES)
 
 MEMORIES = {  # units, patterns, cues
     "row": (400, 20, 1),
@@ -37,6 +47,11 @@ def hebb(patterns):
     return weights
 
 
+def stable_by_hebb(patterns):
+    """Through the patterns' overlaps, which is cheaper than through the weights."""
+    return ((patterns @ patterns.T) @ patterns * patterns >= len(patterns)).all(axis=1)
+
+
 @rows("Hopfield.fit", "NumPy", "tiny usual wide")
 @rows("Hopfield.fit", "NumPy, projection", "usual", rule="projection")
 def hopfield_fit(kind, method, name, rule="hebb"):
@@ -44,7 +59,9 @@ def hopfield_fit(kind, method, name, rule="hebb"):
     patterns = noisy_cues(*MEMORIES[name])[0].astype(float)
 
     def peer():
-        weights = hebb(patterns) if rule == "hebb" else np.linalg.pinv(patterns) @ patterns
+        if rule == "hebb":
+            return hebb(patterns), stable_by_hebb(patterns)
+        weights = np.linalg.pinv(patterns) @ patterns
         np.fill_diagonal(weights, 0)
         return weights, (patterns @ weights * patterns >= 0).all(axis=1)
 
@@ -64,7 +81,7 @@ def hopfield_partial_fit(kind, method, name):
     def peer():
         weights = before + new.T * new
         np.fill_diagonal(weights, 0)
-        return weights, (patterns @ weights * patterns >= 0).all(axis=1)
+        return weights, stable_by_hebb(patterns)
 
     return Sides(lambda: copy(ours).partial_fit(new), peer, same_weights)
 
@@ -81,8 +98,13 @@ def hopfield_recall(kind, method, name, **settings):
 @rows("Hopfield.energy", "NumPy", "row tiny usual wide")
 def hopfield_energy(kind, method, name):
     patterns, cues, _ = noisy_cues(*MEMORIES[name])
-    ours, weights, cues = make(kind).fit(patterns), hebb(patterns), cues.astype(float)
-    return Sides(partial(ours.energy, cues), lambda: np.vecdot(cues @ weights, cues) / -2)
+    ours, stored, cues = make(kind).fit(patterns), patterns.astype(float), cues.astype(float)
+
+    def peer():
+        overlaps = cues @ stored.T
+        return (stored.size - np.vecdot(overlaps, overlaps)) / 2
+
+    return Sides(partial(ours.energy, cues), peer)
 
 
 @rows("ContinuousHopfield.recall", "SciPy", "tiny row")
@@ -119,8 +141,12 @@ def fitted_machines(name):
 
 @rows("RBM.fit", "scikit-learn", "tiny usual wide odd float32 frame csr")
 def rbm_fit(kind, method, name):
+    """Our visible biases start at the log-odds, which is far better on sparse rows."""
     X = bits(name)[: 1_000 if name == "csr" else None]
-    return both(*machines(), method, X, agree=alike(partial(pseudo_likelihood, dense(X))))
+    score = partial(pseudo_likelihood, dense(X))
+    return both(
+        *machines(), method, X, agree=lambda a, b: score(a) > score(b) or alike(score)(a, b)
+    )
 
 
 @rows("RBM.partial_fit", "scikit-learn", "row batch")
@@ -193,9 +219,12 @@ def ising_energy(kind, method, name):
 @rows("dimod.sample", "dwave-samplers, 1 read", EVERY_GLASS, reads=1)
 @rows("dimod.sample", "dwave-samplers, 32 reads", EVERY_GLASS, reads=32)
 def annealing(kind, method, name, reads):
-    """Whole calls, on problems that are already built. The peer has only one thread."""
+    """Whole calls, on problems that are already built. The peer has only one thread.
+
+    The samplers share a schedule. `anneal` finds its own and ends in a descent, as its peer does.
+    """
     import dimod
-    from dwave.samplers import SimulatedAnnealingSampler
+    from dwave.samplers import SimulatedAnnealingSampler, SteepestDescentSolver
 
     from fastnn.dimod import SimulatedAnnealingSampler as OurSampler
 
@@ -208,7 +237,14 @@ def annealing(kind, method, name, reads):
         return samples.record.energy.mean()
 
     if kind == "dimod":
-        ours = partial(OurSampler().sample, model, n_threads=THREADS, **settings)
-        return Sides(ours, peer, alike(energy))
-    ours = partial(fastnn.anneal, fastnn.Ising(h, J), reads, SWEEPS, 0, n_threads=THREADS)
-    return Sides(ours, peer, alike(lambda result: mean_energy(h, J, result.states), energy))
+        betas, settings = beta_range(J), settings | {"num_sweeps": our_sweeps(SWEEPS)}
+        ours = partial(OurSampler().sample, model, betas, n_threads=THREADS, **settings)
+        return Sides(ours, partial(peer, beta_range=betas), alike(energy))
+
+    def with_descent():
+        return SteepestDescentSolver().sample(model, initial_states=peer())
+
+    ours = partial(
+        fastnn.anneal, fastnn.Ising(h, J), reads, our_sweeps(SWEEPS), 0, n_threads=THREADS
+    )
+    return Sides(ours, with_descent, alike(lambda result: mean_energy(h, J, result.states), energy))

@@ -7,7 +7,10 @@ from sklearn import linear_model, neural_network
 
 import fastnn
 from bench.sweep.inputs import EVERY, epochs_for, table, target, training
-from bench.sweep.row import THREADS, Sides, alike, both, make, rows
+from bench.sweep.row import THREADS, Sides, add_cases, alike, both, make
+
+CASES = []
+rows = partial(add_cases, CASES)
 
 
 def networks(kind, epochs, **settings):

@@ -8,7 +8,10 @@ from sklearn.cluster import KMeans, MiniBatchKMeans
 
 from bench.peers.prototypes import quantization_error
 from bench.sweep.inputs import EVERY, dense, epochs_for, table, training
-from bench.sweep.row import Sides, alike, both, close, make, rows
+from bench.sweep.row import Sides, add_cases, alike, both, close, make
+
+CASES = []
+rows = partial(add_cases, CASES)
 
 RADIUS = 1.5
 

@@ -7,7 +7,10 @@ import numpy as np
 
 from bench.peers.resonance import art1_labels
 from bench.sweep.inputs import bits, dense, table, whole
-from bench.sweep.row import Sides, alike, close, make, rows
+from bench.sweep.row import Sides, add_cases, alike, close, make
+
+CASES = []
+rows = partial(add_cases, CASES)
 
 VIGILANCE = 0.5
 

@@ -1,4 +1,4 @@
-"""What a row of the sweep is, and how its two answers are compared."""
+"""How the sweep writes a `Case` per kind of input, and how its two answers are compared."""
 
 import os
 from collections.abc import Callable
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 import fastnn
+from bench.case import Case, Trial
 
 THREADS = int(os.environ.get("THREADS") or 0) or None
-ROWS = {}
+ROUNDS = 2  # few, since there are hundreds of cases
 
 
 def close(ours, peer):
@@ -51,12 +52,24 @@ def make(kind, *arguments, **settings):
     return model.set_params(random_state=0) if hasattr(model, "random_state") else model
 
 
-def rows(call, peer, inputs, **settings):
-    """Add a row per input. The function takes the two halves of `call`, and the input's name."""
+def add_cases(cases, call, peer, inputs, **settings):
+    """Add a case per input to `cases`. The function takes `call`'s halves and the input's name."""
+    kind, method = call.split(".")
 
     def add(build):
-        for name in inputs.split():
-            ROWS[f"{call} {name} vs {peer}"] = partial(build, *call.split("."), name, **settings)
+        cases.extend(
+            Case(
+                f"{call} {name} vs {peer}",
+                lambda name=name: (build(kind, method, name, **settings),),
+                lambda sides: Trial(sides.ours),
+                {peer.partition(",")[0]: lambda sides: Trial(sides.peer, agree=sides.agree)},
+                family=kind,
+                tags=("sweep",),
+                rounds=ROUNDS,
+                threads=THREADS,
+            )
+            for name in inputs.split()
+        )
         return build
 
     return add

@@ -13,7 +13,10 @@ from bench.sweep.energy import fitted_machines
 from bench.sweep.feedforward import fitted_networks
 from bench.sweep.inputs import bits, table
 from bench.sweep.maps import fitted_layers
-from bench.sweep.row import Sides, close, make, rows
+from bench.sweep.row import Sides, add_cases, close, make
+
+CASES = []
+rows = partial(add_cases, CASES)
 
 folder = cache(TemporaryDirectory)
 

@@ -13,7 +13,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from bench.sweep.feedforward import networks
 from bench.sweep.inputs import dense, table, target, training
 from bench.sweep.maps import beside_lloyd, fitted_layers, nearest, sheet, start_for, units_of, votes
-from bench.sweep.row import Sides, alike, both, close, make, rows
+from bench.sweep.row import Sides, add_cases, alike, both, close, make
+
+CASES = []
+rows = partial(add_cases, CASES)
 
 RATE = 0.03
 

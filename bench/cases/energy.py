@@ -46,6 +46,21 @@ def annealing(kind, n_reads, n_sweeps, target=2):
     )
 
 
+def default_annealing(kind, n_reads, n_sweeps):
+    """`anneal` rounds real couplings and ends in a descent, which the races leave out."""
+    n_spins, make = PROBLEMS[kind]
+
+    def ours(h, J):
+        problem = fastnn.Ising(h, J)
+        return Trial(
+            lambda: fastnn.anneal(problem, n_reads=n_reads, n_sweeps=n_sweeps, random_state=0),
+            lambda result: peers.mean_energy(h, J, result.states),
+        )
+
+    name = f"Default anneal, {kind}, {n_spins:,} spins, {n_reads} reads"
+    return Case(name, partial(make, n_spins), ours, quality="mean energy", tags=("check",))
+
+
 def hopfield(n_units, n_patterns, n_cues, update):
     """NumPy can only be quick about synchronous steps, which restore the same patterns."""
 
@@ -92,6 +107,7 @@ CASES = [
     annealing("sparse integer", 1, 5_000),
     annealing("sparse real", 1, 5_000),
     annealing("dense", 1, 20_000),
+    default_annealing("sparse real", 64, 1_000),
     hopfield(900, 80, 5_000, "synchronous"),
     checked(hopfield(900, 80, 5_000, "asynchronous")),
     checked(rbm(784, 256, 10, rows=3_000, target=6)),

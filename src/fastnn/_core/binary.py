@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ._kernels.rows import all_finite
-from .finite import refuse_non_finite
+from .finite import BLOCK_VALUES, refuse_non_finite
 from .types import Array, Matrix
 
 
@@ -14,7 +14,7 @@ def as_binary(X: Matrix, binarize: float | None) -> Matrix:
     """Checked rows as zeros and ones: above the threshold, or else as they already are."""
     values = X.data if sparse.issparse(X) else X
     if binarize is None:
-        for block in np.array_split(values, 1 + values.size // 2**20):
+        for block in np.array_split(values, 1 + values.size // BLOCK_VALUES):
             if (other := block[(block != 0) & (block != 1)]).size:
                 refuse_non_binary(values, other)
         return X

@@ -8,6 +8,8 @@ import numpy as np
 from ._kernels.rows import all_finite
 from .types import Array, Matrix
 
+BLOCK_VALUES = 2**20  # tested at a time, so that the masks stay small beside a memory map
+
 
 def has_missing(X: Matrix) -> bool:
     """Whether checked rows hold NaN. Infinity is refused."""
@@ -20,7 +22,7 @@ def has_missing(X: Matrix) -> bool:
 
 def first_where(test: Callable[[Array], Array], table: Array) -> tuple[int, int] | None:
     """The row and column where the test first holds, found a block at a time."""
-    step = max(1, 2**20 // table.shape[1])
+    step = max(1, BLOCK_VALUES // table.shape[1])
     for start in range(0, len(table), step):
         if (found := test(table[start : start + step])).any():
             row, column = divmod(int(found.argmax()), table.shape[1])

@@ -24,11 +24,13 @@ from .._core.types import Array, Callback, Data, Matrix
 from ._kernels.templates import BinaryCategories, Bits
 from .base import ATTRIBUTES, PARAMETERS, ResonantClusterer
 
+PACKED_VALUES = 2**17  # at a time: they are read several times, so they should stay in the cache
+
 
 def packed(X: Array, binarize: float | None) -> Array:
     """A row of 64-bit words for each row, made a cache-sized block at a time."""
     n_rows, n = X.shape
-    octets, step = np.zeros((n_rows, (n + 63) // 64 * 8), np.uint8), 1 + 2**17 // n
+    octets, step = np.zeros((n_rows, (n + 63) // 64 * 8), np.uint8), 1 + PACKED_VALUES // n
     for start in range(0, n_rows, step):
         ones = block = X[start : start + step]
         if binarize is not None:

@@ -1,4 +1,13 @@
-"""What the scaler asks of each column: its moments and range, and where most of its values lie."""
+"""What the scaler asks of each column: its moments and range, and where most of its values lie.
+
+Moments take one pass over the rows, in order, summing offsets from a pivot in float64. The bulk of
+a column comes from a sorted sample: the shortest run that holds nearly all its distinct values is
+grown until a wide gap stops it.
+
+    totals   (7, n_features)          out: see `column_totals`
+    samples  (n_features, n_sampled)  in, each row sorted
+    bulk     (4, n_features)          out: see `find_bulk`
+"""
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
@@ -15,15 +24,15 @@ cdef enum:
     TILE = 16  # rows per call of the primitive: few enough for the prefetcher to follow each
 
 
-cdef struct Scan:
+cdef struct ColumnSums:
     const Table* table
-    size block
+    size block  # rows per task
     fnn_moments moments
     double weight  # of the rows so far
 
 
-cdef void add_dense(Scan* scan, size start, size stop) noexcept nogil:
-    cdef const Table* table = scan.table
+cdef void add_dense(ColumnSums* sums, size start, size stop) noexcept nogil:
+    cdef const Table* table = sums.table
     cdef (const void*)[TILE] rows
     cdef double[TILE] weights
     cdef size position, count = 0
@@ -32,7 +41,7 @@ cdef void add_dense(Scan* scan, size start, size stop) noexcept nogil:
         weights[count] = weight_of(table, row_at(table, position))
         count += weights[count] > 0
         if count == TILE or position == stop - 1:
-            table.ops.add_moments(count, rows, weights, &scan.moments)
+            table.ops.add_moments(count, rows, weights, &sums.moments)
             count = 0
 
 
@@ -47,39 +56,39 @@ cdef inline void add_value(fnn_moments* m, size column, real x, double weight) n
         (<real*> m.high)[column] = max(x, (<real*> m.high)[column])
 
 
-cdef void add_sparse(Scan* scan, const real* values, size start, size stop) noexcept nogil:
+cdef void add_sparse(ColumnSums* sums, const real* values, size start, size stop) noexcept nogil:
     """The values that are not zero. `add_zeros` adds the rest at the end."""
-    cdef const Table* table = scan.table
+    cdef const Table* table = sums.table
     cdef size position, row, entry
     cdef double weight
     for position in range(start, stop):
         row = row_at(table, position)
         weight = weight_of(table, row)
-        scan.weight += weight
+        sums.weight += weight
         for entry in range(table.indptr[row], table.indptr[row + 1]):
             if weight > 0 and values[entry] != 0:
-                add_value(&scan.moments, table.indices[entry], values[entry], weight)
+                add_value(&sums.moments, table.indices[entry], values[entry], weight)
 
 
-cdef void add_zeros(Scan* scan, real zero) noexcept nogil:
-    cdef fnn_moments* m = &scan.moments
+cdef void add_zeros(ColumnSums* sums, real zero) noexcept nogil:
+    cdef fnn_moments* m = &sums.moments
     cdef size column
     for column in range(m.n):
         m.nonzero[column] = m.present[column]
-        if m.present[column] < scan.weight:
-            add_value(m, column, zero, scan.weight - m.present[column])
+        if m.present[column] < sums.weight:
+            add_value(m, column, zero, sums.weight - m.present[column])
 
 
-cdef void scan_task(void* job, size task, int member) noexcept nogil:
-    cdef Scan* scan = <Scan*> job
-    cdef const Table* table = scan.table
-    cdef size start = task * scan.block, stop = min(start + scan.block, table.n)
+cdef void sum_task(void* context, size task, int member) noexcept nogil:
+    cdef ColumnSums* sums = <ColumnSums*> context
+    cdef const Table* table = sums.table
+    cdef size start = task * sums.block, stop = min(start + sums.block, table.n)
     if table.indices == NULL:
-        add_dense(scan, start, stop)
+        add_dense(sums, start, stop)
     elif table.ops.itemsize == 4:
-        add_sparse(scan, <const float*> table.values, start, stop)
+        add_sparse(sums, <const float*> table.values, start, stop)
     else:
-        add_sparse(scan, <const double*> table.values, start, stop)
+        add_sparse(sums, <const double*> table.values, start, stop)
 
 
 cdef void choose_pivot(const Table* table, const real* values, double* pivot) noexcept nogil:
@@ -120,7 +129,8 @@ def column_totals(Rows rows not None, limits=None):
     cdef double* pivot = <double*> cnp.PyArray_DATA(totals)
     cdef char* floor = cnp.PyArray_BYTES(ends)
     cdef size row_bytes = width * table.ops.itemsize
-    cdef Scan scan = Scan(table, <size> (1 + SCAN_BLOCK / (1 + rows.entries_per_row)), fnn_moments(
+    cdef size block = <size> (1 + SCAN_BLOCK / (1 + rows.entries_per_row))
+    cdef ColumnSums sums = ColumnSums(table, block, fnn_moments(
         n, floor, floor + row_bytes, floor + 2 * row_bytes, floor + 3 * row_bytes,
         pivot, pivot + width, pivot + 2 * width, pivot + 3 * width, pivot + 4 * width,
     ), 0)
@@ -134,11 +144,11 @@ def column_totals(Rows rows not None, limits=None):
             ends[:2, :n] = limits
         totals[0] = totals[0].clip(ends[0], ends[1])
 
-    Team(1).run_sliced(scan_task, &scan, ceil_div(table.n, scan.block), SCAN_BLOCK * SCAN_WORK)
+    Team(1).run_sliced(sum_task, &sums, ceil_div(table.n, sums.block), SCAN_BLOCK * SCAN_WORK)
     if table.indices != NULL and table.ops.itemsize == 4:
-        add_zeros(&scan, <float> 0)
+        add_zeros(&sums, <float> 0)
     elif table.indices != NULL:
-        add_zeros(&scan, <double> 0)
+        add_zeros(&sums, <double> 0)
     totals[5:] = ends[2:]
     return totals[:, :n]
 
@@ -150,6 +160,9 @@ def column_ends(Rows rows not None):
 
 cdef enum:
     MIN_SUPPORT = 5  # rows of a bulk besides those at its commonest value; fewer say too little
+    ASIDE_ONE_IN = 50  # this share of the distinct values is suspect at first, as wild ones are rare,
+    MIN_ASIDE = 4  # or this many, as a column may have several codes for a missing value,
+    ROWS_PER_ASIDE = 10  # given this many rows for each
     MANY_VALUES = 50  # distinct ones; with fewer, a column has no tail to leave out of its width
 
 cdef double COMMON = 0.03  # far values in a larger share of the rows may be levels, and no codes
@@ -157,7 +170,7 @@ cdef double APART = 1.5  # they are, if some lie this many times as far out as o
 
 
 # A column's sorted values. Distinct value i fills the places from starts[i] to starts[i + 1].
-cdef struct Sample:
+cdef struct SortedColumn:
     const double* x
     const size* starts
     size n, n_distinct
@@ -171,12 +184,12 @@ cdef inline double gap_factor(size n_distinct) noexcept nogil:
     return 5 + 20.0 / max(n_distinct - 1, 1)
 
 
-cdef inline double span(const Sample* s, size first, size stop) noexcept nogil:
+cdef inline double span(const SortedColumn* s, size first, size stop) noexcept nogil:
     """Of the distinct values [first, stop)."""
     return s.x[s.starts[stop] - 1] - s.x[s.starts[first]]
 
 
-cdef size shortest_run(const Sample* s, size length) noexcept nogil:
+cdef size shortest_run(const SortedColumn* s, size length) noexcept nogil:
     """Its first distinct value. If most rows are zero, zero is real, so that sparse rows stay so."""
     cdef size i, best = -1, middle = s.n // 2
     for i in range(s.n_distinct - length + 1):
@@ -187,7 +200,7 @@ cdef size shortest_run(const Sample* s, size length) noexcept nogil:
     return best
 
 
-cdef bint are_levels(const Sample* s, size start, size stop, double edge) noexcept nogil:
+cdef bint are_levels(const SortedColumn* s, size start, size stop, double edge) noexcept nogil:
     """Whether clipping the far rows [start, stop) would merge common values that clearly differ."""
     cdef size trim = (stop - start) // 10
     if stop - start <= max(MIN_SUPPORT, COMMON * s.n):
@@ -196,9 +209,8 @@ cdef bint are_levels(const Sample* s, size start, size stop, double edge) noexce
     return max(one, other) > APART * min(one, other)
 
 
-cdef void find_column_bulk(const Sample* s, double[:] out) noexcept nogil:
-    # Set 2% of the distinct values aside, or at least four, given ten rows for each.
-    cdef size aside = max(1, min(s.n // 10, max(4, s.n_distinct // 50)))
+cdef void find_column_bulk(const SortedColumn* s, double[:] out) noexcept nogil:
+    cdef size aside = max(1, min(s.n // ROWS_PER_ASIDE, max(MIN_ASIDE, s.n_distinct // ASIDE_ONE_IN)))
     cdef size i, commonest = 0, length = max(s.n_distinct - aside, min(s.n_distinct, 2))
     cdef size first = shortest_run(s, length), stop = first + length
     cdef double gap, width = span(s, first, stop)
@@ -232,7 +244,7 @@ def find_bulk(const double[:, ::1] samples, double rounding):
     """
     cdef size column, i
     cdef size[::1] starts = np.zeros(samples.shape[1] + 1, np.intp)
-    cdef Sample s = Sample(NULL, &starts[0], 0, 0)
+    cdef SortedColumn s = SortedColumn(NULL, &starts[0], 0, 0)
     result = np.zeros((4, samples.shape[0]))
     cdef double[:, ::1] bulk = result
     with nogil:

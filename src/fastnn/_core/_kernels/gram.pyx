@@ -2,6 +2,9 @@
 
 With few columns, each block of rows has a partial sum of its own, and they are added in block
 order. With many, threads share each chunk and own bands of the one sum.
+
+    chunks  (copies, chunk * rows_per_sample, stride)  rows of A, as `fill` writes them
+    sums    (n_blocks, columns, stride)                lower triangles
 """
 
 cimport numpy as cnp
@@ -25,8 +28,15 @@ cnp.import_array()
 
 cdef enum:
     BAND = 96  # rows of the sum; that many columns of a chunk stay in the second-level cache
-    FEW_COLUMNS = 320
-    MAX_BLOCKS = 8
+    FEW_COLUMNS = 320  # up to here, a whole sum per thread stays in that cache too
+    MAX_BLOCKS = 8  # each partial sum must be cleared and added
+    BLOCK_PAIR_ROWS = 2000  # rows that pay for two more blocks; pairs share out evenly
+    CHUNK_ROWS = 96  # with few columns: the rows made at a time, and used while in cache
+    TILE_ROWS = 32  # with many: the rows that one task makes
+    CHUNK_TILES = 8  # tiles to a chunk, so that threads seldom wait for each other
+    WIDE_COLUMNS = 6000  # from here, such a chunk would outlast a slice of work,
+    WIDE_CHUNK_TILES = 2  # so it has only this many
+    FILL_WORK = 2000  # multiply-adds to make a row, roughly; it sizes the slices of work
 
 
 cdef inline char* chunk_of(const GramJob* job, size member) noexcept nogil:
@@ -98,10 +108,10 @@ cdef class Gram:
         job.rows_per_sample = rows_per_sample
         job.stride = (ceil_div(columns + job.ops.lanes, line) | 1) * line  # spreads over cache sets
         if columns <= FEW_COLUMNS:
-            job.chunk = job.tile = max(1, 96 // rows_per_sample)
+            job.chunk = job.tile = max(1, CHUNK_ROWS // rows_per_sample)
         else:
-            job.tile = max(1, 32 // rows_per_sample)
-            job.chunk = job.tile * (8 if columns < 6000 else 2)
+            job.tile = max(1, TILE_ROWS // rows_per_sample)
+            job.chunk = job.tile * (CHUNK_TILES if columns < WIDE_COLUMNS else WIDE_CHUNK_TILES)
         copies = team.members if columns <= FEW_COLUMNS else 1
         self.memory = aligned(copies * job.chunk * rows_per_sample * job.stride, dtype)
         job.chunks = cnp.PyArray_BYTES(self.memory)
@@ -109,11 +119,12 @@ cdef class Gram:
     cdef object sum(self, fill_rows fill, void* source, size n_samples):
         """Returns a float64 matrix, of which only the lower triangle counts."""
         cdef GramJob* job = &self.job
-        cdef size n = job.columns
+        cdef size pairs, n = job.columns
         cdef uint64_t mode
         job.fill, job.source, job.n_blocks = fill, source, 1
         if n <= FEW_COLUMNS:
-            job.n_blocks = min(MAX_BLOCKS, (n_samples * job.rows_per_sample + 1000) // 2000 * 2 or 1)
+            pairs = (n_samples * job.rows_per_sample + BLOCK_PAIR_ROWS // 2) // BLOCK_PAIR_ROWS
+            job.n_blocks = min(MAX_BLOCKS, 2 * pairs or 1)
         cdef bint zeroed = n > FEW_COLUMNS or not n_samples  # a block clears its own sum
         sums = aligned(job.n_blocks * n * job.stride, self.memory.dtype, zeroed)
         job.sums = cnp.PyArray_BYTES(sums)
@@ -127,7 +138,7 @@ cdef class Gram:
         cdef GramJob* job = &self.job
         cdef size block, area = job.columns * job.stride, step = job.chunk
         if job.columns <= FEW_COLUMNS:
-            step = max(job.n_blocks, SLICE_WORK // ((area + 2000) * job.rows_per_sample))
+            step = max(job.n_blocks, SLICE_WORK // ((area + FILL_WORK) * job.rows_per_sample))
         job.stop = 0
         while job.stop < n_samples:
             if job.stop:

@@ -1,4 +1,14 @@
-"""A view of the user's rows, dense or CSR, with their targets, weights and visiting order."""
+"""A view of the user's rows, dense or CSR, with their targets, weights and visiting order.
+
+Nothing is copied or converted ahead of time: kernels read a row at a time through the inline
+functions of rows.pxd, and a shuffle permutes only `order`.
+
+    X                (n_rows, n_features)
+    labels, weights  (n_rows,)             int32, float64
+    targets          (n_rows, n_outputs)   or one row for all, beside labels
+    order            (n,)                  the rows in use
+    fence            (2, n_features)       float64
+"""
 
 cimport numpy as cnp
 from libc.stdint cimport uint64_t
@@ -10,6 +20,11 @@ from .simd cimport buffer_of, ceil_div, fnn_fp_mode, ops_for
 from .team cimport Team, check_signals
 
 cnp.import_array()
+
+cdef enum:
+    PREFETCH_BYTES = 1024  # asked for ahead of use, to cover the wait for memory
+    ROW_OVERHEAD = 128  # visiting a row takes as long as reading this many bytes of it
+    SIGNAL_ROWS = 1 << 22  # shuffled between checks for Ctrl-C: some tens of milliseconds
 
 
 cdef clipped_sparse(X, fence):
@@ -65,7 +80,7 @@ cdef class Rows:
             table.indptr = <int64_t*> buffer_of(self.indptr, cnp.NPY_INT64, n_rows + 1)
             self.entries_per_row = <double> len(X.data) / max(n_rows, 1)
         table.n = n_rows
-        table.lookahead = 2 + 1024 // (128 + table.n_features * table.ops.itemsize)
+        table.lookahead = 2 + PREFETCH_BYTES // (ROW_OVERHEAD + table.n_features * table.ops.itemsize)
 
         if weights is not None:
             table.weights = <double*> buffer_of(weights, cnp.NPY_FLOAT64, n_rows)
@@ -104,7 +119,7 @@ cdef class Rows:
                 j = next_below(&state, i + 1)
                 order[i] = order[j]
                 order[j] = i if rows == NULL else rows[i]
-                if i % (1 << 22) == (1 << 22) - 1:
+                if i % SIGNAL_ROWS == SIGNAL_ROWS - 1:
                     check_signals(fnn_fp_mode())
         self.table.order = order
 
@@ -120,23 +135,24 @@ cpdef bint is_row_major(X) noexcept:
     )
 
 
-cdef struct Scan:
+cdef struct FiniteCheck:
     const Table* table
     size block
     bint finite
 
 
-cdef void finite_task(void* job, size task, int member) noexcept nogil:
-    cdef Scan* scan = <Scan*> job
-    cdef const Table* table = scan.table
-    scan.finite &= table.ops.all_finite(
-        min(scan.block, table.n - task * scan.block), table.n_features,
-        dense_row(table, task * scan.block), table.row_bytes // table.ops.itemsize,
+cdef void finite_task(void* context, size task, int member) noexcept nogil:
+    cdef FiniteCheck* check = <FiniteCheck*> context
+    cdef const Table* table = check.table
+    check.finite &= table.ops.all_finite(
+        min(check.block, table.n - task * check.block), table.n_features,
+        dense_row(table, task * check.block), table.row_bytes // table.ops.itemsize,
     )
 
 
 def all_finite(cnp.ndarray X not None):
     cdef Rows rows = Rows(X)
-    cdef Scan scan = Scan(&rows.table, 1 + SCAN_BLOCK // (1 + rows.table.n_features), True)
-    Team(1).run_sliced(finite_task, &scan, ceil_div(rows.table.n, scan.block), SCAN_BLOCK * SCAN_WORK)
-    return scan.finite
+    cdef size block = 1 + SCAN_BLOCK // (1 + rows.table.n_features)
+    cdef FiniteCheck check = FiniteCheck(&rows.table, block, True)
+    Team(1).run_sliced(finite_task, &check, ceil_div(rows.table.n, block), SCAN_BLOCK * SCAN_WORK)
+    return check.finite

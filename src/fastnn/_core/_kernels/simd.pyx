@@ -111,13 +111,13 @@ cpdef cnp.ndarray aligned(size count, dtype, bint zeroed=True):
     """A vector that starts on a cache line, so that no load straddles two."""
     cdef cnp.dtype descr = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
     cdef cnp.npy_intp wanted = count, padded = count + CACHE_LINE
-    cdef cnp.ndarray room = cnp.PyArray_EMPTY(1, &padded, descr.type_num, False)
+    cdef cnp.ndarray allocation = cnp.PyArray_EMPTY(1, &padded, descr.type_num, False)
     if zeroed:
-        memset(cnp.PyArray_DATA(room), 0, cnp.PyArray_NBYTES(room))
+        memset(cnp.PyArray_DATA(allocation), 0, cnp.PyArray_NBYTES(allocation))
     cdef cnp.ndarray vector = cnp.PyArray_SimpleNewFromData(
-        1, &wanted, descr.type_num, <void*> round_up(<size> cnp.PyArray_DATA(room), CACHE_LINE)
+        1, &wanted, descr.type_num, <void*> round_up(<size> cnp.PyArray_DATA(allocation), CACHE_LINE)
     )
-    cnp.set_array_base(vector, room)
+    cnp.set_array_base(vector, allocation)
     return vector
 
 

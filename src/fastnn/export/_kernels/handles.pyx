@@ -33,7 +33,7 @@ from ...prototypes._kernels.kohonen cimport OnlineMap
 from ...prototypes._kernels.online cimport LINEAR, DecaySchedule
 from ...prototypes._kernels.search cimport Matches, match_rows, search_scratch
 from ...resonance._kernels.templates cimport BinaryCategories, BitTable
-from ...resonance._kernels.vigilance cimport Categories, Search
+from ...resonance._kernels.vigilance cimport Categories, CategorySearch as Search
 
 cnp.import_array()
 

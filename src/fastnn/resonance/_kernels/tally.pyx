@@ -1,7 +1,11 @@
 """Counting how often equal rows have had each class.
 
 A key is a hash of a row's values, with its class in the low bits. A tally has a row for each key, in
-rising order, with the key and its count. So the classes of equal rows lie side by side.
+rising order, with the key and its count. So the classes of equal rows lie side by side, and
+a batch is counted by merging its sorted keys into the tally.
+
+    keys   (n_rows,)     uint64
+    tally  (n_keys, 2)   uint64
 """
 
 cimport numpy as cnp
@@ -12,12 +16,12 @@ from libc.string cimport memcpy
 import numpy as np
 
 from ..._core._kernels.rows cimport SCAN_BLOCK, Rows, Table, dense_row
-from ..._core._kernels.simd cimport get, size
+from ..._core._kernels.simd cimport real, size
 
 cnp.import_array()
 
 cdef enum:
-    BITS = 24
+    BITS = 24  # for the class, which leaves 40 for the hash
 
 CLASS_BITS = BITS
 
@@ -31,15 +35,16 @@ cdef inline uint64_t scrambled(size column, double value) noexcept nogil:
     return (bits ^ bits >> 27) * 0x94D049BB133111EBULL if value != 0 else 0
 
 
-cdef uint64_t key_of(const Table* table, size row) noexcept nogil:
+cdef uint64_t key_of(const Table* table, const real* values, size row) noexcept nogil:
     cdef uint64_t total = 0
     cdef size i
     if table.indices == NULL:
+        values = <const real*> dense_row(table, row)
         for i in range(table.n_features):
-            total += scrambled(i, get(table.ops, dense_row(table, row), i))
+            total += scrambled(i, values[i])
     else:
         for i in range(table.indptr[row], table.indptr[row + 1]):
-            total += scrambled(table.indices[i], get(table.ops, table.values, i))
+            total += scrambled(table.indices[i], values[i])
     return (total >> BITS << BITS) + table.labels[row]
 
 
@@ -54,7 +59,10 @@ def keys_of(Rows rows not None):
         stop = min(start + step, n)
         with nogil:
             for row in range(start, stop):
-                out[row] = key_of(&rows.table, row)
+                if rows.table.ops.itemsize == 4:
+                    out[row] = key_of(&rows.table, <const float*> rows.table.values, row)
+                else:
+                    out[row] = key_of(&rows.table, <const double*> rows.table.values, row)
         start = stop
     return keys
 

@@ -1,4 +1,15 @@
-"""The two kinds of template that the vigilance search runs on: bits, and fuzzy boxes."""
+"""The two kinds of template that the vigilance search runs on: bits, and fuzzy boxes.
+
+Bits are kept twice. Packed by category, they give an overlap by counting the bits of an AND. Packed
+by feature, they let a row with few bits rule out a block of categories at once.
+
+    templates  (capacity, n_words)                                    uint64
+    columns    (capacity / BLOCK, n_features + 1, FNN_BLOCK_WORDS)    uint64
+
+Boxes lie in panels, a category to a lane, so that one pass over a row gives a panel's overlaps.
+
+    panels     (capacity / panel, 2 * n_features, panel)              the model's dtype
+"""
 
 cimport numpy as cnp
 from libc.math cimport ceil
@@ -14,17 +25,22 @@ from ..._core._kernels.simd cimport (
     at,
     buffer_of,
     ceil_div,
-    get,
     ops_for,
     real,
     round_up,
 )
-from .vigilance cimport Search, extended
+from .vigilance cimport CategorySearch, extended
 
 cnp.import_array()
 
 cdef enum:
-    BLOCK = 64 * FNN_BLOCK_WORDS
+    BLOCK = 64 * FNN_BLOCK_WORDS  # categories whose overlaps are counted together
+    FEATURE_GROUP = 8  # the counting primitive takes features this many at a time
+    WORDS_PER_FEATURE = 4  # listing a feature takes as long as comparing this many words
+    ROW_WORK = 2000  # a search's fixed cost, in multiply-adds; it only sizes the slices of work
+
+# Slow learning only approaches its limit, so a gap as small as this counts as none.
+cdef double SETTLED = 1e-4
 
 
 cdef class Bits:
@@ -74,7 +90,7 @@ cdef class BinaryCategories(Categories):
         cdef int32_t number
         self.ops, self.n_features = ops_for(np.dtype(np.float64)), n_features
         self.n_words, self.choice, self.unused_size = ceil_div(n_features, 64), 0.5, 1 + n_features
-        self.row_bytes = 8 * self.n_words + 4 * (n_features + 8)
+        self.row_bytes = 8 * self.n_words + 4 * (n_features + FEATURE_GROUP)
         check_padding(templates, n_features)
         self.template_array = templates.ravel()
         self.reserve(round_up(self.count + 1, BLOCK))
@@ -89,7 +105,7 @@ cdef class BinaryCategories(Categories):
 
     cdef int reserve(self, size capacity) except -1:
         """Each block ends with a feature that no template has, to pad lists of features with."""
-        require_room(capacity, self.n_features / 4)
+        require_capacity(capacity, self.n_features / 4)
         self.template_array = extended(self.template_array, capacity * self.n_words, np.uint64)
         self.templates = <uint64_t*> cnp.PyArray_DATA(self.template_array)
         self.column_array = extended(
@@ -115,9 +131,9 @@ cdef class BinaryCategories(Categories):
 
     cdef inline bint counts_columns(self, size length) noexcept nogil:
         """Whether listing a row's features costs less than comparing it with every template."""
-        return self.count * self.n_words >= 4 * length
+        return self.count * self.n_words >= WORDS_PER_FEATURE * length
 
-    cdef void load(self, const void* rows, size position, Search* search) noexcept nogil:
+    cdef void load(self, const void* rows, size position, CategorySearch* search) noexcept nogil:
         cdef const BitTable* table = <BitTable*> rows
         cdef uint64_t* x = <uint64_t*> search.row
         cdef int32_t* features = <int32_t*> (x + self.n_words)
@@ -135,14 +151,15 @@ cdef class BinaryCategories(Categories):
             memset(x, 0, 8 * self.n_words)
             for i in range(length):
                 x[features[i] // 64] |= <uint64_t> 1 << features[i] % 64
-        for i in range(8):
+        for i in range(FEATURE_GROUP):
             features[length + i] = <int32_t> self.n_features
 
-    cdef void find_candidates(self, Search* search, double least) noexcept nogil:
+    cdef void find_candidates(self, CategorySearch* search, double least) noexcept nogil:
         """Counting along the columns tests a whole block at once, and reads only the row's features."""
         cdef const uint64_t* x = <uint64_t*> search.row
         cdef uint64_t[FNN_BLOCK_WORDS] passed
-        cdef size block, first, words, found = 0, length = round_up(<size> search.length, 8)
+        cdef size block, first, words, found = 0
+        cdef size length = round_up(<size> search.length, FEATURE_GROUP)
         if least <= 0 or not self.counts_columns(<size> search.length):
             found = self.count
             for first in range(found):
@@ -159,7 +176,7 @@ cdef class BinaryCategories(Categories):
         search.n_candidates = found
         self.ops.common_bits(found, search.candidates, self.n_words, self.templates, x, search.overlaps)
 
-    cdef void resonate(self, size category, const Search* search) noexcept nogil:
+    cdef void resonate(self, size category, const CategorySearch* search) noexcept nogil:
         cdef uint64_t* template = self.templates + category * self.n_words
         cdef uint64_t lost
         cdef size word
@@ -172,27 +189,27 @@ cdef class BinaryCategories(Categories):
                 self.changed = True
         self.ops.common_bits(1, &first, self.n_words, template, template, self.sizes + category)
 
-    cdef void commit(self, const Search* search) noexcept nogil:
+    cdef void commit(self, const CategorySearch* search) noexcept nogil:
         cdef size word
         memcpy(self.templates + self.count * self.n_words, search.row, 8 * self.n_words)
         for word in range(self.n_words):
             self.set_column_bits(self.count, word, (<uint64_t*> search.row)[word])
 
     cdef double row_work(self) noexcept nogil:
-        return (self.count / 64.0 + 20) * self.n_features + 2000
+        return (self.count / 64.0 + 20) * self.n_features + ROW_WORK
 
     def learnt_templates(self):
         return self.template_array[:self.count * self.n_words].reshape(-1, self.n_words).copy()
 
 
-def require_room(size capacity, double bytes_each):
+def require_capacity(size capacity, double bytes_each):
     require_memory(
         2 * capacity * (bytes_each + 40), f"Room for {capacity:,} categories",
         "Lower the vigilance, or set max_categories.",
     )
 
 
-cdef double in_order(size n, const real* x) noexcept nogil:
+cdef double ordered_sum(size n, const real* x) noexcept nogil:
     """The sum, added as the overlaps are so that they can equal it."""
     cdef size k
     cdef real total = 0
@@ -206,7 +223,7 @@ cdef double complement(size n, const real* counts, real* x) noexcept nogil:
     cdef size k
     for k in range(n):
         x[n + k] = counts[k] - x[k]
-    return in_order(2 * n, x)
+    return ordered_sum(2 * n, x)
 
 
 cdef double shrink(
@@ -263,15 +280,15 @@ cdef class FuzzyCategories(Categories):
             self.fence = <double*> buffer_of(fence, cnp.NPY_FLOAT64, 2 * self.n_inputs)
         if projection is not None:
             self.projection = <double*> buffer_of(projection, cnp.NPY_FLOAT64, self.n_inputs * n)
-        self.row_bytes = 2 * n * self.ops.itemsize + 8 * n  # the code, and room for the raw row
+        self.row_bytes = 2 * n * self.ops.itemsize + 8 * n  # the code, and then the raw row
         self.reserve(round_up(self.count + 1, 64))
         templates = np.ascontiguousarray(templates)
         rows = buffer_of(templates, templates.dtype.num, self.count * 2 * n)
         for category in range(self.count):
             self.ops.copy_rows(2 * n, 1, rows, 1, self.column_of(category), self.ops.panel)
             self.sizes[category] = (
-                in_order[float](2 * n, <float*> rows) if self.ops.itemsize == 4
-                else in_order[double](2 * n, <double*> rows)
+                ordered_sum[float](2 * n, <float*> rows) if self.ops.itemsize == 4
+                else ordered_sum[double](2 * n, <double*> rows)
             )
             rows = at(self.ops, rows, 2 * n)
 
@@ -279,7 +296,7 @@ cdef class FuzzyCategories(Categories):
         return self.panel_array.reshape(-1, 2 * self.n_features, self.ops.panel).transpose(0, 2, 1)
 
     cdef int reserve(self, size capacity) except -1:
-        require_room(capacity, 2 * self.n_features * self.ops.itemsize)
+        require_capacity(capacity, 2 * self.n_features * self.ops.itemsize)
         self.panel_array = extended(
             self.panel_array, capacity * 2 * self.n_features, self.scaling[0].dtype
         )
@@ -302,25 +319,21 @@ cdef class FuzzyCategories(Categories):
             sums[k] += value * weights[k]
 
     cdef void project(self, const Table* table, size row, double* sums) noexcept nogil:
-        """Sparse and dense rows add the same terms in the same order."""
-        cdef size i
-        memset(sums, 0, 8 * self.n_features)
-        if table.indices == NULL:
-            for i in range(self.n_inputs):
-                self.add_projected(i, get(table.ops, dense_row(table, row), i), sums)
+        memset(sums, 0, sizeof(double) * self.n_features)
+        if table.ops.itemsize == 4:
+            project_row(self, table, <const float*> table.values, row, sums)
         else:
-            for i in range(table.indptr[row], table.indptr[row + 1]):
-                self.add_projected(table.indices[i], get(table.ops, table.values, i), sums)
+            project_row(self, table, <const double*> table.values, row, sums)
 
-    cdef void load(self, const void* rows, size position, Search* search) noexcept nogil:
+    cdef void load(self, const void* rows, size position, CategorySearch* search) noexcept nogil:
         cdef size n = self.n_features
-        cdef char* room = at(self.ops, search.row, 2 * n)
+        cdef char* scratch = at(self.ops, search.row, 2 * n)
         cdef const char* raw
         if self.projection != NULL:
-            self.project(<Table*> rows, position, <double*> room)
-            self.ops.standardize(n, room, 8, self.shift, self.scale, search.row)
+            self.project(<Table*> rows, position, <double*> scratch)
+            self.ops.standardize(n, scratch, 8, self.shift, self.scale, search.row)
         else:
-            raw = row_in(self.ops, <Table*> rows, position, room)
+            raw = row_in(self.ops, <Table*> rows, position, scratch)
             if self.fence == NULL:
                 self.ops.standardize(n, raw, self.ops.itemsize, self.shift, self.scale, search.row)
             else:
@@ -333,7 +346,7 @@ cdef class FuzzyCategories(Categories):
         else:
             search.length = complement[double](n, <double*> self.counts, <double*> search.row)
 
-    cdef void find_candidates(self, Search* search, double least) noexcept nogil:
+    cdef void find_candidates(self, CategorySearch* search, double least) noexcept nogil:
         search.n_candidates = self.ops.fuzzy_overlaps(
             self.count, 2 * self.n_features, self.panels, search.row, least, search.candidates,
             search.overlaps,
@@ -343,7 +356,7 @@ cdef class FuzzyCategories(Categories):
         cdef size first = category & -self.ops.panel
         return at(self.ops, self.panels, first * 2 * self.n_features + category - first)
 
-    cdef void resonate(self, size category, const Search* search) noexcept nogil:
+    cdef void resonate(self, size category, const CategorySearch* search) noexcept nogil:
         cdef size n = 2 * self.n_features, stride = self.ops.panel
         cdef char* column = self.column_of(category)
         cdef float single = 0
@@ -356,16 +369,29 @@ cdef class FuzzyCategories(Categories):
             self.sizes[category] = shrink[double](
                 n, <double*> column, stride, <double*> search.row, self.rate, &most
             )
-        # Slow learning only approaches its limit, so a small enough gap counts as none.
-        self.changed |= single + most > (0 if self.rate == 1 else 1e-4)
+        self.changed |= single + most > (0 if self.rate == 1 else SETTLED)
 
-    cdef void commit(self, const Search* search) noexcept nogil:
+    cdef void commit(self, const CategorySearch* search) noexcept nogil:
         self.ops.copy_rows(
             2 * self.n_features, 1, search.row, 1, self.column_of(self.count), self.ops.panel
         )
 
     cdef double row_work(self) noexcept nogil:
-        return (self.count + 100.0) * 8 * self.n_features + 20 * self.n_inputs + 2000
+        return (self.count + 100.0) * 8 * self.n_features + 20 * self.n_inputs + ROW_WORK
 
     def learnt_templates(self):
         return self._by_category().reshape(-1, 2 * self.n_features)[:self.count].copy()
+
+
+cdef void project_row(
+    FuzzyCategories categories, const Table* table, const real* values, size row, double* sums
+) noexcept nogil:
+    """Sparse and dense rows add the same terms in the same order."""
+    cdef size i
+    if table.indices == NULL:
+        values = <const real*> dense_row(table, row)
+        for i in range(categories.n_inputs):
+            categories.add_projected(i, values[i], sums)
+    else:
+        for i in range(table.indptr[row], table.indptr[row + 1]):
+            categories.add_projected(table.indices[i], values[i], sums)

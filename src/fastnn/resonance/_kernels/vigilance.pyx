@@ -1,6 +1,13 @@
 """The vigilance search that ART1, Fuzzy ART and ARTMAP share.
 
 Freezing categories one by one until one resonates equals taking the best of those that would.
+So a search lists the categories whose overlap |t ^ x| may pass the vigilance test, and takes the one
+with the largest choice value. `templates` supplies the overlaps and the learning rule. Learning is
+sequential; look-up gives each thread runs of rows, and scratch memory of its own.
+
+    sizes, classes        (capacity,)   per category; the first `count` are in use
+    candidates, overlaps  (capacity,)   per search; the first `n_candidates` are in use
+    labels, matches       (n_rows,)     out
 """
 
 cimport numpy as cnp
@@ -8,14 +15,20 @@ from libc.math cimport INFINITY
 
 import numpy as np
 
-from ..._core._kernels.simd cimport aligned, buffer_of, ceil_div, round_up
+from ..._core._kernels.simd cimport CACHE_LINE, aligned, buffer_of, ceil_div, round_up
 from ..._core._kernels.team cimport SLICE_WORK, Team
 
 cnp.import_array()
 
 cdef enum:
-    TASK_ROWS = 64
+    TASK_ROWS = 64  # enough to outweigh handing out a task, and few enough to share out evenly
+    # Rough costs in multiply-adds, which size the slices of work and never change a result.
+    CANDIDATE_WORK = 100  # ranking a candidate while learning
+    CATEGORY_WORK = 50  # the same in a look-up, per category, as the candidates are not yet known
     UNTAUGHT = -2
+
+# An overlap within this share of the threshold is settled by the textbook's own division.
+cdef double ROUNDING = 1e-6
 
 LEFT_OUT = UNTAUGHT  # in place of a row's class: it gets no category, and teaches nothing
 
@@ -27,25 +40,25 @@ cdef object extended(array, size count, dtype):
     return longer
 
 
-cdef struct Lookup:
+cdef struct CategoryLookup:
     void* categories
     const void* rows
     size n_rows
-    char* rooms
+    char* scratch
     size* labels
     double* matches
 
 
 cdef void lookup_task(void* context, size task, int member) noexcept nogil:
-    cdef const Lookup* job = <Lookup*> context
+    cdef const CategoryLookup* lookup = <CategoryLookup*> context
     cdef size row
-    cdef Search search = (<Categories> job.categories).search_in(
-        job.rooms + member * (<Categories> job.categories).search_bytes()
+    cdef CategorySearch search = (<Categories> lookup.categories).search_in(
+        lookup.scratch + member * (<Categories> lookup.categories).search_bytes()
     )
-    for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, job.n_rows)):
-        (<Categories> job.categories).load(job.rows, row, &search)
-        job.labels[row] = (<Categories> job.categories).choose(&search, False, -1)
-        job.matches[row] = search.match
+    for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, lookup.n_rows)):
+        (<Categories> lookup.categories).load(lookup.rows, row, &search)
+        lookup.labels[row] = (<Categories> lookup.categories).choose(&search, False, -1)
+        lookup.matches[row] = search.match
 
 
 cdef class Categories:
@@ -64,16 +77,16 @@ cdef class Categories:
         """Check the rows, and return what `load` reads them through."""
         raise NotImplementedError
 
-    cdef void load(self, const void* rows, size position, Search* search) noexcept nogil:
+    cdef void load(self, const void* rows, size position, CategorySearch* search) noexcept nogil:
         search.length = 0
 
-    cdef void find_candidates(self, Search* search, double least) noexcept nogil:
+    cdef void find_candidates(self, CategorySearch* search, double least) noexcept nogil:
         """List at least those categories whose overlap is `least` or more."""
 
-    cdef void resonate(self, size category, const Search* search) noexcept nogil:
+    cdef void resonate(self, size category, const CategorySearch* search) noexcept nogil:
         pass
 
-    cdef void commit(self, const Search* search) noexcept nogil:
+    cdef void commit(self, const CategorySearch* search) noexcept nogil:
         """Make the row the template of category `count`."""
 
     cdef double row_work(self) noexcept nogil:
@@ -88,26 +101,27 @@ cdef class Categories:
         return 0
 
     cdef size search_bytes(self) noexcept nogil:
-        return round_up(self.row_bytes, 64) + 12 * self.capacity
+        return round_up(self.row_bytes, CACHE_LINE) + (sizeof(double) + sizeof(int32_t)) * self.capacity
 
-    cdef Search search_in(self, char* room) noexcept nogil:
-        cdef char* lists = room + round_up(self.row_bytes, 64)
-        return Search(room, 0, 0, <int32_t*> (lists + 8 * self.capacity), <double*> lists, 0)
+    cdef CategorySearch search_in(self, char* scratch) noexcept nogil:
+        cdef char* lists = scratch + round_up(self.row_bytes, CACHE_LINE)
+        cdef int32_t* candidates = <int32_t*> (lists + sizeof(double) * self.capacity)
+        return CategorySearch(scratch, 0, 0, candidates, <double*> lists, 0)
 
-    cdef size choose(self, Search* search, bint learning, int32_t wanted) noexcept nogil:
+    cdef size choose(self, CategorySearch* search, bint learning, int32_t wanted) noexcept nogil:
         """The category that resonates: `count` for an unused one, which competes only in learning,
         or -1 for none. If a class is `wanted`, a winner of another raises the vigilance past itself.
 
         Choices are compared as cross products, which are exact for bits.
         """
         cdef size i, kept, best
-        cdef double overlap, size_, top, bottom, passed = -INFINITY, length = search.length
-        cdef double least = self.vigilance * length, sure = least * (1 + 1e-6)
+        cdef double overlap, denominator, top, bottom, passed = -INFINITY, length = search.length
+        cdef double least = self.vigilance * length, sure = least * (1 + ROUNDING)
         cdef bint unused = learning and self.count < self.limit
         search.match = 0
         if not length > 0:
             return -1
-        self.find_candidates(search, least * (1 - 1e-6))
+        self.find_candidates(search, least * (1 - ROUNDING))
         while passed < length:
             best, kept, top, bottom = -1, 0, -INFINITY, 1
             for i in range(search.n_candidates):
@@ -115,9 +129,9 @@ cdef class Categories:
                 if overlap <= passed or (overlap < sure and overlap / length < self.vigilance):
                     continue
                 search.candidates[kept], search.overlaps[kept] = search.candidates[i], overlap
-                size_ = self.choice + self.sizes[search.candidates[kept]]
-                if overlap * bottom > top * size_:
-                    best, top, bottom = search.candidates[kept], overlap, size_
+                denominator = self.choice + self.sizes[search.candidates[kept]]
+                if overlap * bottom > top * denominator:
+                    best, top, bottom = search.candidates[kept], overlap, denominator
                 kept += 1
             search.n_candidates = kept
             if unused and length * bottom > top * self.unused_size:
@@ -129,8 +143,8 @@ cdef class Categories:
             passed = top
         return -1
 
-    cdef size learn_row(self, Search* search, int32_t wanted) noexcept nogil:
-        """There must be room for one more category."""
+    cdef size learn_row(self, CategorySearch* search, int32_t wanted) noexcept nogil:
+        """`capacity` must exceed `count`, so that a new category fits."""
         cdef size category = self.choose(search, True, wanted)
         if category == self.count:
             self.commit(search)
@@ -155,8 +169,8 @@ cdef class Categories:
         if self.count == self.capacity:
             self.reserve(2 * self.capacity)
         self.changed = self.changed and start > 0
-        room = aligned(self.search_bytes(), np.uint8)
-        cdef Search search = self.search_in(cnp.PyArray_BYTES(room))
+        scratch = aligned(self.search_bytes(), np.uint8)
+        cdef CategorySearch search = self.search_in(cnp.PyArray_BYTES(scratch))
         with nogil:
             while start < n_rows and work < SLICE_WORK and self.count < self.capacity:
                 if wanted != NULL and wanted[start] == UNTAUGHT:
@@ -165,21 +179,22 @@ cdef class Categories:
                 self.load(table, start, &search)
                 labels[start] = self.learn_row(&search, -1 if wanted == NULL else wanted[start])
                 matches[start] = search.match
-                start, work = start + 1, work + self.row_work() + 100 * search.n_candidates
+                work += self.row_work() + CANDIDATE_WORK * search.n_candidates
+                start += 1
         return start
 
     def look_up(self, rows, Team team not None):
         """Each row's category and match, with no learning."""
         cdef size n_rows = len(rows)
         labels, matches = np.empty(n_rows, np.intp), np.empty(n_rows)
-        rooms = aligned(team.members * self.search_bytes(), np.uint8)
-        cdef Lookup job = Lookup(
-            <void*> self, self.view(rows), n_rows, cnp.PyArray_BYTES(rooms),
+        scratch = aligned(team.members * self.search_bytes(), np.uint8)
+        cdef CategoryLookup lookup = CategoryLookup(
+            <void*> self, self.view(rows), n_rows, cnp.PyArray_BYTES(scratch),
             <size*> cnp.PyArray_DATA(labels), <double*> cnp.PyArray_DATA(matches),
         )
         team.run_sliced(
-            lookup_task, &job, ceil_div(n_rows, TASK_ROWS),
-            TASK_ROWS * (self.row_work() + 50 * self.count),
+            lookup_task, &lookup, ceil_div(n_rows, TASK_ROWS),
+            TASK_ROWS * (self.row_work() + CATEGORY_WORK * self.count),
         )
         return labels, matches
 

@@ -40,6 +40,7 @@ lint: build $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint src
+	PYTHONPATH=src $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest $(KERNELS) --mypy-config-file pyproject.toml \
 		--allowlist tests/stubtest-allowlist.txt

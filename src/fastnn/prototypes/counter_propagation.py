@@ -26,6 +26,7 @@ from .._core.records import (
     MATRIX,
     saved,
 )
+from .._core.scaling import Scaler
 from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from ._kernels.kohonen import outstar
@@ -34,6 +35,8 @@ from .codebook import winners_of
 from .kohonen import KohonenLayer
 from .map_docs import parameters
 from .map_state import MAP_FIELDS, MapState
+from .metric import Scaling
+from .relevance import feature_stretches
 from .shares import pooled_shares
 from .som import unit_averages
 
@@ -151,14 +154,17 @@ class CounterPropagation(KohonenLayer):
             def show(model: MapState, final: bool = False) -> None:
                 """Callbacks and Ctrl-C cannot wait for a long pass, so they get a sample's."""
                 nonlocal totals, sampled
-                if not self.joint or totals is None:
+                recount = not self.joint or totals is None
+                if recount or data.labels is not None:
                     size, picks = 1 + int(WORK_PER_SLICE / model.prototypes.work(1)), None
                     if sampled := not final and size < data.n_counted():
                         pool, rng = data.counted_rows(), np.random.default_rng(model.progress.seed)
                         picks = np.sort(rng.choice(len(data) if pool is None else pool, size))
-                    rows, totals = replace(data, fence=model.prototypes.fence).rows(picks), None
+                    rows = replace(data, fence=model.prototypes.fence).rows(picks)
                     with team_for(self.n_threads, model.prototypes.work(len(rows))) as team:
                         winners = winners_of(rows, team, model.prototypes, True)
+                if recount:
+                    totals = None
                     teach(model, rows, winners, 0, len(rows))
                 outputs = unit_averages(model, totals) * (
                     self.output_gain / rate if self.output_gain else 1
@@ -171,7 +177,11 @@ class CounterPropagation(KohonenLayer):
                 pooled = None
                 if data.labels is not None:
                     unit = 1 if data.weights is None else data.weights.sum() / data.n_counted()
-                    pooled = pooled_shares(model, totals[:, :-1] / unit).astype(dtype)
+                    counts = totals
+                    if rate:  # running means do not say how many rows they stand for
+                        counts = np.zeros_like(totals)
+                        outstar(rows, winners, 0, len(rows), 0, counts)
+                    pooled = pooled_shares(model, counts[:, :-1] / unit).astype(dtype)
                 parts = model.prototypes, model.grid, model.progress, model.scaling
                 self._model = CounterPropagationState(*parts, outputs.astype(dtype), pooled)
 
@@ -202,7 +212,8 @@ class CounterPropagation(KohonenLayer):
 class CounterPropagationClassifier(ClassifierMixin, CounterPropagation):
     """A map whose units learn the shares of the classes among the rows that they win.
 
-    An automatic `shape` has at least 4 units per class, if there are as many rows.
+    An automatic `shape` has at least 4 units per class, if there are as many rows. With
+    `standardize` and no `feature_weights`, features that tell the classes apart count for more.
 
     Parameters
     ----------
@@ -216,8 +227,18 @@ class CounterPropagationClassifier(ClassifierMixin, CounterPropagation):
     array([1])
     """
 
+    # A little more smoothing than a regressor's keeps units from following single rows.
+    _last_radius: ClassVar = {**CounterPropagation._last_radius, "gaussian": 0.4}
+
     def _least_units(self) -> int:
         return min(UNITS_PER_CLASS * len(self.classes_), MOST_UNITS)
+
+    def _new_model(
+        self, data: Blocks, scaling: Scaling, fence: Array | None, partial: bool
+    ) -> tuple[MapState, Array]:
+        if isinstance(scaling, Scaler) and self.feature_weights is None:
+            scaling = replace(scaling, scale=scaling.scale * feature_stretches(data, scaling.scale))
+        return super()._new_model(data, scaling, fence, partial)
 
     def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Blocks, int]:
         codes, weights = targets.classify(self, y, sample_weight, X.shape[0], None, False)

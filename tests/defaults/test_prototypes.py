@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.cluster import KMeans
-from sklearn.datasets import load_digits, load_wine, make_blobs, make_classification
+from sklearn.datasets import load_diabetes, load_digits, load_wine, make_blobs, make_classification
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score, balanced_accuracy_score, log_loss
 from sklearn.model_selection import ShuffleSplit, cross_val_score
@@ -20,6 +20,7 @@ from fastnn import (
     CounterPropagationClassifier,
     CounterPropagationRegressor,
     HierarchicalSOM,
+    RBFRegressor,
 )
 from fastnn._core.training import Loop
 from tests.defaults.kinds import every_classification, every_regression, problem_of, standardized
@@ -192,6 +193,26 @@ def test_counter_propagation_gives_better_probabilities_than_the_base_rate(joint
     shares = model.predict_proba(X[1000:])
     assert 0 < shares.min() <= shares.max() < 1
     assert log_loss(y[1000:], shares) < log_loss(y[1000:], np.full(3000, y[:1000].mean()))
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_lvq_gives_probabilities_that_are_as_sure_as_it_is_right(rule):
+    X, y = make_classification(4000, 12, weights=[0.75], flip_y=0.3, class_sep=0.7, random_state=0)
+    shares = LVQ(rule, random_state=0).fit(X[:1000], y[:1000]).predict_proba(X[1000:])
+    assert log_loss(y[1000:], shares) < log_loss(y[1000:], np.full(3000, y[:1000].mean()))
+    model = LVQ(rule, random_state=0).fit(DIGITS[::2], DIGIT[::2])
+    shares = model.predict_proba(DIGITS[1::2])
+    assert log_loss(DIGIT[1::2], shares) < 0.3
+    np.testing.assert_array_equal(shares.argmax(axis=1), model.predict(DIGITS[1::2]))
+
+
+@pytest.mark.parametrize("noise", [1e-9, 1e-6, 1e-4])
+@pytest.mark.parametrize("copies", [5, 20])
+def test_rbf_takes_nearly_repeated_rows_for_copies(copies, noise):
+    X, y = load_diabetes(return_X_y=True)
+    rows = np.tile(np.arange(300), copies)
+    blurred = np.random.default_rng(0).normal(X[rows], noise)
+    assert RBFRegressor(random_state=0).fit(blurred, y[rows]).score(X[300:], y[300:]) > 0.48
 
 
 @pytest.mark.parametrize("n_features", [2, 10])

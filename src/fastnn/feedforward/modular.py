@@ -83,6 +83,7 @@ class Committee:
 def _mean_copies(data: Blocks, y: Array) -> float:
     """How often a row comes, on average. Copies must not weaken the experts' penalty."""
     picks, n_rows = starts.sample_rows(data, 0), data.n_counted()
+    picks = picks[repeats.originals(data.take(picks), y[picks])]
     return n_rows / repeats.count_rows(data.take(picks), y[picks], np.ones(len(picks)), n_rows)[0]
 
 

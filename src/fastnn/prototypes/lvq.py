@@ -20,6 +20,7 @@ from .._core.params import (
     FRACTION,
     NON_NEGATIVE,
     NONE,
+    POSITIVE,
     Rule,
     one_of,
     sequence_of,
@@ -34,7 +35,7 @@ from .._core.records import (
 from .._core.seeding import draw_seed, generator
 from .._core.training import diverged
 from .._core.types import Array, Callback, Data, Seed
-from . import lvq_start, starts
+from . import lvq_probabilities, lvq_start, starts
 from ._kernels import tables
 from ._kernels.lvq import LVQLearner
 from .base import PrototypeEstimator, WeightsAttribute
@@ -78,8 +79,10 @@ REMEDY = (
         "progress": record(TrainingProgress),
         "scaling": SCALING,
         "box": NONE | array("d", 2),
+        "sharpness": POSITIVE,
+        "smoothing": FRACTION,
     },
-    added={"scaling": None, "box": None},
+    added={"scaling": None, "box": None, "sharpness": 1.0, "smoothing": 0.0},
     stored_as={"progress": "course"},
 )
 @dataclass(frozen=True)
@@ -92,6 +95,8 @@ class LabelledCodebook:
     progress: TrainingProgress
     scaling: Scaling
     box: Array | None  # the range of some of the rows so far, which tells when training diverges
+    sharpness: float = 1.0  # these two calibrate the probabilities
+    smoothing: float = 0.0
 
     @property
     def codes(self) -> Array:
@@ -285,7 +290,9 @@ class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
             prototypes = Prototypes(
                 clip_to_fence(prototypes.weights, fence), "euclidean", factors, fence
             )
-        model = LabelledCodebook(prototypes, bounds, old.rates.copy(), progress, scaling, old.box)
+        model = replace(
+            old, prototypes=prototypes, rates=old.rates.copy(), progress=progress, scaling=scaling
+        )
         if not isinstance(self.init, str):
             return model
         present = bounds[1:] - bounds[:-1]
@@ -366,9 +373,14 @@ class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
                     raise diverged(REMEDY)
                 learnt = referee.best.weights  # the epochs since then are yet to be undone
             moved = model.prototypes.moved(learnt)
-            self._model = LabelledCodebook(moved, model.bounds, model.rates, progress, scaling, box)
+            self._model = replace(model, prototypes=moved, box=box)
 
         progress.run(self, learner, rows, partial, publish, review=review if referee else None)
+        if not partial:
+            sharpness, smoothing = lvq_probabilities.calibrate(
+                data, self._model.prototypes, model.bounds, progress.seed, self.n_threads
+            )
+            self._model = replace(self._model, sharpness=sharpness, smoothing=smoothing)
 
     @property
     def prototype_labels_(self) -> Array:
@@ -394,13 +406,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
     def _closeness(self, X: Data) -> Array:
         """Per class, (the least distance / the distance to its nearest prototype) squared."""
         distances = self._look_up(tables.distances, X, bounds=self._fitted().bounds)
-        least = distances.min(axis=1, keepdims=True)
-        if not ((least > 0) & (least < np.inf)).all():  # on a prototype, or out of all range
-            odd = np.flatnonzero((least == 0) | (least == np.inf))
-            distances[odd], least[odd] = np.where(distances[odd] > least[odd], np.inf, 1), 1
-        ratios: Array = np.divide(least, distances, out=distances)
-        ratios *= ratios
-        return ratios
+        return lvq_probabilities.closeness(distances)
 
     @lazy
     def decision_function(self, X: Data) -> Array:
@@ -429,9 +435,10 @@ class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
 
     @lazy
     def predict_proba(self, X: Data) -> Array:
-        """Return shares that sum to 1, in proportion to 1 / d+ (see `decision_function`).
+        """Return class probabilities, which follow a power of 1 / d+ (see `decision_function`).
 
-        They rank rows well, but are not calibrated.
+        `fit` chooses the power, and a small share for all classes alike, by the log-loss on a
+        sample of its rows. `partial_fit` leaves them as they are: at first, 1 and none.
 
         Parameters
         ----------
@@ -441,6 +448,5 @@ class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        closeness = self._closeness(X)
-        closeness /= closeness.sum(axis=1, keepdims=True)
-        return closeness
+        closeness, model = self._closeness(X), self._model
+        return lvq_probabilities.probabilities(closeness, model.sharpness, model.smoothing)

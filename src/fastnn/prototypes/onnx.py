@@ -66,7 +66,9 @@ def _lvq(g: Graph, model: Any) -> list[Output]:
         own = g.ReduceMin(g.Slice(table, ints(start), ints(stop), ints(1)), axes=[1])
         columns.append(g.Where(g.Greater(own, least), g.Div(least, own), 1))
     label = label_output(g, classes[state.codes], g.ArgMin(table, axis=1, keepdims=0))
-    return [label, probability_output(g, g.shares(g.Concat(*columns, axis=1)), dtype, len(classes))]
+    shares = g.shares(g.Pow(g.Concat(*columns, axis=1), state.sharpness))
+    shares = g.Add(g.Mul(shares, 1 - state.smoothing), state.smoothing / len(classes))
+    return [label, probability_output(g, shares, dtype, len(classes))]
 
 
 CONVERTERS: dict[type, Converter] = {

@@ -114,7 +114,11 @@ class RBF(PrototypeEstimator[Any]):
         sample, answers = data.take(picks), data.targets if data.labels is None else data.labels
         assert answers is not None
         weights = np.ones(len(picks)) if data.weights is None else data.weights[picks]
-        n_rows, worth = repeats.count_rows(sample, answers[picks], weights, n_rows)
+        answers = answers[picks]
+        if not self._every_row:  # which must tell every row from every other
+            copied = repeats.originals(sample, answers)
+            sample, answers = sample[copied], answers[copied]
+        n_distinct, worth = repeats.count_rows(sample, answers, weights, n_rows)
         wanted, factors = None, scaler.feature_weights if scaler else None
         if self._every_row:
             first, means = repeats.merged(sample, _targets_of(data, picks), weights)
@@ -123,7 +127,10 @@ class RBF(PrototypeEstimator[Any]):
             first = self.centers
         else:
             rng = np.random.default_rng(seed)
-            first = starts.distinct_rows(sample, weights, self._count(n_rows), rng, repeat=False)
+            # Classes that are each one tight cluster look like copies, but all need a centre.
+            n_classes = 0 if data.labels is None else len(self.classes_)
+            count = max(self._count(n_distinct), min(n_classes, self._count(n_rows)))
+            first = starts.distinct_rows(sample, weights, count, rng, repeat=False)
         kernel = self._kernel_for(len(first), n_features)
         # Interpolation, and the large activities of splines, cancel too many of float32's digits.
         dtype = np.dtype(np.float64) if self._every_row or kernel != "gaussian" else data.X.dtype

@@ -1,12 +1,18 @@
 """How many rows are separate evidence, where some are copies of others."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from .._core.types import Array
 
 # Copies are no accident where no feature has more than so many values, and a row comes this often.
 FEW_VALUES, MANY_COPIES = 16, 8
 HEAVY = 0.95  # the quantile that caps weights, since a few heavy rows are just fitted exactly
+NEAR = 0.02  # rows that differ by less than this share of the mean gap between rows are near copies
+LAGS = 1, 2, 3, 8, 16  # places apart along a line, at which rows are compared
+CLEAR = 10  # near copies stand so many times closer to each other than to other rows
+CHANCE = 0.1  # up to this share of the rows may be so near to another by accident
 
 
 def fingerprints(*tables: Array) -> Array:
@@ -17,6 +23,45 @@ def fingerprints(*tables: Array) -> Array:
         factors = rng.integers(2**64, size=words.shape[1], dtype=np.uint64) | np.uint64(1)
         keys += np.einsum("ij,j", words, factors)
     return keys
+
+
+def originals(sample: Array, answers: Array) -> Array:
+    """For each row, the first one that it copies but for a trace of noise; usually itself.
+
+    Rows are sorted along a random line, which brings near copies together. A gap is the largest
+    difference in any feature or answer, as a share of that column's usual range.
+    """
+    n_rows = len(sample)
+    if n_rows <= LAGS[-1]:
+        return np.arange(n_rows)
+    table = np.column_stack([sample, answers])
+    table /= 2  # so that no difference overflows
+    some = np.sort(table[:: 1 + n_rows // 128], axis=0)
+    tail = len(some) // 20
+    ranges = some[-1 - tail] - some[tail]
+    # A rare category's usual range is nothing, or only the noise.
+    ranges = np.maximum(ranges, NEAR * (table.max(axis=0) - table.min(axis=0)))
+    table -= some[len(some) // 2]
+    table /= np.where(ranges > 0, ranges, 1)
+    line = np.asarray(np.random.default_rng(0).normal(size=table.shape[1]), table.dtype)
+    order = np.argsort(np.einsum("ij,j", table, line))
+    table = table[order]
+
+    def gaps(lag: int) -> Array:
+        return np.asarray(np.abs(table[lag:] - table[:-lag]).max(axis=1))
+
+    nearest = gaps(1)
+    limit = NEAR * np.minimum(nearest, 1).mean()
+    traces = nearest[(nearest > 0) & (nearest < limit)]
+    if len(traces) <= CHANCE * n_rows:
+        return np.arange(n_rows)
+    limit, bands = min(limit, CLEAR * np.median(traces)), [gaps(lag) for lag in LAGS]
+    unclear = sum(np.count_nonzero((limit <= band) & (band < CLEAR * limit)) for band in bands)
+    if unclear > CHANCE * len(traces):  # as along a densely sampled curve
+        return np.arange(n_rows)
+    links = sparse.diags_array([1.0 * (band < limit) for band in bands], offsets=LAGS)
+    groups = connected_components(links.tocsr() > 0, directed=False)[1][np.argsort(order)]
+    return np.asarray(np.unique(groups, return_index=True)[1][groups])
 
 
 def count_rows(sample: Array, answers: Array, weights: Array, n_rows: int) -> tuple[int, float]:

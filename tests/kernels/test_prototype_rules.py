@@ -6,10 +6,10 @@ from fastnn._core._kernels.rows import Rows
 from fastnn._core.threads import ALONE, team_for
 from fastnn.prototypes._kernels import kohonen
 from fastnn.prototypes._kernels.codebook import Codebook
+from fastnn.prototypes._kernels.competitive import WinnerTakeAll
 from fastnn.prototypes._kernels.lvq import LVQLearner
 from fastnn.prototypes._kernels.online import scheduled
 from fastnn.prototypes._kernels.radial import RadialLayer
-from fastnn.prototypes._kernels.winners import WinnerTakeAll
 from fastnn.prototypes.grid import Grid
 from tests.reference import prototypes as reference
 

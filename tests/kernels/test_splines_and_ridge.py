@@ -56,7 +56,7 @@ def test_each_output_gets_its_cross_validated_penalty():
     rng = np.random.default_rng(0)
     A = np.c_[rng.normal(size=(80, 12)) + 1, np.ones(80)]
     Y = A @ rng.normal(size=(13, 3)) + rng.normal(size=(80, 3)) * [0.3, 3, 10]
-    sums = ridge.Sums(A.T @ A, A.T @ Y, (Y * Y).sum(axis=0))
+    sums = ridge.NormalEquations(A.T @ A, A.T @ Y, (Y * Y).sum(axis=0))
     weights, _ = ridge.least_squares(sums, np.zeros((12, 0)), 80, None, 2e-16, shared=False)
     for found, y in zip(weights.T, Y.T, strict=True):
         assert_allclose(

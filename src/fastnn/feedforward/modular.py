@@ -36,6 +36,10 @@ from .mlp import MLPClassifier, MLPRegressor
 EXPERT = {"hidden_layer_sizes": 12, "activation": "tanh", "solver": "rprop"}
 # An expert learns at least so many rows per feature and bias, or else the second number.
 ROWS_PER_FEATURE, ENOUGH_ROWS = 10, 100
+# A region has few rows, and each feature gives its expert more ways to fit their noise.
+ALPHA_PER_FEATURE, MOST_ALPHA = 0.4, 3.0
+GATE_STEPS = 2000  # rows per expert that place the regions, however many rows there are
+VALUES_AT_ONCE = 2**22  # of X, that predicting copies for an expert
 
 PARAMETERS = """n_experts : int, default=4
         The most regions. One that gets no rows is dropped.
@@ -64,7 +68,7 @@ PARAMETERS = """n_experts : int, default=4
 
 @saved("committee", {"prototypes": record(Prototypes), "experts": LIST})
 @dataclass(frozen=True)
-class Committee:
+class GatedExperts:
     prototypes: Prototypes
     experts: list[Any]
 
@@ -87,16 +91,16 @@ def _mean_copies(data: Blocks, y: Array) -> float:
     return n_rows / repeats.count_rows(data.take(picks), y[picks], np.ones(len(picks)), n_rows)[0]
 
 
-def _region(distances: Array, reach: Array, least: int) -> Array:
-    """Whether each row is within its reach of the unit. The nearest others make up the `least`."""
-    inside = distances <= reach
+def _region(distances: Array, limit: Array, least: int) -> Array:
+    """Whether each row lies within its limit of distance. The nearest others make up `least`."""
+    inside = distances <= limit
     if (lacking := min(least, len(inside)) - np.count_nonzero(inside)) > 0:
         inside |= distances <= np.partition(distances[~inside], lacking - 1)[lacking - 1]
     return inside
 
 
-class Modular(PrototypeEstimator[Any]):
-    _model_type = Committee
+class Modular(PrototypeEstimator[GatedExperts]):
+    _model_type = GatedExperts
     _kind: ClassVar[Any]
     centers_ = WeightsAttribute()
 
@@ -131,7 +135,7 @@ class Modular(PrototypeEstimator[Any]):
         def publish() -> None:
             if not (experts and all(expert.__sklearn_is_fitted__() for expert in experts)):
                 raise KeyboardInterrupt  # before there was anything to keep
-            self._model = Committee(prototypes, experts)
+            self._model = GatedExperts(prototypes, experts)
 
         with self._fitting(), Loop(self, publish) as loop:
             X = check_rows(self, X, reset=True, accept_sparse=True)
@@ -140,8 +144,7 @@ class Modular(PrototypeEstimator[Any]):
                 weights = weights / weights[weights > 0].mean()
             rng, copies = generator(self.random_state), _mean_copies(Blocks(X, weights=weights), y)
             prototypes, regions = self._regions(X, weights, copies, rng)
-            # A region has few rows, and each feature gives its expert more ways to fit their noise.
-            alpha = min(0.4 * X.shape[1], 3.0) * copies
+            alpha = min(ALPHA_PER_FEATURE * X.shape[1], MOST_ALPHA) * copies
             pattern = clone(self.expert or self._kind(**EXPERT, alpha=alpha))
             pattern.set_params(warm_start=True, n_threads=self.n_threads)
             experts += [clone(pattern).set_params(random_state=rng.randint(2**31)) for _ in regions]
@@ -173,14 +176,14 @@ class Modular(PrototypeEstimator[Any]):
         self, X: Matrix, weights: Array | None, copies: float, rng: Any
     ) -> tuple[Prototypes, list[Array]]:
         gate = CompetitiveLearning(self.n_experts, random_state=rng, n_threads=self.n_threads)
-        gate.n_steps, gate.standardize = 2000 * self.n_experts, self.standardize
+        gate.n_steps, gate.standardize = GATE_STEPS * self.n_experts, self.standardize
         gate.fit(X, sample_weight=weights)
         counted = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
         used, distances = np.unique(gate.labels_[counted]), np.asarray(gate.transform(X))
-        reach = distances.min(axis=1)[counted] * (1 + self.overlap)
+        limit = distances.min(axis=1)[counted] * (1 + self.overlap)
         least = round(copies * min(ROWS_PER_FEATURE * (X.shape[1] + 1), ENOUGH_ROWS))
         regions = [
-            counted[_region(distances[counted, unit], reach, least if self.overlap else 0)]
+            counted[_region(distances[counted, unit], limit, least if self.overlap else 0)]
             for unit in used
         ]
         prototypes: Prototypes = gate._model.prototypes
@@ -203,10 +206,10 @@ class Modular(PrototypeEstimator[Any]):
         """
         return self._winners(X)
 
-    def _shared_out(self, X: Data, winners: Array) -> Iterator[tuple[Any, Array, Matrix]]:
+    def _rows_by_expert(self, X: Data, winners: Array) -> Iterator[tuple[Any, Array, Matrix]]:
         """Each expert, with the numbers and a copy of its rows, a bounded part at a time."""
         X = check_rows(self, X, accept_sparse=True, finite=False)
-        step = 1 + 2**22 // X.shape[1]
+        step = 1 + VALUES_AT_ONCE // X.shape[1]
         for unit, expert in enumerate(self._model.experts):
             own = np.flatnonzero(winners == unit)
             for start in range(0, len(own), step):
@@ -247,7 +250,7 @@ class ModularClassifier(ClassifierMixin, Modular):
         """Return each row's class probabilities, from its expert. X is as in `assign`."""
         winners = self._winners(X)
         shares = np.zeros((len(winners), self._n_classes), self.centers_.dtype)
-        for expert, rows, values in self._shared_out(X, winners):
+        for expert, rows, values in self._rows_by_expert(X, winners):
             known = expert.classes_
             shares[rows[:, None], known] = expert.predict_proba(values) if len(known) > 1 else 1
         return shares
@@ -290,6 +293,6 @@ class ModularRegressor(MultiOutputMixin, RegressorMixin, Modular):
         winners = self._winners(X)
         n_rows, n_outputs = len(winners), self._model.experts[0].n_outputs_
         outputs = np.empty((n_rows, n_outputs) if n_outputs > 1 else n_rows, self.centers_.dtype)
-        for expert, rows, values in self._shared_out(X, winners):
+        for expert, rows, values in self._rows_by_expert(X, winners):
             outputs[rows] = expert.predict(values)
         return outputs

@@ -24,7 +24,7 @@ from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Seed
 from . import starts
 from ._kernels import search
-from ._kernels.winners import WinnerTakeAll
+from ._kernels.competitive import WinnerTakeAll
 from .base import WeightsAttribute
 from .codebook import Prototypes, check_feature_weights, given_weights, require_memory_for_units
 from .metric import (
@@ -39,7 +39,7 @@ from .metric import (
 from .quantizer import Quantizer
 from .schedules import ONLINE_RULES, TrainingProgress, rate_schedule
 
-STEPS_PER_UNIT = 1000
+STEPS_PER_UNIT = 1000  # rows of an automatic schedule, enough for a unit to settle at its centroid
 MEMORY_PER_UNIT = 20  # rows over which a unit's share of the wins is averaged
 STREAM_FRONT_LOAD = 10.0  # with no n_steps, the rate is halved after about 80 rows per unit
 SAMPLE_PER_UNIT = 10  # the fewest rows per unit on which the units are chosen and revived
@@ -59,7 +59,7 @@ REVIVAL_ROWS = 1024  # the usual sample on which units are revived
     stored_as={"progress": "course"},
 )
 @dataclass(frozen=True)
-class Competition:
+class CompetitiveState:
     prototypes: Prototypes
     shares: Array
     progress: TrainingProgress
@@ -109,7 +109,7 @@ def revived(
     return prototypes, float(np.hypot.reduce(lengths * np.sqrt(weights / weights.sum())))
 
 
-class CompetitiveLearning(Quantizer[Any]):
+class CompetitiveLearning(Quantizer[CompetitiveState]):
     """Winner-take-all clustering, with DeSieno's conscience to keep every unit in use.
 
     Parameters
@@ -144,7 +144,7 @@ class CompetitiveLearning(Quantizer[Any]):
     [1.0, 11.0]
     """
 
-    _model_type = Competition
+    _model_type = CompetitiveState
     _rules: ClassVar = {
         **ONLINE_RULES,
         "n_clusters": COUNT,
@@ -178,7 +178,7 @@ class CompetitiveLearning(Quantizer[Any]):
     def _metric(self, scaling: Scaling, n_features: int) -> tuple[Array | None, Array | None]:
         return scaled_metric(scaling, check_feature_weights(self.feature_weights, n_features))
 
-    def _new_model(self, data: Blocks, partial: bool) -> Competition:
+    def _new_model(self, data: Blocks, partial: bool) -> CompetitiveState:
         rng, shape = generator(self.random_state), (int(self.n_clusters), data.X.shape[1])
         require_memory_for_units(*shape, "Use a smaller n_clusters.")
         scaling = new_scaling(data, self.standardize, partial)
@@ -193,7 +193,7 @@ class CompetitiveLearning(Quantizer[Any]):
                 first = starts.kmeans_plus_plus(sample, weights, shape[0], rng, factors)
                 first = np.resize(first, shape)
         first = given_weights(first, "init", shape, data.X.dtype)
-        return Competition(
+        return CompetitiveState(
             Prototypes(first, "euclidean", factors, data.fence),
             np.full(shape[0], 1 / shape[0], data.X.dtype),
             TrainingProgress.planned(
@@ -202,8 +202,8 @@ class CompetitiveLearning(Quantizer[Any]):
             scaling,
         )
 
-    def _resumed_model(self, data: Blocks) -> Competition:
-        model: Competition = self._model
+    def _resumed_model(self, data: Blocks) -> CompetitiveState:
+        model = self._model
         if len(prototypes := model.prototypes) != self.n_clusters:
             raise ValueError("n_clusters has changed since the layer was made. Call fit.")
         if scaling := resumed_scaling(model.scaling, data, self.standardize):
@@ -211,7 +211,7 @@ class CompetitiveLearning(Quantizer[Any]):
             prototypes = Prototypes(
                 clip_to_fence(prototypes.weights, fence), "euclidean", factors, fence
             )
-        return Competition(prototypes, model.shares.copy(), model.progress.copy(), scaling)
+        return CompetitiveState(prototypes, model.shares.copy(), model.progress.copy(), scaling)
 
     def _sample(
         self, data: Blocks, prototypes: Prototypes, partial: bool, rng: Any
@@ -264,7 +264,7 @@ class CompetitiveLearning(Quantizer[Any]):
             return learner
 
         def publish() -> None:
-            self._model = Competition(learnt(), shares, progress, model.scaling)
+            self._model = CompetitiveState(learnt(), shares, progress, model.scaling)
 
         reviews = review if self.conscience and not partial else None
         progress.run(self, learner, rows, partial, publish, review=reviews)

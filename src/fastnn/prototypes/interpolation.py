@@ -27,7 +27,7 @@ CLEAR_GAIN = 0.9  # the share of the raw features' error below which scaled ones
 # by more than the second are taken to have different units.
 LEAST_STRETCH, MOST_STRETCH = 1.2, 100
 
-Layer = Callable[[Prototypes], RadialNetwork]
+LayerFactory = Callable[[Prototypes], RadialNetwork]
 
 
 def weights_through(network: RadialNetwork, targets: Array, team: Team) -> Array:
@@ -63,7 +63,9 @@ def _spline_weights(network: RadialNetwork, inputs: Array, targets: Array) -> Ar
     return np.vstack([coef, np.linalg.lstsq(linear, targets - activities @ coef, rcond=None)[0]])
 
 
-def _left_out_error(layer: Layer, prototypes: Prototypes, targets: Array, team: Team) -> float:
+def _left_out_error(
+    layer: LayerFactory, prototypes: Prototypes, targets: Array, team: Team
+) -> float:
     """The absolute error at some of the centres, when a fold of them is left out at a time."""
     sites = np.random.default_rng(0).permutation(len(prototypes))[:TRIAL_SITES]
     error, folds = 0.0, np.arange(len(sites)) % FOLDS
@@ -93,7 +95,7 @@ def best_layer(
 
     Gaussians that are too wide swing between the centres, and narrow ones make steps.
     """
-    layers: list[Layer] = [partial(RadialNetwork.spline, kernel=kernel)]
+    layers: list[LayerFactory] = [partial(RadialNetwork.spline, kernel=kernel)]
     if kernel == "gaussian":
         gaussian = partial(RadialNetwork.gaussian, normalized=normalized, team=team)
         layers = [partial(gaussian, factor=factor) for factor in WIDTH_FACTORS]
@@ -101,7 +103,7 @@ def best_layer(
         return layers[0](scaled)
     choices = [(layer, metric) for metric in _metrics(scaled) for layer in layers]
 
-    def error(choice: tuple[Layer, Prototypes]) -> float:
+    def error(choice: tuple[LayerFactory, Prototypes]) -> float:
         return _left_out_error(*choice, targets, team) / (CLEAR_GAIN if choice[1] is scaled else 1)
 
     layer, metric = min(choices, key=error) if len(choices) > 1 else choices[0]

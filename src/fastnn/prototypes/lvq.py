@@ -40,7 +40,7 @@ from ._kernels import tables
 from ._kernels.lvq import LVQLearner
 from .base import PrototypeEstimator, WeightsAttribute
 from .codebook import Prototypes, given_weights, require_memory_for_units
-from .lvq_checks import Referee, box_around, have_run_away
+from .lvq_checks import BestCheckpoint, bounding_box, have_diverged
 from .metric import (
     SCALING,
     Scaling,
@@ -62,7 +62,7 @@ RULES = {
 }
 PLACING_STEPS = 30  # rows per prototype that carry it from a sample to a centroid
 SLOWING = 0.25  # of an automatic rate, after epochs that had to be undone
-GAUGED_ROWS = 64  # of each call, from which the rows' range is judged
+RANGE_ROWS = 64  # of each call, from which the rows' range is judged
 STREAM_PROTOTYPES = 10  # per class, since a stream's length is unknown
 REMEDY = (
     "Where most rows are misclassified, prototypes are repelled without end. Use "
@@ -119,7 +119,7 @@ class LabelledCodebook:
         )
 
 
-class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
+class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
     """Kohonen's learning vector quantisation. A row gets the class of its nearest prototype.
 
     Parameters
@@ -283,7 +283,7 @@ class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
         )
 
     def _resumed_model(self, data: Blocks, scaling: Scaling, rate: float) -> LabelledCodebook:
-        old: LabelledCodebook = self._model
+        old = self._model
         prototypes, progress, bounds = old.prototypes, old.progress.copy(), old.bounds
         if scaling is not old.scaling:
             factors, fence = scaled_metric(scaling)
@@ -348,34 +348,36 @@ class LVQ(ClassifierMixin, PrototypeEstimator[Any]):
             model = self._new_model(data, scaling, rate[0], partial)
         rows, progress = data.rows(data.counted_rows()), model.progress
         progress.weigh(rows)
-        sample = starts.spaced_rows(data, GAUGED_ROWS)
-        box = box_around(model.prototypes.weights if model.box is None else model.box, sample)
+        sample = starts.spaced_rows(data, RANGE_ROWS)
+        box = bounding_box(model.prototypes.weights if model.box is None else model.box, sample)
         if not partial and isinstance(self.init, str) and self.init == "centroids":
             model = self._placed(model, data, sample)
         learner = self._learner(model, rows, sample, self.rule, rate, progress.n_steps)
-        referee = None
+        checkpoint = None
         if not partial and isinstance(self.learning_rate, str):
-            referee = Referee(data, model.prototypes, model.codes, progress.seed, self.n_threads)
+            checkpoint = BestCheckpoint(
+                data, model.prototypes, model.codes, progress.seed, self.n_threads
+            )
 
         def review() -> LVQLearner:
             nonlocal learner, rate
-            if referee and not referee.accepts(learner.codebook.learnt_weights()):
+            if checkpoint and not checkpoint.accepts(learner.codebook.learnt_weights()):
                 rate = SLOWING * rate[0], SLOWING * rate[1], rate[2]
                 model.rates.clip(None, rate[0], out=model.rates)
-                best = replace(model, prototypes=referee.best)
+                best = replace(model, prototypes=checkpoint.best)
                 learner = self._learner(best, rows, sample, self.rule, rate, progress.n_steps)
             return learner
 
         def publish() -> None:
             learnt = learner.codebook.learnt_weights()
-            if have_run_away(learnt, model.prototypes.feature_weights, box):
-                if referee is None:
+            if have_diverged(learnt, model.prototypes.feature_weights, box):
+                if checkpoint is None:
                     raise diverged(REMEDY)
-                learnt = referee.best.weights  # the epochs since then are yet to be undone
+                learnt = checkpoint.best.weights  # the epochs since then are yet to be undone
             moved = model.prototypes.moved(learnt)
             self._model = replace(model, prototypes=moved, box=box)
 
-        progress.run(self, learner, rows, partial, publish, review=review if referee else None)
+        progress.run(self, learner, rows, partial, publish, review=review if checkpoint else None)
         if not partial:
             sharpness, smoothing = lvq_probabilities.calibrate(
                 data, self._model.prototypes, model.bounds, progress.seed, self.n_threads

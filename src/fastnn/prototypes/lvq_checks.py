@@ -9,19 +9,19 @@ from .._core.types import Array
 from . import starts
 from .codebook import Prototypes, winners_of
 
-JUDGED_ROWS = 1024  # at least; narrow rows get a larger sample
+VALIDATION_ROWS = 1024  # at least; narrow rows get a larger sample
 STANDARD_ERRORS = 2  # by which the errors must rise before that is taken for more than chance
-RUNAWAY = 3  # diagonals of the rows' box, from its centre
+DIVERGED_DISTANCE = 3  # diagonals of the rows' box, from its centre
 
 
-class Referee:
+class BestCheckpoint:
     """Keeps the prototypes that have misclassified the least weight of a sample of the rows."""
 
     def __init__(
         self, data: Blocks, first: Prototypes, codes: Array, seed: int, n_threads: int | None
     ) -> None:
         assert data.labels is not None
-        picks = starts.sample_rows(data, seed, JUDGED_ROWS)
+        picks = starts.sample_rows(data, seed, VALIDATION_ROWS)
         weights = np.ones(len(picks)) if data.weights is None else data.weights[picks]
         self.rows, self.labels = data.rows(picks), data.labels[picks]
         self.shares, self.codes, self.n_threads = weights / weights.sum(), codes, n_threads
@@ -45,13 +45,13 @@ class Referee:
         return bool(rise <= STANDARD_ERRORS * np.sqrt(np.square(changes).sum()))
 
 
-def box_around(points: Array, others: Array) -> Array:
+def bounding_box(points: Array, others: Array) -> Array:
     """A row of each feature's least value, and one of its greatest."""
     both = np.concatenate([points, others], dtype=np.float64)
     return np.array([both.min(axis=0), both.max(axis=0)])
 
 
-def have_run_away(weights: Array, feature_weights: Array | None, box: Array) -> bool:
+def have_diverged(weights: Array, feature_weights: Array | None, box: Array) -> bool:
     """A prototype is repelled only while it is among the nearest, so they all leave together."""
     low, high = box
     if not all_finite(weights):
@@ -62,4 +62,4 @@ def have_run_away(weights: Array, feature_weights: Array | None, box: Array) -> 
     with np.errstate(over="ignore", invalid="ignore"):
         radius = np.hypot.reduce((high / 2 - low / 2) * factors)
         offsets = (weights - (low / 2 + high / 2)) * (factors / (radius or np.inf))
-        return bool(np.einsum("ij,ij->i", offsets, offsets).min() > (2 * RUNAWAY) ** 2)
+        return bool(np.einsum("ij,ij->i", offsets, offsets).min() > (2 * DIVERGED_DISTANCE) ** 2)

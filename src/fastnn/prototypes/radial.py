@@ -114,6 +114,13 @@ class RadialNetwork:
     def n_inputs(self) -> int:
         return len(self.prototypes) + (0 if self.kernel == "gaussian" else self.n_features)
 
+    @property
+    def output_layer(self) -> tuple[Array, Array]:
+        """`coef` and `intercept`, which only a bare hidden layer lacks."""
+        assert self.coef is not None
+        assert self.intercept is not None
+        return self.coef, self.intercept
+
     def hidden(self) -> "RadialNetwork":
         return replace(self, coef=None, intercept=None)
 
@@ -128,10 +135,9 @@ class RadialNetwork:
         return self.intercept is not None and outputs_suit_classes(len(self.intercept), n_classes)
 
     def is_consistent(self) -> bool:
-        assert self.coef is not None
-        assert self.intercept is not None
+        coef, intercept = self.output_layer
         return bool(
-            self.coef.shape == (self.n_inputs, len(self.intercept))
+            coef.shape == (self.n_inputs, len(intercept))
             and len(self.widths) == len(self.prototypes)
             and self.widths.min() > 0
         )

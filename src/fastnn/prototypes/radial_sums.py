@@ -16,7 +16,7 @@ from .._core.types import Array
 from . import batch
 from .codebook import Prototypes
 from .radial import RadialNetwork
-from .ridge import Sums
+from .ridge import NormalEquations
 
 FEW_OUTPUTS = 64  # so many go in the Gram matrix, whose size is their number squared
 TABLE_VALUES = 2**21  # activities held at once
@@ -112,10 +112,10 @@ def _cross(rows: Rows, team: Team, network: RadialNetwork) -> Array:
 
 def least_squares_sums(
     data: Blocks, network: RadialNetwork, team: Team, seconds: float | None
-) -> tuple[Sums, float]:
+) -> tuple[NormalEquations, float]:
     """Also returns the share of the rows that there was time for."""
     n = network.n_inputs + 1
     flat, share = _total(data, team, seconds, n, network.work(1) + n * n / 2, _sums_of, network)
     sums = flat.reshape(-1, n + 1)
     inputs = np.where(np.tri(n, dtype=bool), sums[:n, :n], sums[:n, :n].T)
-    return Sums(inputs, sums[n:, :n].T, sums[n:, n]), share
+    return NormalEquations(inputs, sums[n:, :n].T, sums[n:, n]), share

@@ -30,20 +30,26 @@ from .codebook import Prototypes, given_weights
 from .radial import KERNELS, RadialNetwork
 from .rbf_docs import ATTRIBUTES, PARAMETERS
 
-COMPETITIVE_EPOCHS = 8
+COMPETITIVE_EPOCHS = 8  # the output weights make up for centres that have not quite settled
 CENTRES_TIME = 0.3  # the share of `max_time` that placing the centres may take
-WIDTH_FACTOR = 2.0
+WIDTH_FACTOR = 2.0  # times the gap to the nearest centre, so that neighbouring units overlap
 CENTRES_PER_SLOPE = 5  # with fewer per feature, a spline's linear term would fit their noise
 GAUSSIAN_ONLY = "normalized", "width", "width_factor"
 SCORES_AT_ONCE = 2**20  # that `predict` holds while it looks for each row's class
 
 
-class Start(NamedTuple):
+class InitialCentres(NamedTuple):
     prototypes: Prototypes
     kernel: str
     sample: Array
     n_rows: float  # as `repeats.count_rows` values them
     targets: Array | None  # at the centres, if it is to pass through them
+
+
+class OutputSolution(NamedTuple):
+    network: RadialNetwork  # the hidden layer
+    weights: Array  # a row per input, and then the intercept
+    alphas: Array
 
 
 def _targets_of(data: Blocks, picks: Array) -> Array:
@@ -53,7 +59,7 @@ def _targets_of(data: Blocks, picks: Array) -> Array:
     return np.where(data.labels[picks, None] == np.arange(data.targets.shape[1]), 1, data.targets)
 
 
-class RBF(PrototypeEstimator[Any]):
+class RBF(PrototypeEstimator[RadialNetwork]):
     _model_type = RadialNetwork
     _rules: ClassVar = {
         "centers": one_of("auto", "all") | COUNT | ARRAY,
@@ -99,7 +105,7 @@ class RBF(PrototypeEstimator[Any]):
             return n_rows
         return int(min(8 * n_rows**0.5, max(n_rows / 2, min(n_rows, 10)), 500))
 
-    def _require_room(self, count: int, n_features: int) -> None:
+    def _require_memory(self, count: int, n_features: int) -> None:
         n_inputs = count + (0 if self._kernel_for(count, n_features) == "gaussian" else n_features)
         require_memory(
             8.0 * (6 * n_inputs**2 + 8 * count * n_features),
@@ -107,9 +113,9 @@ class RBF(PrototypeEstimator[Any]):
             "Set centers to a smaller number.",
         )
 
-    def _place(self, data: Blocks, scaler: Scaler | None, seed: int) -> Start:
+    def _place(self, data: Blocks, scaler: Scaler | None, seed: int) -> InitialCentres:
         n_rows, n_features = data.n_counted(), data.X.shape[1]
-        self._require_room(self._count(n_rows), n_features)
+        self._require_memory(self._count(n_rows), n_features)
         picks = starts.sample_rows(data, seed, 2 * self._count(n_rows))
         sample, answers = data.take(picks), data.targets if data.labels is None else data.labels
         assert answers is not None
@@ -136,9 +142,11 @@ class RBF(PrototypeEstimator[Any]):
         dtype = np.dtype(np.float64) if self._every_row or kernel != "gaussian" else data.X.dtype
         centres = given_weights(first, "centers", (len(first), n_features), dtype)
         prototypes = Prototypes(centres, feature_weights=factors, fence=data.fence)
-        return Start(prototypes, kernel, sample, worth, wanted)
+        return InitialCentres(prototypes, kernel, sample, worth, wanted)
 
-    def _hidden_layer(self, prototypes: Prototypes, start: Start, team: Team) -> RadialNetwork:
+    def _hidden_layer(
+        self, prototypes: Prototypes, start: InitialCentres, team: Team
+    ) -> RadialNetwork:
         normalized = self.normalized is None or bool(self.normalized)
         from_gaps = self.width is None or isinstance(self.width, str)
         if start.targets is not None and from_gaps and self.width_factor is None:
@@ -157,12 +165,12 @@ class RBF(PrototypeEstimator[Any]):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Place the centres, then find the weights. Parameters are as in `MLPRegressor.fit`."""
-        solution: list[Any] = []  # the hidden layer, a row of weights per input and 1, and alphas
+        solution: list[OutputSolution] = []  # empty until there is one
 
         def publish() -> None:
             if not solution:
                 raise KeyboardInterrupt  # before there was anything to keep
-            network, weights, alphas = solution
+            network, weights, alphas = solution[-1]
             weights = weights * scale
             self.alpha_ = float(alphas[0]) if self._shares_penalty or len(alphas) == 1 else alphas
             self._model = replace(network, coef=weights[:-1], intercept=weights[-1] + shift)
@@ -174,7 +182,7 @@ class RBF(PrototypeEstimator[Any]):
             self._train(data, loop, solution)
         return self
 
-    def _train(self, data: Blocks, loop: Loop, solution: list[Any]) -> None:
+    def _train(self, data: Blocks, loop: Loop, solution: list[OutputSolution]) -> None:
         seed = draw_seed(generator(self.random_state))
         scaler = Scaler.fit(data) if self.standardize else None
         if scaler and not self._interpolates:  # which must tell every row from every other
@@ -196,32 +204,40 @@ class RBF(PrototypeEstimator[Any]):
             network = self._hidden_layer(prototypes, start, team)
             if start.targets is not None:
                 weights = interpolation.weights_through(network, start.targets, team)
-                solution[:] = network, weights, np.zeros(weights.shape[1])
+                solution.append(OutputSolution(network, weights, np.zeros(weights.shape[1])))
             elif self.solver == "lstsq":
                 sums, share = radial_sums.least_squares_sums(data, network, team, loop.time_left)
                 whole &= share == 1
                 n_rows = min(start.n_rows, share * data.n_counted())
-                solution[:] = self._solve(network, sums, n_rows)
+                solution.append(self._solve(network, sums, n_rows))
         if self.solver == "delta":
             self._descend(network, data, seed, loop, solution)
         else:
             loop.end_epoch(reason="solved" if whole else "max_time")
 
-    def _solve(self, network: RadialNetwork, sums: ridge.Sums, n_rows: float) -> tuple[Any, ...]:
+    def _solve(
+        self, network: RadialNetwork, sums: ridge.NormalEquations, n_rows: float
+    ) -> OutputSolution:
         alpha = None if self.alpha == "auto" else self.alpha
         precision = float(np.finfo(network.prototypes.weights.dtype).eps)
-        return network, *ridge.least_squares(
+        weights, alphas = ridge.least_squares(
             sums, network.trends, n_rows, alpha, precision, self._shares_penalty
         )
+        return OutputSolution(network, weights, alphas)
 
     def _descend(
-        self, network: RadialNetwork, data: Blocks, seed: int, loop: Loop, solution: list[Any]
+        self,
+        network: RadialNetwork,
+        data: Blocks,
+        seed: int,
+        loop: Loop,
+        solution: list[OutputSolution],
     ) -> None:
         rows, n_units = data.rows(data.counted_rows()), len(network.prototypes)
         n_outputs = rows.targets.shape[1]
         total = len(rows) if data.weights is None else data.weights.sum()
         weights = np.zeros((n_outputs, (n_units // 16 + 1) * 16), rows.targets.dtype)
-        solution[:] = network, weights[:, : n_units + 1].T, np.zeros(n_outputs)
+        solution.append(OutputSolution(network, weights[:, : n_units + 1].T, np.zeros(n_outputs)))
         while loop.running:
             if self.shuffle:
                 rows.shuffle(seed, loop.n_iter)
@@ -274,21 +290,24 @@ class RBF(PrototypeEstimator[Any]):
     @property
     def coef_(self) -> Array:
         network = self._fitted()
-        return read_only(network.coef[: len(network.prototypes)].T)
+        coef, _ = network.output_layer
+        return read_only(coef[: len(network.prototypes)].T)
 
     @property
     def linear_coef_(self) -> Array:
         network = self._fitted()
+        coef, intercept = network.output_layer
         if network.linear is None:
-            return read_only(np.zeros((len(network.intercept), network.n_features)))
-        return read_only(network.coef[len(network.prototypes) :].T * network.linear[1])
+            return read_only(np.zeros((len(intercept), network.n_features)))
+        return read_only(coef[len(network.prototypes) :].T * network.linear[1])
 
     @property
     def intercept_(self) -> Array:
         network = self._fitted()
+        _, intercept = network.output_layer
         if network.linear is None:
-            return read_only(network.intercept)
-        return read_only(network.intercept - self.linear_coef_ @ network.linear[0])
+            return read_only(intercept)
+        return read_only(intercept - self.linear_coef_ @ network.linear[0])
 
 
 @fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)
@@ -355,7 +374,7 @@ class RBFClassifier(ClassifierMixin, RBF):
     @lazy
     def predict(self, X: Data) -> Array:
         """Return the class with the largest output. X is as in `hidden_activations`."""
-        X, n_outputs = self._checked(X), len(self._model.intercept)
+        X, n_outputs = self._checked(X), self._model.output_layer[0].shape[1]
         classes = targets.checked_classes(self, n_outputs)
         if n_outputs == 1:
             return classes.take(self._outputs(X) > 0, mode="clip")

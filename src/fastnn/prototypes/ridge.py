@@ -14,7 +14,7 @@ FREEDOM_COST = 1.2  # counting each degree of freedom more than once curbs a lea
 BLOCK = 256  # rows or columns in one call of LAPACK
 
 
-class Sums(NamedTuple):
+class NormalEquations(NamedTuple):
     """Weighted sums over the rows, of inputs a and targets t. The last input is 1."""
 
     inputs: Array  # a'a
@@ -75,8 +75,10 @@ class Tridiagonal:
         values, way = np.array(values, order="F"), "N" if back else "T"
         for start in range(0, values.shape[1] if len(values) > 1 else 0, BLOCK):
             part = values[1:, start : start + BLOCK]
-            room = 64 * part.shape[1] + 4160 if part.shape[1] > 8 else 8  # to work in blocks or not
-            part[:] = lapack.dormqr("L", way, self.reflectors, self.factors, part, room)[0]
+            workspace = (
+                64 * part.shape[1] + 4160 if part.shape[1] > 8 else 8
+            )  # to work in blocks or not
+            part[:] = lapack.dormqr("L", way, self.reflectors, self.factors, part, workspace)[0]
         return values
 
     def solve(self, penalty: float, right: Array) -> Array:
@@ -116,23 +118,28 @@ def _cross_validated(
 
 
 def least_squares(
-    sums: Sums, barred: Array, n_rows: float, alpha: float | None, precision: float, shared: bool
+    sums: NormalEquations,
+    constraints: Array,
+    n_rows: float,
+    alpha: float | None,
+    precision: float,
+    shared: bool,
 ) -> tuple[Array, Array]:
     """Return a row of weights per input, and each output's penalty.
 
-    The first inputs, one for each row of `barred`, are penalised, and their weights are orthogonal
-    to its orthonormal columns. Without an `alpha` each output picks its own, unless it is `shared`.
-    `precision` is that of the sums.
+    The first inputs, one for each row of `constraints`, are penalised, and their weights are
+    orthogonal to its orthonormal columns. Without an `alpha` each output picks its own, unless it
+    is `shared`. `precision` is that of the sums.
     """
-    n_units, weight = len(barred), sums.inputs[-1, -1]
+    n_units, weight = len(constraints), sums.inputs[-1, -1]
     units, free = slice(n_units), slice(n_units, None)
     # Take out what the free inputs explain. For an intercept alone, this centres the others.
     spreads, axes = np.linalg.eigh(sums.inputs[free, free])
     real = spreads > 4 * precision * spreads.sum()
     whiten = axes[:, real] / np.sqrt(spreads[real])
     of_units, of_targets = whiten.T @ sums.inputs[free, units], whiten.T @ sums.cross[free]
-    matrix = projected(barred, sums.inputs[units, units] - of_units.T @ of_units)
-    right = without(barred, sums.cross[units] - of_units.T @ of_targets)
+    matrix = projected(constraints, sums.inputs[units, units] - of_units.T @ of_units)
+    right = without(constraints, sums.cross[units] - of_units.T @ of_targets)
 
     # Smaller eigenvalues are rounding.
     floor = 4 * precision * (sums.inputs.diagonal()[units].sum() or weight)
@@ -146,5 +153,5 @@ def least_squares(
     else:
         coef = solve_positive(matrix, max(alpha * variance, floor), right)
         alphas = np.full(right.shape[1], float(alpha))
-    coef = without(barred, coef)
+    coef = without(constraints, coef)
     return np.vstack([coef, whiten @ (of_targets - of_units @ coef)]), alphas

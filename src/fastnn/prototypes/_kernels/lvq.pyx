@@ -1,10 +1,15 @@
-"""The rules of learning vector quantisation. Each class's prototypes form a run of units."""
+"""The rules of learning vector quantisation. Each class's prototypes form a run of units.
+
+For each row, `WinnerLearner` gives the squared distances (n_units,). The rule finds the nearest units
+in the row's own run, bounds[label] to bounds[label + 1], or outside it, and attracts or repels them.
+`bounds` is (n_classes + 1,) and `rates` is (n_units,).
+"""
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fabs
 
 from ..._core._kernels.rows cimport Table, row_at, weight_of
-from ..._core._kernels.simd cimport at, buffer_of, fnn_ops, get, put, size
+from ..._core._kernels.simd cimport at, buffer_of, fnn_ops, real, size
 from .codebook cimport CodebookView, Query, divides
 from .online cimport load_position, value_at
 from .winners cimport IN_BLOCKS, ROW_BY_ROW, WinnerLearner
@@ -48,13 +53,13 @@ cdef class LVQLearner(WinnerLearner):
         self.least_ratio = ((1 - window) / (1 + window)) ** 2  # of squared distances
         self.owned = bounds, rates
         self.rates = <double*> buffer_of(rates, cnp.NPY_FLOAT64, self.view.n_units)
-        self.choose_way()
-        # One measures a few units only. The other's step would carry the rounding of the blocks.
-        if self.way == IN_BLOCKS and (self.rule == OWN_CLASS or self.rule == GLVQ):
-            self.way = ROW_BY_ROW
+        self.choose_method()
+        # OWN_CLASS measures a few units only. GLVQ's step would carry the rounding of the blocks.
+        if self.method == IN_BLOCKS and (self.rule == OWN_CLASS or self.rule == GLVQ):
+            self.method = ROW_BY_ROW
 
-    cdef inline void push(self, size unit, double rate) noexcept nogil:
-        """A heavy row's rate is held to 1, which takes a unit all the way to it."""
+    cdef inline void move_clipped(self, size unit, double rate) noexcept nogil:
+        """A heavy row's rate is held to 1, which takes a unit all the method to it."""
         self.move(unit, max(-1, min(1, rate)))
 
     cdef inline size nearest_in(self, size first, size stop) noexcept nogil:
@@ -73,7 +78,7 @@ cdef class LVQLearner(WinnerLearner):
             first, end = self.bounds[table.labels[row]], self.bounds[table.labels[row] + 1]
             if first == end:
                 continue
-            if self.rule == OWN_CLASS and self.way == ROW_BY_ROW:
+            if self.rule == OWN_CLASS and self.method == ROW_BY_ROW:
                 low, high = first & -ops.panel, min(view.width, (end + ops.panel - 1) & -ops.panel)
                 load_position(view, table, position, True, self.staged, query)
                 ops.match(
@@ -86,13 +91,19 @@ cdef class LVQLearner(WinnerLearner):
             if self.rule != OLVQ1:
                 weight *= value_at(&self.rate, (step + position - start) * self.per_step)
             if self.rule == OWN_CLASS:
-                self.push(self.nearest_in(first, end), weight)
+                self.move_clipped(self.nearest_in(first, end), weight)
             elif self.rule == GLVQ:
-                self.descend(first, end, weight)
+                if ops.itemsize == 4:
+                    glvq_step(self, <float*> self.distances, first, end, weight)
+                else:
+                    glvq_step(self, <double*> self.distances, first, end, weight)
             elif self.rule == LVQ1 or self.rule == OLVQ1:
                 self.move_winner(first, end, weight)
             elif view.n_units > 1:
-                self.move_pair(first, end, weight)
+                if ops.itemsize == 4:
+                    move_pair(self, <float*> self.distances, first, end, weight)
+                else:
+                    move_pair(self, <double*> self.distances, first, end, weight)
         self.finish()
 
     cdef inline void move_winner(self, size first, size end, double rate) noexcept nogil:
@@ -102,40 +113,45 @@ cdef class LVQLearner(WinnerLearner):
             own = self.rates[winner]
             rate = min(1, rate * own)
             self.rates[winner] = min(self.rate.start, own / max(1 + sign * rate, 1e-9))
-        self.push(winner, sign * rate)
+        self.move_clipped(winner, sign * rate)
 
-    cdef inline void move_pair(self, size first, size end, double rate) noexcept nogil:
-        cdef const fnn_ops* ops = self.view.ops
-        cdef size winner = self.nearest_in(0, self.view.n_units)
-        cdef double least = get(ops, self.distances, winner)
-        put(ops, self.distances, winner, INFINITY)
-        cdef size second = self.nearest_in(0, self.view.n_units)
-        put(ops, self.distances, winner, least)
-        cdef bint winner_right = first <= winner < end, second_right = first <= second < end
-        if winner_right != second_right:
-            if least > self.least_ratio * get(ops, self.distances, second):
-                self.push(winner, rate if winner_right else -rate)
-                self.push(second, rate if second_right else -rate)
-        elif winner_right and self.rule == LVQ3:
-            self.push(winner, self.epsilon * rate)
-            self.push(second, self.epsilon * rate)
 
-    cdef inline void descend(self, size first, size end, double rate) noexcept nogil:
-        """Sato and Yamada's step: the gradient times d+ + d-, which frees it of the data's unit."""
-        cdef const fnn_ops* ops = self.view.ops
-        cdef size above, right = self.nearest_in(first, end), wrong = -1
-        if first > 0:
-            wrong = self.nearest_in(0, first)
-        if end < self.view.n_units:
-            above = self.nearest_in(end, self.view.n_units)
-            if wrong < 0 or get(ops, self.distances, above) < get(ops, self.distances, wrong):
-                wrong = above
-        if wrong < 0:
-            return
-        cdef double near = get(ops, self.distances, right), far = get(ops, self.distances, wrong)
-        if not 0 < near + far < INFINITY:
-            return
-        cdef double odds = exp(-self.steepness * fabs(near - far) / (near + far))
-        rate *= 4 * odds / ((1 + odds) * (1 + odds)) * 2 / (near + far)
-        self.push(right, rate * far)
-        self.push(wrong, -rate * near)
+cdef inline void move_pair(
+    LVQLearner learner, real* distances, size first, size end, double rate
+) noexcept nogil:
+    """LVQ2.1 and LVQ3, on the two nearest units. The row's class has those from first to end."""
+    cdef size winner = learner.nearest_in(0, learner.view.n_units)
+    cdef real least = distances[winner]
+    distances[winner] = INFINITY
+    cdef size second = learner.nearest_in(0, learner.view.n_units)
+    distances[winner] = least
+    cdef bint winner_right = first <= winner < end, second_right = first <= second < end
+    if winner_right != second_right:
+        if least > learner.least_ratio * distances[second]:
+            learner.move_clipped(winner, rate if winner_right else -rate)
+            learner.move_clipped(second, rate if second_right else -rate)
+    elif winner_right and learner.rule == LVQ3:
+        learner.move_clipped(winner, learner.epsilon * rate)
+        learner.move_clipped(second, learner.epsilon * rate)
+
+
+cdef inline void glvq_step(
+    LVQLearner learner, real* distances, size first, size end, double rate
+) noexcept nogil:
+    """Sato and Yamada's step: the gradient times d+ + d-, which frees it of the data's unit."""
+    cdef size above, right = learner.nearest_in(first, end), wrong = -1
+    if first > 0:
+        wrong = learner.nearest_in(0, first)
+    if end < learner.view.n_units:
+        above = learner.nearest_in(end, learner.view.n_units)
+        if wrong < 0 or distances[above] < distances[wrong]:
+            wrong = above
+    if wrong < 0:
+        return
+    cdef double near = distances[right], far = distances[wrong]
+    if not 0 < near + far < INFINITY:
+        return
+    cdef double odds = exp(-learner.steepness * fabs(near - far) / (near + far))
+    rate *= 4 * odds / ((1 + odds) * (1 + odds)) * 2 / (near + far)
+    learner.move_clipped(right, rate * far)
+    learner.move_clipped(wrong, -rate * near)

@@ -1,6 +1,10 @@
 """A layer of radial units: its activities, its outputs, its least-squares sums, the delta rule.
 
 The output weights' inputs are the activities and then, for a linear term, the scaled features.
+
+Rows go a tile at a time: squared distances (TILE, n_units) become activities in place, and so the
+inputs (TILE, n_inputs). While in the cache, those are multiplied by coef (n_inputs, n_outputs) or
+added to the Gram matrix, so training holds no table of all rows' activities.
 """
 
 cimport numpy as cnp
@@ -22,8 +26,7 @@ from ..._core._kernels.simd cimport (
     fnn_ops,
     fnn_set_fp_mode,
     fnn_units,
-    get,
-    put,
+    real,
     round_up,
     size,
     typenum_of,
@@ -35,9 +38,10 @@ from .tiles cimport TILE_ROWS, squared_distances, tile_scratch
 cnp.import_array()
 
 cdef enum:
-    TILE = 48
+    TILE = 48  # rows: two tiles of distances, whose activities still fit in the cache
+    GRAM_ROWS = 16384  # summed at a time, then added in float64, so float32's error does not grow
 
-cdef enum Kernel:
+cdef enum BasisFunction:
     GAUSSIAN
     THIN_PLATE
     CUBIC
@@ -48,7 +52,7 @@ cdef dict KERNELS = {"gaussian": GAUSSIAN, "thin_plate": THIN_PLATE, "cubic": CU
 cdef struct RadialPass:
     const CodebookView* view
     const Table* table
-    Kernel kernel
+    BasisFunction kernel
     const char* gains  # on the panels' scale, -1 / 2 sigma^2 for a Gaussian and else 1 / sigma^2
     const char* linear  # the linear term's shifts and then its scales; NULL for none
     size n_inputs
@@ -92,37 +96,65 @@ cdef void fill_inputs(
         )
 
 
-cdef inline void load_target(const RadialPass* layer, size row, char* out) noexcept nogil:
+cdef inline void load_target(const RadialPass* layer, size row, real* out) noexcept nogil:
     cdef const Table* table = layer.table
-    cdef const fnn_ops* ops = layer.view.ops
-    memcpy(out, at(ops, table.targets, row * table.target_stride), layer.n_outputs * ops.itemsize)
+    memcpy(out, <const real*> table.targets + row * table.target_stride, layer.n_outputs * sizeof(real))
     if table.labels != NULL and table.labels[row] >= 0:
-        put(ops, out, table.labels[row], 1)
+        out[table.labels[row]] = 1
+
+
+cdef void complete_design_row(const RadialPass* layer, size row, real* out) noexcept nogil:
+    """From the inputs in `out`, (inputs, 1, targets) times the root of the row's weight."""
+    cdef size j, n = layer.n_inputs
+    cdef double root, weight = weight_of(layer.table, row)
+    out[n] = 1
+    if layer.n_outputs:
+        load_target(layer, row, out + n + 1)
+    if weight != 1:
+        root = sqrt(weight)
+        for j in range(n + 1 + layer.n_outputs):
+            out[j] = <real> (root * out[j])
 
 
 cdef void fill_design(
     void* context, size start, size count, char* out, size stride, int member
 ) noexcept nogil:
     cdef RadialPass* layer = <RadialPass*> context
-    cdef const fnn_ops* ops = layer.view.ops
-    cdef size i, row, n = layer.n_inputs, columns = n + 1 + layer.n_outputs
-    cdef double weight
+    cdef size i, row
     fill_inputs(layer, layer.first + start, count, out, stride, member)
     for i in range(count):
         row = row_at(layer.table, layer.first + start + i)
-        put(ops, out, n, 1)
-        if layer.n_outputs:
-            load_target(layer, row, at(ops, out, n + 1))
+        if layer.view.ops.itemsize == 4:
+            complete_design_row(layer, row, <float*> out + i * stride)
+        else:
+            complete_design_row(layer, row, <double*> out + i * stride)
+
+
+cdef double delta_steps(
+    RadialPass* layer, size start, size stop, double rate, real* weights, size width
+) noexcept nogil:
+    """`weights` is (n_outputs, width). Returns the weighted squared error."""
+    cdef const fnn_ops* ops = layer.view.ops
+    cdef size position, row, j, n = layer.n_inputs
+    cdef real* phi = <real*> layer.scratches
+    cdef real* target = phi + TILE * layer.stride
+    cdef real* output = target + layer.out_stride
+    cdef double weight, step, error, loss = 0
+    for position in range(start, stop):
+        row = row_at(layer.table, position)
+        fill_inputs(layer, position, 1, <char*> phi, layer.stride, 0)
+        memset(phi + n, 0, (width - n) * sizeof(real))
+        # A bias input of 1 would drown normalised activities, which have a bias built in.
+        phi[n] = 0 if layer.normalized else 1
+        load_target(layer, row, target)
+        ops.dots(layer.n_outputs, width, weights, phi, output)
         weight = weight_of(layer.table, row)
-        if weight != 1:
-            scale_row(ops, columns, sqrt(weight), out)
-        out = at(ops, out, stride)
-
-
-cdef inline void scale_row(const fnn_ops* ops, size n, double factor, char* row) noexcept nogil:
-    cdef size j
-    for j in range(n):
-        put(ops, row, j, factor * get(ops, row, j))
+        step = min(1, rate * weight) / ops.dot(width, phi, phi)
+        for j in range(layer.n_outputs):
+            error = <double> target[j] - output[j]
+            loss += weight * error * error
+            ops.axpy(width, step * error, phi, weights + j * width)
+    return loss
 
 
 cdef void output_task(void* context, size task, int member) noexcept nogil:
@@ -156,7 +188,7 @@ cdef class RadialLayer:
 
     cdef Codebook codebook
     cdef object gains, coef, linear
-    cdef Kernel kernel
+    cdef BasisFunction kernel
     cdef bint normalized
     cdef size n_inputs, n_outputs
 
@@ -221,12 +253,10 @@ cdef class RadialLayer:
         cdef size n_targets = 0 if rows.targets is None else self.count_targets(rows)
         _scratch = self.set_up(&layer, rows, team.members, n_targets)
         cdef Gram gram = Gram(self.n_inputs + 1 + layer.n_outputs, 1, self.gains.dtype, team)
-        # Runs of rows are added up in float64, so float32's error does not grow with the rows.
-        cdef size run = 1 << 14
         layer.first, total = 0, 0
         while layer.first < rows.table.n:
-            total += gram.sum(fill_design, &layer, min(run, rows.table.n - layer.first))
-            layer.first += run
+            total += gram.sum(fill_design, &layer, min(GRAM_ROWS, rows.table.n - layer.first))
+            layer.first += GRAM_ROWS
         return total
 
     def delta_rule(self, Rows rows not None, size start, size stop, double rate, cnp.ndarray weights):
@@ -235,30 +265,16 @@ cdef class RadialLayer:
         cdef RadialPass layer
         _scratch = self.set_up(&layer, rows, 1, self.count_targets(rows))
         cdef const fnn_ops* ops = layer.view.ops
-        cdef size n = self.n_inputs, width = round_up(n + 1, 16), position, row, j
+        cdef size width = round_up(self.n_inputs + 1, 16)
         cdef char* w = buffer_of(weights, typenum_of(ops), layer.n_outputs * width)
-        cdef char* phi = layer.scratches
-        cdef char* target = at(ops, phi, TILE * layer.stride)
-        cdef char* output = at(ops, target, layer.out_stride)
-        cdef double weight, step, error, loss = 0
-        # A bias input of 1 would drown normalised activities, which have a bias built in.
-        cdef double bias_input = 0 if self.normalized else 1
+        cdef double loss
         if not 0 <= start <= stop <= rows.table.n:
             raise ValueError("The positions lie outside the rows.")
         with nogil:
             mode = fnn_flush_denormals()
-            for position in range(start, stop):
-                row = row_at(layer.table, position)
-                fill_inputs(&layer, position, 1, phi, layer.stride, 0)
-                memset(at(ops, phi, n), 0, (width - n) * ops.itemsize)
-                put(ops, phi, n, bias_input)
-                load_target(&layer, row, target)
-                ops.dots(layer.n_outputs, width, w, phi, output)
-                weight = weight_of(layer.table, row)
-                step = min(1, rate * weight) / ops.dot(width, phi, phi)
-                for j in range(layer.n_outputs):
-                    error = get(ops, target, j) - get(ops, output, j)
-                    loss += weight * error * error
-                    ops.axpy(width, step * error, phi, at(ops, w, j * width))
+            if ops.itemsize == 4:
+                loss = delta_steps(&layer, start, stop, rate, <float*> w, width)
+            else:
+                loss = delta_steps(&layer, start, stop, rate, <double*> w, width)
             fnn_set_fp_mode(mode)
         return loss

@@ -1,4 +1,8 @@
-"""LAPACK's reduction to tridiagonal form, a panel at a time, so that Ctrl-C can end a large one."""
+"""LAPACK's reduction to tridiagonal form, a panel at a time, so that Ctrl-C can end a large one.
+
+As in `dsytrd`: `dlatrd` reduces PANEL columns of the matrix (n, n) and gives an update w (n, PANEL),
+which `dsyr2k` applies to the rest. Signals are checked between panels.
+"""
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals

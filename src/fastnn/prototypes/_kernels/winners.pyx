@@ -1,33 +1,36 @@
-"""Euclidean rules that move a unit or two per row: how they measure rows, and winner-take-all."""
+"""Distances and moves for the Euclidean rules that move a unit or two per row.
+
+Units lie in the codebook's panels (n_features, width). A row's squared distances (width,) are found
+by one of three methods, which agree up to rounding:
+
+- Row by row: one pass over the panels for each row.
+- In blocks: one pass gives a table (block, width) for several rows. When a unit moves, its column is
+  corrected from the rows' distances to each other (block, block), with no further pass.
+- From sparse entries: as |x|^2 + |w|^2 - 2 x.w. A unit is kept as a gain (width,) times its column,
+  so a move shrinks the gain and touches only the row's entries. If that sum cancels too many digits
+  to rank the units, the rest of the run goes row by row.
+"""
 
 cimport numpy as cnp
 from libc.string cimport memset
 
 import numpy as np
 
-from ..._core._kernels.rows cimport Table, row_at, weight_of
-from ..._core._kernels.simd cimport (
-    aligned,
-    at,
-    buffer_of,
-    ceil_div,
-    fnn_ops,
-    get,
-    put,
-    real,
-    round_up,
-    typenum_of,
-)
+from ..._core._kernels.rows cimport Table, row_at
+from ..._core._kernels.simd cimport aligned, at, ceil_div, fnn_ops, real, round_up
 from .codebook cimport CodebookView, Query, load_query, unit_column, unit_stride
-from .online cimport DecaySchedule, front_loaded, load_position, schedule_of, value_at
+from .online cimport load_position
 from .tiles cimport reads_sparsely, sparse_products
 
 cnp.import_array()
 
-cdef size BLOCK = 16
+cdef size BLOCK = 16  # rows; their distances to each other cost this number squared
+cdef size LEAST_BLOCKS_OF_UNITS = 3  # with fewer units, those distances cost more than they save
 cdef size FEATURES_PER_ENTRY = 20  # rows this sparse are learnt from their entries alone
-cdef size TRIAL_ROWS = 16
-cdef double LEAST_GAIN = 1e-9
+cdef size TRIAL_ROWS = 16  # that must be ranked from their entries before the rest are tried
+cdef double LEAST_GAIN = 1e-9  # a smaller one is multiplied in, before the column can overflow
+# A distance under this share of |x|^2 + |w|^2 has lost too many digits, in each dtype.
+cdef double CANCELLED_FLOAT = 1e-2, CANCELLED_DOUBLE = 1e-7
 
 
 cdef inline real after_move(real to_unit, real to_row, real gap, real rate) noexcept nogil:
@@ -52,22 +55,62 @@ cdef bint complete_squares(
     """|x|^2 + |w|^2 - 2 x.w. Returns False if it cancels for two units, whose order is then lost."""
     cdef size i
     cdef int cancelled = 0
-    cdef real least = 1e-2 if real is float else 1e-7
+    cdef real least = CANCELLED_FLOAT if real is float else CANCELLED_DOUBLE
     for i in range(n):
         products[i] = max(<real> 0, squares[i] + square + gains[i] * products[i])
         cancelled += products[i] < least * (squares[i] + square)
     return cancelled < 2
 
 
+cdef inline void set_to_one(size n, real* values) noexcept nogil:
+    cdef size i
+    for i in range(n):
+        values[i] = 1
+
+
+cdef bint sparse_row_distances(WinnerLearner learner, size row, real* out) noexcept nogil:
+    """Returns whether they rank the units."""
+    cdef const CodebookView* view = learner.view
+    cdef const Table* table = &learner.rows.table
+    cdef const real* values = <const real*> table.values
+    cdef size entry
+    cdef double x
+    learner.index, learner.square = row, 0
+    for entry in range(table.indptr[row], table.indptr[row + 1]):
+        x = values[entry] * view.multiplier[table.indices[entry]]
+        learner.square += x * x
+    sparse_products(view, table, row, learner.zeros, <char*> out)
+    return complete_squares(
+        view.n_units, <real> learner.square, <real*> learner.squares, <real*> learner.gains, out
+    )
+
+
+cdef void move_sparse(WinnerLearner learner, size unit, double rate, real* gains) noexcept nogil:
+    """w = (1 - rate) w + rate x, with the first term in the unit's gain."""
+    cdef const CodebookView* view = learner.view
+    cdef const Table* table = &learner.rows.table
+    cdef const real* values = <const real*> table.values
+    cdef const real* scale = <const real*> view.scale
+    cdef const real* distances = <const real*> learner.table
+    cdef real* squares = <real*> learner.squares
+    cdef real* column = <real*> unit_column(view, unit)
+    cdef size entry, k, stride = unit_stride(view, unit)
+    cdef double x
+    squares[unit] = <real> after_move[double](squares[unit], learner.square, distances[unit], rate)
+    gains[unit] = <real> (gains[unit] * (1 - rate))
+    if not LEAST_GAIN < gains[unit] < 1 / LEAST_GAIN:
+        learner.apply_gains(unit & -view.ops.panel)
+    rate /= gains[unit]
+    for entry in range(table.indptr[learner.index], table.indptr[learner.index + 1]):
+        k = table.indices[entry]
+        x = <double> values[entry] * scale[k]
+        column[k * stride] = <real> (column[k * stride] + rate * x)
+
+
 cdef class WinnerLearner(Learner):
-    """A rule calls `begin`, then `measure` and `move` for each position in turn, then `finish`.
+    """A rule calls `begin`, then `measure` and `move` for each position in turn, then `finish`."""
 
-    Many units are read once for a block of rows, and each move corrects that unit's distances from
-    the rest of the block. For very sparse rows, a move shrinks the unit through its gain, and
-    touches only the row's entries; a row that this cannot rank ends that way until the next `begin`.
-    """
-
-    cdef int choose_way(self) except -1:
+    cdef int choose_method(self) except -1:
         cdef const CodebookView* view = self.view
         cdef const fnn_ops* ops = view.ops
         cdef size block = min(BLOCK, ops.panel), area = round_up(block * view.n_features, 16)
@@ -87,44 +130,48 @@ cdef class WinnerLearner(Learner):
             self.begin()
             for i in range(TRIAL_ROWS):  # such as with a column of years
                 self.sparse &= self.measure_sparse(row_at(table, i * table.n // TRIAL_ROWS))
-            self.way = ROW_BY_ROW
+            self.method = ROW_BY_ROW
         if self.sparse:
             self.work = 8.0 * (view.width + 50) * self.rows.entries_per_row + view.n_features + 3000
-        elif view.n_units >= 3 * block:
+        elif view.n_units >= LEAST_BLOCKS_OF_UNITS * block:
             self.scratch = aligned(2 * area + block * (view.width + block), self.memory.dtype)
-            self.way, self.block, self.inputs = IN_BLOCKS, block, cnp.PyArray_BYTES(self.scratch)
+            self.method, self.block, self.inputs = IN_BLOCKS, block, cnp.PyArray_BYTES(self.scratch)
             self.table = at(ops, self.inputs, 2 * area)
             self.between = at(ops, self.table, block * view.width)
         return 0
 
     cdef void begin(self) noexcept nogil:
         cdef const CodebookView* view = self.view
-        cdef size unit
         self.first = self.count = 0
         if self.sparse:
-            self.way = SPARSELY
+            self.method = SPARSE_ENTRIES
             memset(self.staged, 0, view.n_features * view.ops.itemsize)
             load_query(view, self.staged, True, &self.queries[0])
             view.ops.match(&self.queries[0].row, NULL, view.width, view.panels, self.squares)
-            for unit in range(view.width):
-                put(view.ops, self.gains, unit, 1)
+            self.reset_gains(0, view.width)
+
+    cdef void reset_gains(self, size first, size count) noexcept nogil:
+        if self.view.ops.itemsize == 4:
+            set_to_one(count, <float*> self.gains + first)
+        else:
+            set_to_one(count, <double*> self.gains + first)
 
     cdef void finish(self) noexcept nogil:
         cdef size panel
-        if self.way == SPARSELY:
+        if self.method == SPARSE_ENTRIES:
             for panel in range(ceil_div(self.view.width, self.view.ops.panel)):
                 self.apply_gains(panel * self.view.ops.panel)
 
     cdef void measure(self, size position, size stop) noexcept nogil:
         """Point `distances` at the row's. `move` needs them unchanged."""
         cdef const CodebookView* view = self.view
-        if self.way == SPARSELY and not self.measure_sparse(row_at(&self.rows.table, position)):
+        if self.method == SPARSE_ENTRIES and not self.measure_sparse(row_at(&self.rows.table, position)):
             self.finish()
-            self.way = ROW_BY_ROW
-        if self.way == ROW_BY_ROW:
+            self.method = ROW_BY_ROW
+        if self.method == ROW_BY_ROW:
             load_position(view, &self.rows.table, position, True, self.staged, &self.queries[0])
             view.ops.match(&self.queries[0].row, NULL, view.width, view.panels, self.distances)
-        elif self.way == IN_BLOCKS:
+        elif self.method == IN_BLOCKS:
             if position >= self.first + self.count:
                 self.measure_block(position, stop)
             self.index = position - self.first
@@ -147,34 +194,22 @@ cdef class WinnerLearner(Learner):
         ops.match_many(count, n, self.inputs, factor, view.width, view.panels, self.table, view.width)
 
     cdef bint measure_sparse(self, size row) noexcept nogil:
-        cdef const CodebookView* view = self.view
-        cdef const fnn_ops* ops = view.ops
-        cdef const Table* table = &self.rows.table
-        cdef size entry
-        cdef double x
-        self.index, self.square = row, 0
-        for entry in range(table.indptr[row], table.indptr[row + 1]):
-            x = get(ops, table.values, entry) * view.multiplier[table.indices[entry]]
-            self.square += x * x
-        sparse_products(view, table, row, self.zeros, self.table)
-        if ops.itemsize == 4:
-            return complete_squares[float](
-                view.n_units, self.square, <float*> self.squares, <float*> self.gains,
-                <float*> self.table,
-            )
-        return complete_squares[double](
-            view.n_units, self.square, <double*> self.squares, <double*> self.gains, <double*> self.table
-        )
+        if self.view.ops.itemsize == 4:
+            return sparse_row_distances(self, row, <float*> self.table)
+        return sparse_row_distances(self, row, <double*> self.table)
 
     cdef void move(self, size unit, double rate) noexcept nogil:
         """By rate * (x - w), for the row that was last measured."""
         cdef const CodebookView* view = self.view
         cdef const fnn_ops* ops = view.ops
-        if self.way == SPARSELY:
-            self.move_sparse(unit, rate)
+        if self.method == SPARSE_ENTRIES:
+            if ops.itemsize == 4:
+                move_sparse(self, unit, rate, <float*> self.gains)
+            else:
+                move_sparse(self, unit, rate, <double*> self.gains)
             return
         ops.pull_unit(view.n_features, view.width, view.panels, unit, rate, self.queries[0].scratch)
-        if self.way == ROW_BY_ROW:
+        if self.method == ROW_BY_ROW:
             return
         cdef size left = self.count - self.index
         cdef char* to_unit = at(ops, self.table, self.index * view.width + unit)
@@ -184,23 +219,6 @@ cdef class WinnerLearner(Learner):
         else:
             follow_move[double](left, rate, <double*> to_unit, view.width, <double*> to_row)
 
-    cdef void move_sparse(self, size unit, double rate) noexcept nogil:
-        cdef const CodebookView* view = self.view
-        cdef const fnn_ops* ops = view.ops
-        cdef const Table* table = &self.rows.table
-        cdef size entry, k, stride = unit_stride(view, unit)
-        cdef char* column = unit_column(view, unit)
-        cdef double square = get(ops, self.squares, unit), gap = get(ops, self.table, unit)
-        put(ops, self.squares, unit, after_move[double](square, self.square, gap, rate))
-        put(ops, self.gains, unit, get(ops, self.gains, unit) * (1 - rate))
-        if not LEAST_GAIN < get(ops, self.gains, unit) < 1 / LEAST_GAIN:
-            self.apply_gains(unit & -ops.panel)
-        rate /= get(ops, self.gains, unit)
-        for entry in range(table.indptr[self.index], table.indptr[self.index + 1]):
-            k = table.indices[entry]
-            gap = get(ops, table.values, entry) * get(ops, view.scale, k)
-            put(ops, column, k * stride, get(ops, column, k * stride) + rate * gap)
-
     cdef void apply_gains(self, size column) noexcept nogil:
         """To the panel that starts at this unit."""
         cdef const CodebookView* view = self.view
@@ -209,54 +227,4 @@ cdef class WinnerLearner(Learner):
         cdef char* gains = at(ops, self.gains, column)
         for k in range(view.n_features):
             ops.multiply(stride, gains, at(ops, unit_column(view, column), k * stride))
-        for k in range(stride):
-            put(ops, gains, k, 1)
-
-
-cdef class WinnerTakeAll(WinnerLearner):
-    """WinnerTakeAll(..., conscience, shares, memory, front_load=0)
-
-    DeSieno's rule: the winner has the least d^2 + c^2 * share, where the length c follows
-    `conscience`. Each unit's share of the wins is a running mean over about `memory` rows, unless
-    that is 0. `front_load` is for the rate alone.
-    """
-
-    cdef DecaySchedule conscience
-    cdef object share_array
-    cdef char* shares
-    cdef double forgetting, front_load
-
-    def __cinit__(self, codebook, rows, rate, n_steps, mean_weight, conscience, shares, double memory,
-                  double front_load=0):
-        self.conscience, self.share_array = schedule_of(conscience), shares
-        self.forgetting, self.front_load = 1 / memory if memory else 0, front_load
-        self.shares = buffer_of(shares, typenum_of(self.view.ops), self.view.n_units)
-        self.choose_way()
-
-    cdef void learn(self, size start, size stop, double step) noexcept nogil:
-        cdef const CodebookView* view = self.view
-        cdef const fnn_ops* ops = view.ops
-        cdef const Table* table = &self.rows.table
-        cdef size position, winner, n_units = view.n_units
-        cdef double progress, weight, bias, fading
-        cdef char* scores
-        self.begin()
-        for position in range(start, stop):
-            self.measure(position, stop)
-            progress = (step + position - start) * self.per_step
-            weight = weight_of(table, row_at(table, position)) * self.per_weight
-            # The conscience is gone by half-way, so that units end at their clusters' centroids.
-            bias = value_at(&self.conscience, 2 * progress) / view.distance_unit
-            scores = self.distances
-            if bias:
-                scores = self.spare
-                ops.copy_rows(1, view.width, self.distances, 0, scores, 0)
-                ops.axpy(n_units, bias * bias, self.shares, scores)
-            winner = ops.smallest(n_units, scores)
-            if self.forgetting:
-                fading = min(1, weight * self.forgetting)
-                ops.axpy(n_units, -fading, self.shares, self.shares)
-                put(ops, self.shares, winner, get(ops, self.shares, winner) + fading)
-            progress = front_loaded(progress, self.front_load)
-            self.move(winner, min(1, weight * value_at(&self.rate, progress)))
-        self.finish()
+        self.reset_gains(column, stride)

@@ -97,17 +97,6 @@ typedef struct {
 /* How a flip is accepted. The "logistic" rule is Gibbs's, except that a fall is always taken. */
 typedef enum { FNN_METROPOLIS, FNN_GIBBS, FNN_LOGISTIC_RULE } fnn_acceptance;
 
-/* Chains to a word; a bound on the size of their fields; and the log of the noise table's length. */
-enum { FNN_PACK = 32, FNN_FIELD_LIMIT = 1 << 14, FNN_NOISE_BITS = 16 };
-
-/* A sparse graph for packed chains. A field is `lowest`, plus a rise for each neighbour that is up. */
-typedef struct {
-    fnn_size n;
-    const int64_t *indptr;
-    const int32_t *index;
-    const int16_t *rises, *lowest;
-} fnn_packed;
-
 enum { FNN_BLOCK_WORDS = 8 }; /* a block of templates has a bit each in this many words */
 
 /* Totals of n columns, in arrays padded to whole vectors. NaN is left out of all of them. */
@@ -215,10 +204,6 @@ typedef struct {
     void (*spread)(fnn_size count, const int32_t *index, const fnn_real *weight, fnn_size width,
                    const fnn_real *change, fnn_real *fields);
     void (*spread_bytes)(fnn_size width, const int8_t *weight, double change, fnn_real *fields);
-
-    /* packed.h */
-    void (*flip_bits)(const fnn_packed *graph, const int16_t *noise, uint64_t key, int gain,
-                      int shift, uint32_t *spins);
 
     /* overlap.h */
     void (*common_bits)(fnn_size count, const int32_t *which, fnn_size words,

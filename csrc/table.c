@@ -6,7 +6,6 @@
 #include "primitives/loss.h"
 #include "primitives/match.h"
 #include "primitives/overlap.h"
-#include "primitives/packed.h"
 #include "primitives/precise.h"
 #include "primitives/product.h"
 #include "primitives/rows.h"
@@ -57,7 +56,6 @@ const fnn_ops FNN_TABLE = {
     .next_flip = next_flip,
     .spread = spread,
     .spread_bytes = spread_bytes,
-    .flip_bits = flip_bits,
     .common_bits = common_bits,
     .set_bits = set_bits,
     .reach_count = reach_count,

@@ -151,7 +151,7 @@ def test_energy_follows_the_sweeps_of_anneal(n_reads, monkeypatch):
     problem = nn.QUBO(np.random.default_rng(0).integers(-5, 6, (40, 40)) * 1000)
     arguments = {"n_reads": n_reads, "n_sweeps": 333, "random_state": 0, "temperatures": (9e4, 7e3)}
     ax = plot.energy_against_temperature(problem, **arguments)
-    monkeypatch.setattr("fastnn.energy.cooling.descend", lambda problem, spins, team: spins)
+    monkeypatch.setattr("fastnn.energy.moves.descend", lambda problem, spins, team: spins)
     levels, energies = ax.lines[0].get_data()
     np.testing.assert_allclose(levels[[0, -1]], (9e4, 7e3))
     assert energies[-1] == pytest.approx(nn.anneal(problem, **arguments).energies.mean())

@@ -1,4 +1,5 @@
-/* FNN_PACK chains whose spins are the bits of one word per unit, with fields summed in 16 bits. */
+/* Arithmetic on a `pack`: a 16-bit integer for each of the 32 chains whose spins share one word.
+ * packed_sweep_isa.pyx inlines these, so they are not in the table. */
 #include "../vector.h"
 
 #if defined(X86) && FNN_VECTOR_BYTES == 64
@@ -16,7 +17,7 @@ typedef __m256i x86_shorts;
 typedef __m128i x86_shorts;
 #endif
 #endif
-#define PARTS (FNN_PACK / SHORTS)
+#define PARTS (32 / SHORTS) /* vectors to a pack */
 
 typedef int16_t shorts __attribute__((vector_size(2 * SHORTS), aligned(1), may_alias));
 
@@ -71,28 +72,50 @@ INLINE uint32_t shorts_above(shorts a, shorts b) {
 }
 #endif
 
-/* Flips each unit in turn, in the lanes where spin * field > its limit. A unit's limits are a run of
- * the noise, from a random place, times gain / 2^16, rounded down, and shifted left without overflow. */
-static void flip_bits(const fnn_packed *graph, const int16_t *noise, uint64_t key, int gain, int shift,
-                      uint32_t *spins) {
-    const fnn_packed g = *graph;
-    const shorts zero = {0}, gains = zero + (int16_t)gain, most = zero + (int16_t)(FNN_FIELD_LIMIT >> shift);
-    int64_t p = 0;
-    for (fnn_size i = 0; i < g.n; i++) {
-        key = key * 0xd1342543de82ef95u + 1;
-        const shorts *draws = (const shorts *)(noise + (key >> (64 - FNN_NOISE_BITS)));
-        shorts field[PARTS];
-        UNROLL for (int j = 0; j < PARTS; j++) field[j] = zero + g.lowest[i];
-        for (; p < g.indptr[i + 1]; p++)
-            UNROLL for (int j = 0; j < PARTS; j++)
-                field[j] = add_if_set(spins + g.index[p], j, field[j], zero + g.rises[p]);
-        uint32_t rise = 0, fall = 0;
-        UNROLL for (int j = 0; j < PARTS; j++) {
-            shorts limit = high_product(draws[j], gains);
-            if (shift) limit = clip_shorts(limit, most) * (int16_t)(1 << shift);
-            fall |= shorts_above(field[j], limit) << j * SHORTS;
-            rise |= shorts_above(-limit, field[j]) << j * SHORTS;
-        }
-        spins[i] = (spins[i] & ~fall) | (~spins[i] & rise);
-    }
+typedef struct {
+    shorts part[PARTS];
+} pack;
+#define EACH_PART UNROLL for (int j = 0; j < PARTS; j++)
+
+INLINE pack pack_splat(int16_t value) {
+    pack out;
+    EACH_PART out.part[j] = (shorts){0} + value;
+    return out;
+}
+
+INLINE pack pack_load(const int16_t *values) {
+    pack out;
+    EACH_PART out.part[j] = ((const shorts *)values)[j];
+    return out;
+}
+
+INLINE pack pack_negate(pack x) {
+    EACH_PART x.part[j] = -x.part[j];
+    return x;
+}
+
+/* Adds `term` in the lanes whose bit is set in *word. */
+INLINE pack pack_add_if_set(pack sum, const uint32_t *word, int16_t term) {
+    EACH_PART sum.part[j] = add_if_set(word, j, sum.part[j], (shorts){0} + term);
+    return sum;
+}
+
+/* x * factor / 2^16, rounded down. */
+INLINE pack pack_high_product(pack x, int16_t factor) {
+    EACH_PART x.part[j] = high_product(x.part[j], (shorts){0} + factor);
+    return x;
+}
+
+/* x * 2^shift, clipped to +-bound, which is a multiple of 2^shift. */
+INLINE pack pack_shift_within(pack x, int shift, int16_t bound) {
+    const shorts most = (shorts){0} + (int16_t)(bound >> shift);
+    EACH_PART x.part[j] = clip_shorts(x.part[j], most) * (int16_t)(1 << shift);
+    return x;
+}
+
+/* A bit for each lane in which a > b. */
+INLINE uint32_t pack_above(pack a, pack b) {
+    uint32_t above = 0;
+    EACH_PART above |= shorts_above(a.part[j], b.part[j]) << j * SHORTS;
+    return above;
 }

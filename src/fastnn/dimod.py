@@ -15,8 +15,9 @@ from ._core.params import BOOLEAN, COUNT, NONE, one_of
 from ._core.seeding import draw_seed
 from ._core.types import Array, Data
 from .energy import annealing
-from .energy._kernels.spins import random_states
-from .energy.cooling import Cooling
+from .energy._kernels.chains import random_states
+from .energy.annealer import Annealer
+from .energy.moves import SingleFlips
 from .energy.quadratic import FEW_VARIABLES, Ising
 from .energy.schedules import Schedule, automatic_schedule
 
@@ -158,22 +159,30 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         )
 
         prepared, step = perf_counter_ns(), len(spins) if interrupt_function is None else 1
-        cooling = None
-        if problem is not None and len(betas):
-            schedule = Schedule(_reciprocal(betas))
+        if problem is None or not len(betas):
+            spins = _until_interrupted(spins, interrupt_function)
+        else:
+            hamiltonian, schedule = problem._hamiltonian, Schedule(_reciprocal(betas))
             if fill_time and beta_schedule_type == "geometric":
-                schedule = automatic_schedule(problem._landscape, annealing.MANY_SWEEPS)
+                schedule = automatic_schedule(hamiltonian, annealing.MANY_SWEEPS)
                 ends = [1 / end for end in schedule.ends]
             if target_energy is not None:  # the model's own sum may round otherwise than its spins'
-                target_energy += 1e-14 * (problem._landscape.reach.sum() + abs(problem.offset))
-            options = target_energy, n_threads, step, sampling, randomize_order
-            cooling = Cooling(problem, schedule, rule, stream, *options)
-        if cooling is not None and fill_time:
-            starts = None if initial_states is None else spins
-            best = annealing.best_of_rounds(cooling, starts, len(betas), deadline, True, True)
-            spins = best.states
-        else:
-            spins = _read(cooling, spins, step, len(betas), deadline, interrupt_function)
+                target_energy += 1e-14 * (hamiltonian.field_bounds.sum() + abs(problem.offset))
+            options = problem, rule, schedule.coldest, step, randomize_order
+            if sampling:
+                moves = SingleFlips.for_samples(*options, sampled_at=schedule.ends[1])
+            else:
+                moves = SingleFlips.for_minima(*options)
+            annealer = Annealer(
+                problem, moves, schedule, stream, step, target_energy, n_threads, not sampling
+            )
+            if fill_time:
+                starts = None if initial_states is None else spins
+                spins = annealer.best_of_rounds(
+                    starts, len(betas), deadline, repeat=True, lengthen=True
+                ).states
+            else:
+                spins = annealer.in_order(spins, len(betas), deadline, interrupt_function)
         sampled = perf_counter_ns()
 
         states = spins if bqm.vartype is dimod.SPIN else (spins > 0).view(np.int8)
@@ -185,6 +194,14 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         }
         samples.info.update(beta_range=ends, beta_schedule_type=beta_schedule_type, timing=timing)
         return samples
+
+
+def _until_interrupted(spins: Array, interrupt: Callable[[], object] | None) -> Array:
+    """The reads of a run that has nothing to sweep."""
+    for count in range(1, len(spins) + 1):
+        if interrupt is not None and interrupt():
+            return spins[:count]
+    return spins
 
 
 def _as_ising(bqm: Any, labels: list[Any]) -> Ising:
@@ -244,29 +261,9 @@ def _betas(
 def _automatic(problem: Ising | None, n_sweeps: int) -> Schedule:
     if problem is None:
         return Schedule(np.ones(1))
-    return automatic_schedule(problem._landscape, max(n_sweeps, 1))
+    return automatic_schedule(problem._hamiltonian, max(n_sweeps, 1))
 
 
 def _reciprocal(betas: Array) -> Array:
     with np.errstate(divide="ignore", over="ignore"):
         return np.asarray(1 / np.abs(betas))  # -0.0 is as hot as 0.0
-
-
-def _read(
-    cooling: Cooling | None,
-    spins: Array,
-    step: int,
-    n_sweeps: int,
-    deadline: float,
-    interrupt: Callable[[], object] | None,
-) -> Array:
-    """Cool `step` reads at a time, in place, and return those that were made."""
-    for first in range(0, len(spins), step):
-        reads, reached = spins[first : first + step], False
-        if cooling is not None:
-            seconds = (deadline - monotonic()) * step / (len(spins) - first)
-            reads[:] = cooling(first, step, reads, n_sweeps, seconds)[0]
-            reached = cooling.on_target(reads)
-        if (interrupt is not None and interrupt()) or reached:
-            return spins[: first + step]
-    return spins

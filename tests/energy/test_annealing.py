@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastnn import QUBO, Ising, anneal
-from fastnn.energy import cooling
+from fastnn.energy import annealer
 from fastnn.energy.sweeping import Sweeper
 from tests.reference.energy import every_state, lowest_energy
 
@@ -124,7 +124,7 @@ def test_threads_executors_and_other_reads_change_nothing(n, density):
 def test_the_target_stops_the_run_at_one_place_on_any_threads():
     problem = Ising(*glass(300, 0, 0.01))
     one, many = (anneal(problem, 40, 10**6, 0, target_energy=0, n_threads=n) for n in (1, 3))
-    assert (one.stop_reason, one.n_sweeps) == ("target_energy", cooling.SWEEPS_PER_CHECK)
+    assert (one.stop_reason, one.n_sweeps) == ("target_energy", annealer.SWEEPS_PER_CHECK)
     assert_array_equal(one.states, many.states)
     assert anneal(problem, 2, 10, target_energy=-1e9).stop_reason == "n_sweeps"
 

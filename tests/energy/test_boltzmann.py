@@ -131,3 +131,16 @@ def test_a_gibbs_step_draws_at_the_right_odds(n_rows):
 def test_booleans_are_states_however_they_are_held(held):
     first, second = (RBM(4, random_state=0).fit(50 + 100 * BARS) for _ in range(2))
     assert (first.gibbs(BARS > 0) == second.gibbs(held(BARS > 0))).all()
+
+
+@pytest.mark.parametrize(
+    "name", ["components_", "intercept_hidden_", "intercept_visible_", "h_samples_"]
+)
+def test_assigning_replaces_the_rbms_state(name):
+    rbm = RBM(4, n_iter=1, random_state=0).fit(BARS)
+    state, view = rbm._model, getattr(rbm, name)
+    before = view.copy()
+    setattr(rbm, name, before + 1)
+    assert rbm._model is not state
+    assert_array_equal(view, before)
+    assert_array_equal(getattr(rbm, name), before + 1)

@@ -23,7 +23,7 @@ from scipy import sparse
 import fastnn
 from fastnn import ART1, LVQ, QUBO, SOM, FuzzyART, Ising, MLPClassifier, MLPRegressor
 from fastnn._core.threads import ALONE
-from fastnn.energy._kernels.spins import Chains
+from fastnn.energy._kernels.chains import Chains
 from fastnn.export._kernels.handles import Handle
 from tests.reference.prototypes import online_map
 
@@ -207,8 +207,8 @@ def test_sweep_is_the_annealers(downstream, rule, form):
     rng = np.random.default_rng(0)
     problem = Ising(rng.normal(size=50), form(30 * np.triu(rng.normal(size=(50, 50)), 1)))
     start, temperatures = rng.choice(np.int8([-1, 1]), 50), np.linspace(400, 200, 300)
-    chains = Chains(problem._landscape.couplings(np.float64), start[None].copy(), ALONE, 7)
-    chains.advance(temperatures / problem._landscape.unit, rule)
+    chains = Chains(problem._hamiltonian.couplings(np.float64), start[None].copy(), ALONE, 7)
+    chains.advance(temperatures / problem._hamiltonian.energy_unit, rule)
     state, bits = start.copy(), (start > 0).astype(np.int8)
     status, flips = downstream.spins.sweep(problem, state, temperatures, RULES.index(rule), 7)
     assert status == OK

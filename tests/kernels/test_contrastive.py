@@ -4,7 +4,7 @@ from scipy import sparse
 
 from fastnn._core._kernels.rows import Rows
 from fastnn._core.threads import team_for
-from fastnn.energy._kernels.contrastive import Contrast
+from fastnn.energy._kernels.contrastive import ContrastiveDivergence
 from fastnn.feedforward._kernels.network import Network
 from tests.reference.energy import contrastive_divergence
 
@@ -33,7 +33,7 @@ def test_steps(isa, dtype, close, shape, persistent, held):
     expected = contrastive_divergence(W[:-1], W[-1], c, chains, batches, 0.3, k, 5)
 
     with team_for(n_threads, 1e12) as team:
-        contrast, rows = Contrast(network, c, chains, batch, team), Rows(held(X))
+        contrast, rows = ContrastiveDivergence(network, c, chains, batch, team), Rows(held(X))
         draws = contrast.run(rows, 0, batch, 0.3, k, 5, 0)
         contrast.run(rows, batch, n_rows, 0.3, k, 5, draws)
     close(network.compact(network.params).reshape(n + 1, m), np.vstack(expected[:2]))

@@ -7,9 +7,11 @@ from scipy import sparse, special, stats
 
 from fastnn._core.threads import ALONE, team_for
 from fastnn.energy._kernels import recall
+from fastnn.energy._kernels.chains import Chains, random_states
+from fastnn.energy._kernels.couplings import Couplings
 from fastnn.energy._kernels.energies import energies
 from fastnn.energy._kernels.packed import PackedChains, PackedCouplings
-from fastnn.energy._kernels.spins import Chains, Couplings, random_states
+from fastnn.energy._kernels.storkey import store_storkey
 from tests.reference import energy
 
 LEVELS = np.array([9.0, 3.0, 1.0, 0.0])
@@ -95,12 +97,16 @@ def test_descent(isa, dtype, layout, exact, pairs):
 def test_packed_sweeps(isa, dtype, n, n_chains, exact, rule):
     weights, biases, couplings = graph(n, dtype, True, exact)
     packed, start = PackedCouplings(couplings), random_states(n_chains, n, 3)
-    grain, levels = packed.grain, np.r_[1e40, 300, LEVELS]
+    resolution, levels = packed.resolution, np.r_[1e40, 300, LEVELS]
     chains = PackedChains(packed, start, ALONE, 7, 64)
     found = np.vstack([chains.advance(part, rule, 1) for part in (levels[:1], levels[1:])])
-    rounded = np.rint(weights / grain), np.rint(biases / grain)
-    assert_array_equal(found, energy.packed_courses(*rounded, start, levels / grain, rule, 7, 64))
-    errors = np.abs(rounded[0] * grain - weights).sum(axis=1) + np.abs(rounded[1] * grain - biases)
+    rounded = np.rint(weights / resolution), np.rint(biases / resolution)
+    assert_array_equal(
+        found, energy.packed_courses(*rounded, start, levels / resolution, rule, 7, 64)
+    )
+    errors = np.abs(rounded[0] * resolution - weights).sum(axis=1) + np.abs(
+        rounded[1] * resolution - biases
+    )
     assert packed.error == pytest.approx(errors.max(), abs=1e-5)
 
 
@@ -144,7 +150,7 @@ def test_recall(isa, dtype, n, factored):
     patterns, cues = random_states(n // 15 + 2, n, 0) * 1.0, random_states(27, n, 1)
     weights, thresholds = energy.hebb(patterns), np.arange(n) % 3 - 1.0
     couplings = Couplings(-weights, thresholds, 0, dtype)
-    factors = recall.Factors(patterns, dtype) if factored else None
+    factors = recall.HebbFactors(patterns, dtype) if factored else None
     fixed, stepped, settled = random_states(27, n, 2) > 0, cues.copy(), cues.copy()
     recall.recall(couplings, factors, stepped, None, True, 1, 0, ALONE)
     assert_array_equal(stepped, energy.synchronous_step(weights, thresholds, cues))
@@ -156,5 +162,5 @@ def test_recall(isa, dtype, n, factored):
 @pytest.mark.parametrize("n", [1, 5, 37])
 def test_storkey(isa, n):
     patterns, weights = random_states(6, n, 0) * 1.0, np.zeros((n, n))
-    recall.store_storkey(weights, patterns)
+    store_storkey(weights, patterns)
     assert_allclose(weights, energy.storkey(patterns), atol=1e-12)

@@ -72,35 +72,6 @@ static void spread_bytes(fnn_size width) {
     FOR(p, width) EQUAL(fields[p], old[p] - 2 * weight[p]);
 }
 
-static void flip_bits(fnn_size n, int shift) {
-    static int16_t table[(1 << FNN_NOISE_BITS) + FNN_PACK];
-    if (!table[0]) FOR(i, (1 << FNN_NOISE_BITS) + FNN_PACK) table[i] = (int16_t)(random_word() | 1);
-    int64_t *indptr = ZEROS(int64_t, n + 1);
-    uint32_t *spins = ZEROS(uint32_t, n), *wanted = ZEROS(uint32_t, n);
-    int16_t *rises = ZEROS(int16_t, 5 * n), *lowest = ZEROS(int16_t, n);
-    FOR(p, 5 * n) rises[p] = (int16_t)(below(5000) - 2500);
-    FOR(i, n) {
-        indptr[i + 1] = indptr[i] + below(6);
-        spins[i] = wanted[i] = (uint32_t)random_word();
-        lowest[i] = (int16_t)(below(5000) - 2500);
-    }
-    const fnn_packed graph = {n, indptr, indices(5 * n, n), rises, lowest};
-    const int gain = (int)below(32768);
-    uint64_t key = random_word();
-    OP(flip_bits)(&graph, table, key, gain, shift, spins);
-    FOR(i, n) {
-        key = key * 0xd1342543de82ef95u + 1;
-        FOR(j, FNN_PACK) {
-            const double limit = floor(table[(key >> (64 - FNN_NOISE_BITS)) + j] * gain / 65536.0);
-            double field = lowest[i];
-            for (int64_t p = indptr[i]; p < indptr[i + 1]; p++)
-                field += rises[p] * (int)(wanted[graph.index[p]] >> j & 1);
-            if ((wanted[i] >> j & 1 ? field : -field) > ldexp(limit, shift)) wanted[i] ^= 1u << j;
-        }
-    }
-    FOR(i, n) EQUAL(spins[i], wanted[i]);
-}
-
 static void bit_rows(fnn_size m, fnn_size words) {
     const uint64_t *templates = random_words(m * words), *x = random_words(words);
     int32_t *which = indices(m, m), *places = ZEROS(int32_t, 64 * words);
@@ -152,8 +123,6 @@ void check_binary(fnn_size m, fnn_size n) {
         FOR(sparse, 2) spread(n, width, sparse);
     }
     spread_bytes(padded(n));
-    flip_bits(n, 0);
-    flip_bits(n, 1 + (int)below(14));
     bit_rows(m, 1 + n / 16);
     const fnn_size count = round_up(n, 8);
     reach_count(count, count / 2);

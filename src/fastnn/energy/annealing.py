@@ -3,8 +3,6 @@
 import math
 import time
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +10,10 @@ from .._core import params
 from .._core.memory import require_memory
 from .._core.params import COUNT, NONE, one_of
 from .._core.seeding import draw_seed
-from .._core.types import Array, Data, Seed
-from ._kernels.packed import PACK
-from .cooling import Cooling
+from .._core.types import Data, Seed
+from .annealer import Annealer
+from .annealer import AnnealResult as AnnealResult
+from .moves import SingleFlips
 from .quadratic import Quadratic
 from .schedules import choose_schedule
 
@@ -30,67 +29,6 @@ RULES = {
     "target_energy": NONE | params.number(),
     "executor": NONE | params.Rule(lambda v: hasattr(v, "submit"), "an executor"),
 }
-
-
-@dataclass(frozen=True)
-class AnnealResult:
-    """What `anneal` found.
-
-    Attributes
-    ----------
-    states : ndarray of int8, of shape (n_reads, n_variables)
-        Local minima, best first: -1 and 1 for an `Ising`, 0 and 1 for a `QUBO`.
-    energies : ndarray of shape (n_reads,)
-    best_state : ndarray of shape (n_variables,)
-    best_energy : float
-    temperatures : (float, float)
-        The first and the last.
-    n_sweeps : int
-        Of the longest round.
-    stop_reason : str
-        "n_sweeps", "max_time" or "target_energy".
-    """
-
-    states: Array
-    energies: Array
-    temperatures: tuple[float, float]
-    n_sweeps: int
-    stop_reason: str
-
-    @property
-    def best_state(self) -> Array:
-        return np.asarray(self.states[0])
-
-    @property
-    def best_energy(self) -> float:
-        return float(self.energies[0])
-
-
-def _round(
-    cooling: Cooling, executor: Any, first: int, n_reads: int, spins: Array | None, *limits: float
-) -> tuple[Array, int]:
-    if executor is None:
-        return cooling(first, n_reads, spins, *limits)
-    # Tasks that wait in a queue cannot share a deadline, so each gets its share of the time.
-    size = PACK * math.ceil(n_reads / (64 * PACK))
-    starts = range(0, n_reads, size)
-    futures = [
-        executor.submit(
-            cooling,
-            first + start,
-            min(size, n_reads - start),
-            None if spins is None else spins[start : start + size],
-            limits[0],
-            limits[1] / len(starts),
-        )
-        for start in starts
-    ]
-    try:
-        parts, sweeps = zip(*(future.result() for future in futures), strict=True)
-    finally:
-        for future in futures:
-            future.cancel()
-    return np.vstack(parts), min(sweeps)
 
 
 def anneal(
@@ -168,42 +106,11 @@ def anneal(
         spins = np.where(np.broadcast_to(spins, (n_reads, problem.n_variables)) > 0, 1, -1)
         spins = np.ascontiguousarray(spins, np.int8)
     planned = MANY_SWEEPS if lengthen else n_sweeps or SWEEPS
-    fall = choose_schedule(problem._landscape, temperatures, schedule, planned)
+    fall = choose_schedule(problem._hamiltonian, temperatures, schedule, planned)
     seed = draw_seed(random_state)
-    cooling = Cooling(problem, fall, rule, seed, target_energy, n_threads, n_reads)
+    moves = SingleFlips.for_minima(problem, rule, fall.coldest, n_reads)
+    annealer = Annealer(problem, moves, fall, seed, n_reads, target_energy, n_threads)
     sweeps = n_sweeps or (SWEEPS if schedule is None else len(fall.temperatures))
-    return best_of_rounds(cooling, spins, sweeps, deadline, repeat, lengthen, executor)
-
-
-def best_of_rounds(
-    cooling: Cooling,
-    spins: Array | None,
-    sweeps: int,
-    deadline: float,
-    repeat: bool,
-    lengthen: bool,
-    executor: Executor | None = None,
-) -> AnnealResult:
-    """Run one round, or `repeat` them until the deadline. Rounds that `lengthen` grow in sweeps."""
-    problem, n_reads, target_energy = cooling.problem, cooling.n_reads, cooling.target_energy
-    states, energies = np.empty((0, problem.n_variables), np.int8), np.empty(0)
-    first, longest, reason = 0, 0, None
-    while reason is None:
-        started = time.monotonic()
-        found, done = _round(cooling, executor, first, n_reads, spins, sweeps, deadline - started)
-        found = problem._from_spins(found)
-        energies = np.concatenate([energies, problem._energies(found)])
-        best = energies.argsort(kind="stable")[:n_reads]
-        states, energies = np.concatenate([states, found])[best], energies[best]
-        first += PACK * math.ceil(n_reads / PACK)
-        longest, now = max(longest, done), time.monotonic()
-        if target_energy is not None and energies[0] <= target_energy:
-            reason = "target_energy"
-        elif not repeat:
-            reason = "n_sweeps" if done == sweeps else "max_time"
-        elif deadline - now < (now - started) / 2:
-            reason = "max_time"
-        elif lengthen:
-            # Short rounds may reach the target early, and the last takes most of the time.
-            sweeps = 4 * done if deadline - now > 40 * (now - started) else 2**62
-    return AnnealResult(states, energies, cooling.schedule.ends, longest, reason)
+    return annealer.best_of_rounds(
+        spins, sweeps, deadline, repeat=repeat, lengthen=lengthen, executor=executor
+    )

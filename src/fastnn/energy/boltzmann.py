@@ -16,10 +16,11 @@ from .._core.records import WHOLE
 from .._core.seeding import draw_seed
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix, Seed
-from ._kernels.spins import random_states
+from ._kernels.chains import random_states
 from .annealing import AnnealResult, anneal
-from .couplings import FOR_SAMPLES, is_symmetric, per_unit, square_matrix
+from .couplings import is_symmetric, per_unit, square_matrix
 from .equilibrium import BURN_IN, anneal_population, burn_in_mixes, population_size
+from .moves import SingleFlips
 from .quadratic import QUBO
 from .sweeping import Sweeper
 
@@ -77,7 +78,7 @@ class BoltzmannMachine(GivenModel):
                 "A Boltzmann machine's weights must be symmetric, with a zero diagonal."
             )
         self.n_threads, self._seed, self._calls = n_threads, draw_seed(random_state), 0
-        self._whole = self._problem({})[0]
+        self._whole = self._qubo(np.arange(len(self._thresholds)), np.zeros_like(self._thresholds))
 
     @property
     def weights(self) -> Matrix:
@@ -95,7 +96,7 @@ class BoltzmannMachine(GivenModel):
         self._calls += 1
         return self._seed + self._calls
 
-    def _problem(self, clamped: Mapping[int, int]) -> tuple[Any, Array, Array]:
+    def _problem(self, clamped: Mapping[int, int]) -> tuple[QUBO | None, Array, Array]:
         """The energy of the free units (None if there are none), their numbers, and a state that
         holds the clamped values."""
         n = len(self._thresholds)
@@ -107,12 +108,14 @@ class BoltzmannMachine(GivenModel):
                 )
             state[unit] = value
         free = np.delete(np.arange(n), list(clamped))
-        if not len(free):
-            return None, free, state
+        return self._qubo(free, state) if len(free) else None, free, state
+
+    def _qubo(self, free: Array, state: Array) -> QUBO:
+        """The energy of the `free` units, with the others as in `state`."""
         pull = self._weights @ state
         among, diagonal = self._weights[free][:, free], (self._thresholds - pull)[free]
         Q = (sparse.diags(diagonal) if sparse.issparse(among) else np.diag(diagonal)) - among / 2
-        return QUBO(Q, (self._thresholds - pull / 2) @ state), free, state
+        return QUBO(Q, (self._thresholds - pull / 2) @ state)
 
     def sample(
         self,
@@ -158,20 +161,16 @@ class BoltzmannMachine(GivenModel):
         samples, seed = np.full((n, len(self._thresholds)), state, int), self._next_seed()
         if problem is None:
             return samples
-        landscape, done = problem._landscape, 0
-        dtype, n_free = landscape.dtype_at(temperature, FOR_SAMPLES), problem.n_variables
-        work = landscape.work * n_chains * (burn_in + math.ceil(n / n_chains) * thin)
+        moves = SingleFlips.for_samples(problem, "gibbs", temperature, n_chains)
+        n_free, done = problem.n_variables, 0
+        work = moves.work * n_chains * (burn_in + math.ceil(n / n_chains) * thin)
         with team_for(self.n_threads, work) as team:
-
-            def sweeper_from(spins: Array, seed: int) -> Sweeper:
-                return Sweeper(landscape, spins, team, "gibbs", seed, dtype)
-
-            sweeper = sweeper_from(random_states(n_chains, n_free, seed), seed)
+            sweeper = Sweeper(moves, random_states(n_chains, n_free, seed), team, seed)
             if not automatic:
                 sweeper.hold(temperature, burn_in)
             elif not burn_in_mixes(sweeper, temperature):
                 n_chains = population_size(problem, n)
-                sweeper = anneal_population(problem, temperature, n_chains, seed, sweeper_from)
+                sweeper = anneal_population(problem, moves, temperature, n_chains, team, seed)
             while done < n:
                 spins = sweeper.draw(temperature, math.ceil((n - done) / n_chains), thin)
                 drawn = spins.reshape(-1, n_free)[: n - done] > 0

@@ -11,7 +11,7 @@ from .._core.inputs import check_rows
 from .._core.types import Array, Data
 
 
-class Coded(NamedTuple):
+class CodedPatterns(NamedTuple):
     """Patterns as spins, and how to give them back."""
 
     spins: Array
@@ -25,7 +25,7 @@ class Coded(NamedTuple):
         return (spins if signed else spins > 0).astype(self.dtype)
 
 
-def read_patterns(estimator: Any, X: Data, *, reset: bool = False) -> Coded:
+def read_patterns(estimator: Any, X: Data, *, reset: bool = False) -> CodedPatterns:
     """One pattern may be given alone, except to `fit`."""
     if isinstance(X, (list, tuple)) or (np.ndim(X) == 1 and not reset):
         X = np.asarray(X)
@@ -53,7 +53,7 @@ def read_patterns(estimator: Any, X: Data, *, reset: bool = False) -> Coded:
     spins = np.ascontiguousarray(ones).view(np.int8)
     spins += spins
     spins -= 1
-    return Coded(spins, low, dtype, single)
+    return CodedPatterns(spins, low, dtype, single)
 
 
 def _refuse(values: Array) -> None:

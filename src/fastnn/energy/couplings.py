@@ -10,13 +10,16 @@ from scipy import sparse
 from .._core.conversion import as_matrix, as_numbers
 from .._core.finite import refuse_non_finite
 from .._core.types import Array, Data, Matrix
+from ._kernels.couplings import Couplings, sweep_work
 from ._kernels.packed import PackedCouplings
-from ._kernels.spins import Couplings
 
-FEW_NEIGHBOURS = 64  # per unit, on average
+FEW_NEIGHBOURS = 64  # per unit, on average: with more, cached fields beat packed chains
+FEW_CHAINS = 2  # these run sooner one by one than in a word of 32
+SORT_WINDOW = 4096  # variables that are sorted by degree together
+EXACT_BITS = 22  # of float32's 24: two are spare, as a flip adds twice a weight to a field
 # The least temperature, over the largest field, at which float32's rounding goes unfelt: in a
 # search for minima, and in samples, where it shifts the odds by about 1e-5.
-FOR_MINIMA, FOR_SAMPLES = 1e-4, 1e-2
+FLOAT32_FOR_MINIMA, FLOAT32_FOR_SAMPLES = 1e-4, 1e-2
 
 
 def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Matrix:
@@ -80,16 +83,17 @@ class Barriers(NamedTuple):
     high: float
 
 
-class Landscape:
-    """Weights and biases, in a `unit` that is a power of two and keeps float32 in its range.
+class Hamiltonian:
+    """Weights and biases, in an `energy_unit`: a power of two that keeps float32 in its range.
 
     Row i of `sign` times the weights holds what spin i adds to each field.
     """
 
     def __init__(self, weights: Matrix, biases: Array, sign: int = 1) -> None:
         self.weights, self.biases, self.sign = weights, biases, sign
+        self.work = sweep_work(weights)
         self.is_sparse = not isinstance(weights, np.ndarray)
-        self._couplings: dict[Any, Couplings] = {}
+        self._couplings: dict[type, Couplings] = {}
         self.barriers: Barriers | None = None  # once annealing has measured them
         # Dense weights are read in blocks, so that NumPy's temporaries stay in the cache.
         step = 16 + 2**15 // len(biases)
@@ -99,40 +103,39 @@ class Landscape:
         else:
             blocks = [weights[top : top + step] for top in range(0, len(biases), step)]
             sums = np.sum([np.abs(block).sum(axis=0) for block in blocks], axis=0)
-        self.reach = sums + np.abs(biases)  # the largest that each field can be
-        self.largest = float(self.reach.max())
-        exponent = math.frexp(self.largest)[1]
-        self.unit = 1.0 if 1e-9 < self.largest < 1e9 else 2.0 ** max(exponent, -1000)
+        self.field_bounds = sums + np.abs(biases)  # the largest that each field can be
+        self.max_field = float(self.field_bounds.max())
+        exponent = math.frexp(self.max_field)[1]
+        self.energy_unit = 1.0 if 1e-9 < self.max_field < 1e9 else 2.0 ** max(exponent, -1000)
         # Sums of small multiples of a power of two are never rounded.
-        per_grain = 2.0 ** -max(exponent - 22, -1000)
+        per_quantum = 2.0 ** -max(exponent - EXACT_BITS, -1000)
         self.exact = all(
-            (np.rint(each * per_grain) / per_grain == each).all() for each in (*blocks, biases)
+            (np.rint(each * per_quantum) / per_quantum == each).all() for each in (*blocks, biases)
         )
 
-    def dtype_at(self, temperature: float, least: float = FOR_MINIMA) -> Any:
+    def dtype_at(self, temperature: float, least: float = FLOAT32_FOR_MINIMA) -> type:
         """float32, unless its rounding of the fields would be felt at this temperature."""
-        return np.float32 if self.exact or temperature > least * self.largest else np.float64
+        return np.float32 if self.exact or temperature > least * self.max_field else np.float64
 
-    def couplings(self, dtype: Any) -> Couplings:
+    def couplings(self, dtype: type) -> Couplings:
         """float32 is exact if `exact` is; otherwise only float64 tells a tie from a gain."""
         if dtype not in self._couplings:
             self._couplings[dtype] = self._lay_out(dtype)
         return self._couplings[dtype]
 
-    def _lay_out(self, dtype: Any) -> Couplings:
-        slack = 0 if self.exact else 8 * np.finfo(dtype).eps * self.reach / self.unit
+    def _lay_out(self, dtype: type) -> Couplings:
+        tolerance = (
+            0 if self.exact else 8 * np.finfo(dtype).eps * self.field_bounds / self.energy_unit
+        )
         order = None
         if self.is_sparse:
             # Loops over neighbours are predictable when like degrees come together. Sorting only
             # within windows keeps whatever locality the graph has.
-            order = np.lexsort((np.diff(self.weights.indptr), np.arange(len(self.biases)) // 4096))
-        biases, factor = self.biases / self.unit, self.sign / self.unit
-        return Couplings(self.weights, biases, slack, dtype, order, factor)
-
-    @property
-    def work(self) -> float:
-        """The multiply-adds in a sweep of one chain."""
-        return float(self.weights.size + 20 * len(self.biases))
+            order = np.lexsort(
+                (np.diff(self.weights.indptr), np.arange(len(self.biases)) // SORT_WINDOW)
+            )
+        biases, factor = self.biases / self.energy_unit, self.sign / self.energy_unit
+        return Couplings(self.weights, biases, tolerance, dtype, order, factor)
 
     @cached_property
     def packed(self) -> PackedCouplings:
@@ -142,6 +145,6 @@ class Landscape:
         """The temperature above which packed chains can steer a search: twice their rounding of a
         field. Infinite if they would be no faster."""
         few = self.is_sparse and self.weights.nnz <= FEW_NEIGHBOURS * len(self.biases)
-        if not few or n_chains <= 2:
+        if not few or n_chains <= FEW_CHAINS:
             return math.inf
-        return 2 * max(self.packed.error, self.packed.grain) * self.unit
+        return 2 * max(self.packed.error, self.packed.resolution) * self.energy_unit

@@ -1,20 +1,21 @@
 """Bringing chains to equilibrium, even where each alone would stay in the first valley it found."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._core._kernels.team import Team
 from .._core.callers import caller_level
 from .._core.types import Array
-from ._kernels.spins import random_states
+from ._kernels.chains import random_states
+from .moves import Moves
 from .quadratic import Quadratic
 from .sweeping import Sweeper
 
 BURN_IN = 200
-LOOKS = 10  # at the chains, over the second half of the burn-in
-STUCK = 0.5  # the share of a unit's variance that lies between chains; ideally 1 / LOOKS
+N_DRAWS = 10  # of each chain's state, over the second half of the burn-in
+STUCK = 0.5  # the share of a unit's variance that lies between chains; ideally 1 / N_DRAWS
 
 # A population has a chain per sample and enough more to weigh valleys to a few percent, as far as
 # this much work per sweep allows.
@@ -27,25 +28,26 @@ MOST_STEPS = 250  # enough for about ten thousand units
 def burn_in_mixes(sweeper: Sweeper, temperature: float) -> bool:
     """Make the burn-in's sweeps, and say whether the chains then visit the same states."""
     sweeper.hold(temperature, BURN_IN // 2)
-    sums, looks = np.int8(0), 0
-    while looks < LOOKS:
-        spins = sweeper.draw(temperature, LOOKS - looks, BURN_IN // 2 // LOOKS)
-        sums, looks = sums + spins.sum(axis=0, dtype=np.int8), looks + len(spins)
-    means = np.asarray(sums, np.float32) / LOOKS
+    sums, n_draws = np.int8(0), 0
+    while n_draws < N_DRAWS:
+        spins = sweeper.draw(temperature, N_DRAWS - n_draws, BURN_IN // 2 // N_DRAWS)
+        sums, n_draws = sums + spins.sum(axis=0, dtype=np.int8), n_draws + len(spins)
+    means = np.asarray(sums, np.float32) / N_DRAWS
     return not (means.var(axis=0) > STUCK * (1 - means.mean(axis=0) ** 2)).any()
 
 
 def population_size(problem: Quadratic, n_samples: int) -> int:
-    wanted = min(USEFUL_POPULATION + n_samples, POPULATION_WORK / problem._landscape.work)
+    wanted = min(USEFUL_POPULATION + n_samples, POPULATION_WORK / problem._hamiltonian.work)
     return int(max(wanted, LEAST_POPULATION))
 
 
 def anneal_population(
     problem: Quadratic,
+    moves: Moves,
     temperature: float,
     size: int,
+    team: Team,
     seed: int,
-    sweeper_from: Callable[[Array, int], Sweeper],
 ) -> Sweeper:
     """Population annealing: cool random states in small steps, and at each one copy or drop them by
     their Boltzmann weights, so that each valley ends with its due share of the chains."""
@@ -61,7 +63,7 @@ def anneal_population(
         else:  # weights over so long a step would leave one chain's copies alone
             step, hurried = (1 - reached) / steps_left, True
         reached = 1.0 if step == 1 - reached else reached + step
-        sweeper = sweeper_from(spins, int(rng.integers(2**63)))
+        sweeper = Sweeper(moves, spins, team, int(rng.integers(2**63)))
         sweeper.hold(temperature / reached, SWEEPS_PER_STEP)
         if reached == 1:
             break

@@ -1,13 +1,9 @@
 """Hopfield's associative memory."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.callers import caller_level
@@ -16,27 +12,16 @@ from .._core.memory import require_memory
 from .._core.params import (
     ARRAY,
     NONE,
-    integer,
     number,
     one_of,
 )
-from .._core.portable import reduce_to_fields
-from .._core.records import (
-    DOUBLES,
-    WHOLE,
-    array,
-    same,
-    saved,
-)
 from .._core.seeding import draw_seed
-from .._core.threads import single_threaded_blas, team_for
+from .._core.threads import team_for
 from .._core.types import Array, Data, Seed
 from ._kernels import recall as kernel
-from ._kernels.spins import Couplings
-from .coding import Coded, read_patterns
-from .couplings import Landscape, per_unit, square_matrix
-
-BLOCK = 1024  # states converted to floats at a time
+from .coding import CodedPatterns, read_patterns
+from .couplings import per_unit, square_matrix
+from .hopfield_state import HopfieldState, stored_weights
 
 
 class CycleWarning(ConvergenceWarning):
@@ -64,119 +49,7 @@ class Recall(NamedTuple):
     periods: Array
 
 
-@saved(
-    "memory",
-    {
-        "weights": array("d", 2),
-        "thresholds": DOUBLES,
-        "patterns": array("b", 2),
-        "rule": one_of("hebb", "storkey", "projection", "given"),
-        "low": integer(-1, 0),
-        "seed": WHOLE,
-    },
-)
-@dataclass(frozen=True)
-class Memory:
-    weights: Array
-    thresholds: Array
-    patterns: Array  # int8 spins
-    rule: str  # "given" if the weights are the user's
-    low: int  # the patterns' coding
-    seed: int
-
-    def __post_init__(self) -> None:
-        self.weights.flags.writeable = self.thresholds.flags.writeable = False
-
-    __reduce__ = reduce_to_fields
-
-    @cached_property
-    def dynamics(self) -> tuple[Couplings, kernel.Factors | None]:
-        landscape = Landscape(
-            self.weights.T if self.rule == "given" else self.weights, self.thresholds, -1
-        )
-        exact = landscape.exact and landscape.unit == 1
-        couplings = landscape.couplings(np.float32 if exact else np.float64)
-        factored = exact and self.factors is not None
-        return couplings, kernel.Factors(self.patterns, couplings.dtype) if factored else None
-
-    @cached_property
-    def factors(self) -> Array | None:
-        """Hebb's weights are P'P less its diagonal. This is P, if it is few rows and float32 can
-        hold its sums."""
-        count, n = self.patterns.shape
-        few = self.rule == "hebb" and 2 * count < n and count * n < 2**23
-        return self.patterns.astype(np.float32) if few else None
-
-    def per_state(self, function: Callable[[Array], Array], spins: Array) -> Array:
-        """Apply `energies` or `margins` to a block of states at a time."""
-        dtype, matrix = (float, self.weights) if self.factors is None else ("f", self.factors)
-        with single_threaded_blas(len(spins) * matrix.size):
-            starts = range(0, len(spins), BLOCK)
-            values = [function(spins[start : start + BLOCK].astype(dtype)) for start in starts]
-        return values[0] if len(values) == 1 else np.concatenate(values)
-
-    def energies(self, spins: Array) -> Array:
-        if self.factors is None:
-            pairs = np.einsum("ij,ij->i", spins @ self.weights, spins)
-        else:
-            overlaps = (spins @ self.factors.T).astype(float)
-            pairs = np.einsum("ij,ij->i", overlaps, overlaps) - self.factors.size
-        return np.asarray((spins @ self.thresholds if self.has_thresholds else 0) - pairs / 2)
-
-    def margins(self, spins: Array) -> Array:
-        """The least that any unit's field agrees with its state."""
-        if self.factors is None:
-            inputs = spins @ self.weights.T
-        else:
-            inputs = spins @ self.factors.T @ self.factors - len(self.factors) * spins
-        return np.asarray((spins * (inputs - self.thresholds)).min(axis=1))
-
-    @cached_property
-    def has_thresholds(self) -> bool:
-        return bool(np.count_nonzero(self.thresholds))
-
-    @cached_property
-    def numbers(self) -> dict[bytes, int]:
-        rows = list(enumerate(np.packbits(self.patterns > 0, axis=1)))
-        return {row.tobytes(): number for number, row in reversed(rows)}
-
-    @property
-    def n_features(self) -> int:
-        return len(self.thresholds)
-
-    def is_consistent(self) -> bool:
-        sides = *self.weights.shape, self.patterns.shape[1]
-        return same(self.n_features, *sides) and bool((np.abs(self.patterns) == 1).all())
-
-
-def stored_weights(rule: str, earlier: Memory | None, new: Array, every: Array) -> Array:
-    n, weights = new.shape[1], None if earlier is None else earlier.weights
-    blocks = (new[start : start + BLOCK] for start in range(0, len(new), BLOCK))
-    if rule == "projection":
-        with single_threaded_blas():
-            basis = linalg.orth(every.T.astype(np.float64))
-            weights = basis @ basis.T
-        weights[np.abs(weights) < 1e-13] = 0  # rounding must not break a tie
-    elif rule == "storkey":
-        weights = np.zeros((n, n)) if weights is None else weights.copy()
-        for block in blocks:
-            kernel.store_storkey(weights, block.astype(np.float64))
-    else:
-        earlier_weights, weights, step = weights, np.empty((n, n)), 16 + 2**16 // n
-        with single_threaded_blas(len(new) * n * n):
-            for block in blocks:
-                spins = block.astype(np.float32)  # exact, and twice as fast
-                for top in range(0, n, step):  # a band of rows stays in the cache
-                    band = slice(top, top + step)
-                    outer = np.dot(spins[:, band].T.copy(), spins)
-                    before = np.float64(0) if earlier_weights is None else earlier_weights[band]
-                    np.add(outer, before, out=weights[band])
-                earlier_weights = weights
-    weights.flat[:: n + 1] = 0
-    return weights
-
-
-class Hopfield(Estimator[Any]):
+class Hopfield(Estimator[HopfieldState]):
     """A memory that recalls a stored pattern from a noisy or partial cue.
 
     Patterns are -1 and 1, 0 and 1, or booleans, and answers come in the coding of the question.
@@ -214,7 +87,7 @@ class Hopfield(Estimator[Any]):
     array([1, 1, 1, 1, 0, 0, 0, 0])
     """
 
-    _model_type = Memory
+    _model_type = HopfieldState
     _rules: ClassVar = {
         "rule": one_of("hebb", "storkey", "projection"),
         "thresholds": NONE | number() | ARRAY,
@@ -257,7 +130,9 @@ class Hopfield(Estimator[Any]):
             n, seed = len(matrix), draw_seed(network.random_state)
             read_patterns(network, np.ones((1, n)), reset=True)
             limits = per_unit(thresholds, n, "thresholds")
-            network._model = Memory(matrix, limits, np.empty((0, n), np.int8), "given", -1, seed)
+            network._model = HopfieldState(
+                matrix, limits, np.empty((0, n), np.int8), "given", -1, seed
+            )
         return network
 
     def fit(self, X: Data, y: Data = None) -> Self:
@@ -278,7 +153,7 @@ class Hopfield(Estimator[Any]):
         """Store these patterns too. Parameters are as in `fit`."""
         return self._store(X, vars(self).get("_model"))
 
-    def _store(self, X: Data, earlier: Memory | None) -> Self:
+    def _store(self, X: Data, earlier: HopfieldState | None) -> Self:
         with self._fitting():
             if earlier and earlier.rule != self.rule:
                 raise ValueError(f"rule is {self.rule!r}, but the weights are {earlier.rule!r}.")
@@ -288,7 +163,7 @@ class Hopfield(Estimator[Any]):
                 48.0 * n * n, f"A Hopfield network of {n:,} units", "Use fewer features."
             )
             every = np.concatenate([earlier.patterns, coded.spins]) if earlier else coded.spins
-            self._model = Memory(
+            self._model = HopfieldState(
                 stored_weights(self.rule, earlier, coded.spins, every),
                 per_unit(self.thresholds, n, "thresholds"),
                 every,
@@ -324,17 +199,19 @@ class Hopfield(Estimator[Any]):
             return np.asarray(self._run(memory.patterns.copy(), None, 0)[1] == 1)
         return np.asarray(memory.per_state(memory.margins, memory.patterns) >= 0)
 
-    def _read(self, X: Data) -> Coded:
+    def _read(self, X: Data) -> CodedPatterns:
         self._fitted()
         self._check_parameters()
         return read_patterns(self, X)
 
-    def _run(self, spins: Array, fixed: Data, sweeps: int, trace: Array | None = None) -> Any:
+    def _run(
+        self, spins: Array, fixed: Data, sweeps: int, trace: Array | None = None
+    ) -> tuple[Array, Array, int]:
         if fixed is not None:
             fixed = np.ascontiguousarray(fixed)
             if fixed.dtype != bool or fixed.shape not in (spins.shape, spins.shape[1:]):
                 raise ValueError("fixed must be a mask of booleans, for one cue or for each.")
-        couplings, factors = self._model.dynamics
+        couplings, factors = self._model.kernel_weights
         together, seed = self.update == "synchronous", self._model.seed
         with team_for(self.n_threads, couplings.work * len(spins)) as team:
             return kernel.recall(
@@ -412,6 +289,6 @@ class Hopfield(Estimator[Any]):
 
     def identify(self, states: Data) -> Any:
         """Return which stored pattern a state or each row is; -1 for none, or for an inverse."""
-        coded, numbers = self._read(states), self._model.numbers
+        coded, numbers = self._read(states), self._model.pattern_index
         found = [numbers.get(row.tobytes(), -1) for row in np.packbits(coded.spins > 0, axis=1)]
         return found[0] if coded.single else np.array(found)

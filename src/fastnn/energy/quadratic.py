@@ -12,7 +12,7 @@ from .._core.portable import GivenModel
 from .._core.threads import ALONE
 from .._core.types import Array, Data, Matrix
 from ._kernels.energies import energies
-from .couplings import Landscape, per_unit, square_matrix, without_diagonal
+from .couplings import Hamiltonian, per_unit, square_matrix, without_diagonal
 
 FEW_VARIABLES = 32  # these are swept sooner than SciPy can build a sparse matrix of them
 
@@ -20,7 +20,7 @@ FEW_VARIABLES = 32  # these are swept sooner than SciPy can build a sparse matri
 class Quadratic(GivenModel):
     """linear . v + v' quadratic v + offset, where each variable is `_low` or 1."""
 
-    _derived = "_linear", "_quadratic", "_offset", "_landscape"
+    _derived = "_linear", "_quadratic", "_offset", "_hamiltonian"
     _low: ClassVar[int]
 
     def __init__(self, linear: Data, quadratic: Data, offset: float, name: str) -> None:
@@ -79,13 +79,13 @@ class Quadratic(GivenModel):
         return spins if self._low else (spins > 0).view(np.int8)
 
     @cached_property
-    def _landscape(self) -> Landscape:
+    def _hamiltonian(self) -> Hamiltonian:
         ising = self.to_ising()
         weights = without_diagonal(ising.J + ising.J.T)
         dense = isinstance(weights, np.ndarray) and len(weights) > FEW_VARIABLES
         if dense and np.count_nonzero(weights) < weights.size / 4:
             weights = sparse.csr_array(weights)
-        return Landscape(weights, ising.h)
+        return Hamiltonian(weights, ising.h)
 
 
 def _row_and_column_sums(matrix: Matrix) -> Array:

@@ -1,5 +1,6 @@
 """The restricted Boltzmann machine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -38,10 +39,18 @@ from .._core.training import Loop, diverged
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from ..feedforward._kernels.inference import forward_work, layer_values
 from ..feedforward._kernels.network import Network
-from ._kernels.contrastive import Contrast, sample
-from .chances import are_chances, as_chances, limits_of, log_odds, stream_within, tame_rows
+from ._kernels.contrastive import ContrastiveDivergence, sample
+from .probabilities import (
+    are_probabilities,
+    as_probabilities,
+    limits_of,
+    log_odds,
+    stream_within,
+    without_outliers,
+)
 
 FEW_ROWS = 8  # these do not repay laying the weights out for the kernel
+SCORE_BLOCK = 4096  # rows scored at a time, which bounds the memory for their hidden potentials
 
 
 @saved(
@@ -57,7 +66,7 @@ FEW_ROWS = 8  # these do not repay laying the weights out for the kernel
     added={"stream": None},
 )
 @dataclass
-class Machine:
+class RBMState:
     weights: Array  # a row per visible unit, and a last row of hidden biases
     visible_biases: Array
     chains: Array
@@ -89,11 +98,11 @@ def _layer(matrix: Array, activation: str) -> Network:
     return network
 
 
-def _with_limits(machine: Machine, X: Matrix, partial: bool, resumed: bool) -> Machine:
+def _with_limits(machine: RBMState, X: Matrix, partial: bool, resumed: bool) -> RBMState:
     """There are none while all values have lain between 0 and 1."""
-    if machine.limits is None and are_chances(X):
+    if machine.limits is None and are_probabilities(X):
         return machine
-    rows, stream = tame_rows(X), None
+    rows, stream = without_outliers(X), None
     if resumed:
         rows_seen = 1 + machine.draws * len(machine.chains) // 2  # a batch takes about two draws
         stream = machine.stream or stream_within(machine.limits, rows_seen, X)
@@ -104,20 +113,29 @@ def _with_limits(machine: Machine, X: Matrix, partial: bool, resumed: bool) -> M
     return replace(machine, limits=limits, stream=stream)
 
 
-class _Part(property):
-    """A view of the machine's arrays, which can be edited or assigned to, as in scikit-learn."""
+class _StateArray(property):
+    """A view of one field of the state, which can be edited or assigned to, as in scikit-learn.
 
-    def __init__(self, view: Any) -> None:
-        def assign(estimator: Any, values: Data) -> None:
-            part, array = view(estimator._fitted()), as_numbers(values, "The new value")
-            if array.shape != part.shape or not np.isfinite(array).all():
+    Assigning makes a new state, so calls that are under way and shallow copies keep the old one.
+    """
+
+    def __init__(self, field: str, view: Callable[[Array], Array] = np.asarray) -> None:
+        def read(rbm: "RBM") -> Array:
+            return view(getattr(rbm._fitted(), field))
+
+        def assign(rbm: "RBM", values: Data) -> None:
+            state, given = rbm._fitted(), as_numbers(values, "The new value")
+            whole = getattr(state, field).copy()
+            part = view(whole)
+            if given.shape != part.shape or not np.isfinite(given).all():
                 raise ValueError(f"The new value must be finite, and of shape {part.shape}.")
-            part[:] = array
+            part[:] = given
+            rbm._replace_state(_model=replace(state, **{field: whole}))
 
-        super().__init__(lambda estimator: view(estimator._fitted()), assign)
+        super().__init__(read, assign)
 
 
-class RBM(Transformer, Estimator[Any]):
+class RBM(Transformer, Estimator[RBMState]):
     """A restricted Boltzmann machine with binary units, in place of scikit-learn's `BernoulliRBM`.
 
     Features are 0 and 1, or probabilities between them. A feature with other values is scaled
@@ -159,17 +177,17 @@ class RBM(Transformer, Estimator[Any]):
     [[1.0, 1.0, 0.0, 0.0]]
     """
 
-    _model_type = Machine
+    _model_type = RBMState
     _rules: ClassVar = {
         **dict.fromkeys(["n_components", "batch_size", "n_gibbs_steps"], COUNT),
         "n_iter": params.integer(0),
         "learning_rate": POSITIVE,
         "persistent": BOOLEAN,
     }
-    components_ = _Part(lambda machine: machine.weights[:-1].T)
-    intercept_hidden_ = _Part(lambda machine: machine.weights[-1])
-    intercept_visible_ = _Part(lambda machine: machine.visible_biases)
-    h_samples_ = _Part(lambda machine: machine.chains)
+    components_ = _StateArray("weights", lambda weights: weights[:-1].T)
+    intercept_hidden_ = _StateArray("weights", lambda weights: weights[-1])
+    intercept_visible_ = _StateArray("visible_biases")
+    h_samples_ = _StateArray("chains")
 
     def __init__(
         self,
@@ -222,7 +240,7 @@ class RBM(Transformer, Estimator[Any]):
         """Train for one epoch on these rows. Parameters are as in `fit`."""
         return self._fit(X, partial=True)
 
-    def _new_model(self, X: Matrix) -> Machine:
+    def _new_model(self, X: Matrix) -> RBMState:
         rng, n, size = generator(self.random_state), X.shape[1], int(self.n_components)
         require_memory(
             32.0 * n * size + 80.0 * self.batch_size * (n + size),
@@ -232,7 +250,7 @@ class RBM(Transformer, Estimator[Any]):
         weights = np.zeros((n + 1, size), X.dtype)
         weights[:-1] = rng.normal(0, 0.01, (size, n)).T
         chains = np.zeros((self.batch_size, size), X.dtype)
-        return Machine(weights, np.zeros(n, X.dtype), chains, draw_seed(rng))
+        return RBMState(weights, np.zeros(n, X.dtype), chains, draw_seed(rng))
 
     def _fit(self, X: Data, partial: bool) -> Self:
         with self._fitting():
@@ -242,16 +260,16 @@ class RBM(Transformer, Estimator[Any]):
             if machine.weights.shape[1] != self.n_components:
                 raise ValueError("n_components has changed since the machine was made. Call fit.")
             machine = _with_limits(machine, X, partial, resumed)
-            chances = as_chances(X, machine.limits)
+            probabilities = as_probabilities(X, machine.limits)
             if not resumed:  # or the hidden units are spent on learning how often features are on
-                machine.visible_biases = log_odds(chances)
+                machine.visible_biases = log_odds(probabilities)
             if partial or self.n_iter:
-                self._train(machine, Rows(chances), 1 if partial else self.n_iter)
+                self._train(machine, Rows(probabilities), 1 if partial else self.n_iter)
             else:
                 self._model, self.n_iter_, self.stop_reason_ = machine, 0, "max_iter"
         return self
 
-    def _train(self, machine: Machine, rows: Rows, epochs: int) -> None:
+    def _train(self, machine: RBMState, rows: Rows, epochs: int) -> None:
         network, draws = _layer(machine.weights, "logistic"), machine.draws
         biases, chains = machine.visible_biases.copy(), machine.chains.copy()
         batch = min(self.batch_size, len(rows))
@@ -269,16 +287,18 @@ class RBM(Transformer, Estimator[Any]):
             team_for(self.n_threads, per_row * len(rows) * epochs, per_row * batch / 2) as team,
             Loop(self, publish, epochs) as loop,
         ):
-            contrast = Contrast(network, biases, chains if self.persistent else None, batch, team)
+            divergence = ContrastiveDivergence(
+                network, biases, chains if self.persistent else None, batch, team
+            )
             while loop.running:
                 if self.shuffle and len(rows) > batch:
                     rows.shuffle(machine.seed, draws)
                 for run in loop.slices(len(rows), per_row, batch):
                     constants = self.learning_rate, self.n_gibbs_steps, machine.seed
-                    draws = contrast.run(rows, *run, *constants, draws)
+                    draws = divergence.run(rows, *run, *constants, draws)
                 loop.end_epoch()
 
-    def _through(self, X: Matrix, upward: bool, activation: str = "logistic") -> Array:
+    def _propagate(self, X: Matrix, upward: bool, activation: str = "logistic") -> Array:
         """From one layer's values to the other's."""
         matrix, biases = self._model.weights, self._model.visible_biases
         weights, biases = (matrix[:-1], matrix[-1]) if upward else (matrix[:-1].T, biases)
@@ -295,9 +315,9 @@ class RBM(Transformer, Estimator[Any]):
         except FloatingPointError:
             refuse_out_of_range(X, matrix.dtype)
 
-    def _checked(self, X: Data) -> tuple[Machine, Matrix]:
+    def _checked(self, X: Data) -> tuple[RBMState, Matrix]:
         machine = self._fitted()
-        return machine, as_chances(check_rows(self, X, accept_sparse=True), machine.limits)
+        return machine, as_probabilities(check_rows(self, X, accept_sparse=True), machine.limits)
 
     @lazy
     def transform(self, X: Data) -> Array:
@@ -311,16 +331,16 @@ class RBM(Transformer, Estimator[Any]):
         -------
         ndarray of shape (n_samples, n_components)
         """
-        return self._through(self._checked(X)[1], True)
+        return self._propagate(self._checked(X)[1], True)
 
     def reconstruct(self, X: Data) -> Array:
         """Return the visible units' probabilities, given the hidden ones', in the units of X."""
         machine, X = self._checked(X)
-        chances = self._through(self._through(X, True), False)
+        probabilities = self._propagate(self._propagate(X, True), False)
         if machine.limits is not None:
-            chances *= machine.limits[1] - machine.limits[0]
-            chances += machine.limits[0]
-        return chances
+            probabilities *= machine.limits[1] - machine.limits[0]
+            probabilities += machine.limits[0]
+        return probabilities
 
     def gibbs(self, v: Data, n_steps: int = 1) -> Array:
         """Sample the hidden units and then the visible ones. Each call's draws differ.
@@ -340,10 +360,10 @@ class RBM(Transformer, Estimator[Any]):
         v = np.asarray(v) if single or isinstance(v, (list, tuple)) else v
         boolean = machine.limits is not None and column_kinds(v) == {"b"}
         rows, limits = v[None] if single else v, None if boolean else machine.limits
-        states = as_chances(check_rows(self, rows, accept_sparse=True), limits)
+        states = as_probabilities(check_rows(self, rows, accept_sparse=True), limits)
         call = machine.calls = machine.calls + 1  # another thread may draw before this call ends
         for layer in range(2 * n_steps):
-            states = self._through(states, layer % 2 == 0, "identity")
+            states = self._propagate(states, layer % 2 == 0, "identity")
             sample(states, machine.seed, call, layer)
         return np.asarray(states[0] if single else states, bool)
 
@@ -356,13 +376,13 @@ class RBM(Transformer, Estimator[Any]):
         n_rows, n = X.shape
         picks = generator(self.random_state).randint(0, n, n_rows)
         scores = np.empty(n_rows, machine.weights.dtype)
-        for start in range(0, n_rows, 4096):
-            block, features = X[start : start + 4096], picks[start : start + 4096]
+        for start in range(0, n_rows, SCORE_BLOCK):
+            block, features = X[start : start + SCORE_BLOCK], picks[start : start + SCORE_BLOCK]
             change = 1 - 2 * np.asarray(block[np.arange(len(features)), features]).ravel()
-            before = self._through(block, True, "identity")
+            before = self._propagate(block, True, "identity")
             after = before + change[:, None] * machine.weights[features]
             fall = (_softplus(after) - _softplus(before)).sum(axis=1)
-            scores[start : start + 4096] = -n * _softplus(
+            scores[start : start + SCORE_BLOCK] = -n * _softplus(
                 fall + change * machine.visible_biases[features]
             )
         return scores

@@ -8,9 +8,9 @@ import numpy as np
 from .._core.conversion import as_numbers
 from .._core.threads import ALONE, single_threaded_blas
 from .._core.types import Array, Data
-from ._kernels.spins import random_states
-from .couplings import Barriers, Landscape
-from .sweeping import descend
+from ._kernels.chains import random_states
+from .couplings import Barriers, Hamiltonian
+from .moves import descend
 
 # The barriers between these quantiles set the range in which most sweeps are spent. Both they and
 # the first temperature's ratio were tuned on Gset's graphs, spin glasses and tours.
@@ -42,6 +42,10 @@ class Schedule:
     def ends(self) -> tuple[float, float]:
         return float(self.temperatures[0]), float(self.temperatures[-1])
 
+    @property
+    def coldest(self) -> float:
+        return float(self.temperatures.min())
+
     def at(self, progress: Array) -> Array:
         if self.progress is None:
             count = len(self.temperatures)
@@ -51,7 +55,7 @@ class Schedule:
         return np.asarray(np.exp(np.interp(progress, self.progress, np.log(self.temperatures))))
 
 
-def choose_schedule(landscape: Landscape, ends: Data, steps: Data, n_sweeps: float) -> Schedule:
+def choose_schedule(hamiltonian: Hamiltonian, ends: Data, steps: Data, n_sweeps: float) -> Schedule:
     """From `anneal`'s `temperatures` and `schedule`."""
     if ends is not None and steps is not None:
         raise ValueError("Give temperatures or a schedule, not both.")
@@ -61,19 +65,19 @@ def choose_schedule(landscape: Landscape, ends: Data, steps: Data, n_sweeps: flo
             raise ValueError("schedule must list temperatures that are finite and not negative.")
         return Schedule(values)
     if ends is None:
-        return automatic_schedule(landscape, n_sweeps)
+        return automatic_schedule(hamiltonian, n_sweeps)
     values = as_numbers(ends, "temperatures")
     if values.shape != (2,) or not ((values > 0) & (values < np.inf)).all():
         raise ValueError("temperatures must be (first, last), both positive and finite.")
     return Schedule(values.astype(np.float64), np.array([0.0, 1.0]))
 
 
-def automatic_schedule(landscape: Landscape, n_sweeps: float) -> Schedule:
+def automatic_schedule(hamiltonian: Hamiltonian, n_sweeps: float) -> Schedule:
     """Fall from where the highest barrier is crossed freely to where the lowest has frozen: slowly
     past the common heights, quickly past the rare ones, and at once where there are none."""
-    if landscape.barriers is None:
-        landscape.barriers = _measure_barriers(landscape)
-    heights, low, high = landscape.barriers
+    if hamiltonian.barriers is None:
+        hamiltonian.barriers = _measure_barriers(hamiltonian)
+    heights, low, high = hamiltonian.barriers
     # The logarithms of a barrier's height over the temperatures at which it is crossed.
     free = math.log(BARRIER_PER_HOT)
     seldom = math.log(0.75 * max(math.log(n_sweeps) - 1, 4))
@@ -94,17 +98,17 @@ def automatic_schedule(landscape: Landscape, n_sweeps: float) -> Schedule:
     return Schedule(np.exp(levels), np.concatenate([[0], sweeps / sweeps[-1]]))
 
 
-def _measure_barriers(landscape: Landscape) -> Barriers:
+def _measure_barriers(hamiltonian: Hamiltonian) -> Barriers:
     """The rises in energy that single flips make, from a few local minima."""
-    n = len(landscape.biases)
+    n = len(hamiltonian.biases)
     starts = random_states(min(16, 4 + 1000 // n), n, 0)
-    spins = descend(landscape, starts, ALONE, pairs=False).T
-    with single_threaded_blas(0 if landscape.is_sparse else n * spins.size):
-        rises = -2 * spins * (landscape.weights @ spins + landscape.biases[:, None])
-    rises[rises <= 1e-12 * landscape.reach[:, None]] = 0  # ties, but for rounding
+    spins = descend(hamiltonian, starts, ALONE, pairs=False).T
+    with single_threaded_blas(0 if hamiltonian.is_sparse else n * spins.size):
+        rises = -2 * spins * (hamiltonian.weights @ spins + hamiltonian.biases[:, None])
+    rises[rises <= 1e-12 * hamiltonian.field_bounds[:, None]] = 0  # ties, but for rounding
     heights = np.sort(rises[rises > 0])
     if not len(heights):
-        heights = np.array([landscape.largest or 1])
+        heights = np.array([hamiltonian.max_field or 1])
     low, high = (heights[int(q * len(heights))] for q in (LOW_QUANTILE, HIGH_QUANTILE))
 
     # A barrier that is low by chance, or a lone weak variable, is left to the final descent. Only
@@ -112,7 +116,7 @@ def _measure_barriers(landscape: Landscape) -> Barriers:
     own = rises.max(axis=1)
     weak = np.flatnonzero((own > 0) & (own < low))
     if len(weak):
-        weak = weak[abs(landscape.weights[weak][:, weak]).sum(axis=1) > 0]
+        weak = weak[abs(hamiltonian.weights[weak][:, weak]).sum(axis=1) > 0]
     heights = np.log(np.concatenate([np.sort(own[weak]), heights[heights >= low]]))
     distinct = np.diff(np.floor(STEPS_PER_E_FOLD * heights), prepend=-np.inf) > 0
     return Barriers(np.append(heights[distinct], heights[-1]), math.log(low), math.log(high))

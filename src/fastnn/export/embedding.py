@@ -109,7 +109,9 @@ def handle_for(model: Any) -> Handle:
     if isinstance(model, BoltzmannMachine):
         model = model._whole
     if isinstance(model, Quadratic):
-        return SpinHandle(model._landscape.couplings(np.float64), model._landscape.unit, model._low)
+        return SpinHandle(
+            model._hamiltonian.couplings(np.float64), model._hamiltonian.energy_unit, model._low
+        )
     if isinstance(model, BaseMLP):
         return _network(model)
     if isinstance(model, (SOM, CompetitiveLearning, LVQ)):

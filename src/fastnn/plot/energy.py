@@ -10,12 +10,11 @@ from .._core import params
 from .._core.docs import fill_in
 from .._core.memory import require_memory
 from .._core.seeding import draw_seed
-from .._core.threads import team_for
-from .._core.types import Array, Data, Seed
-from ..energy._kernels.spins import random_states
+from .._core.types import Data, Seed
+from ..energy.annealer import Annealer
 from ..energy.annealing import READS, RULES, SWEEPS
-from ..energy.cooling import Cooling
 from ..energy.hopfield import Hopfield
+from ..energy.moves import SingleFlips
 from ..energy.quadratic import Quadratic
 from ..energy.schedules import choose_schedule
 from . import canvas
@@ -65,21 +64,6 @@ def recall(
     return ax
 
 
-def _record(cooling: Cooling, n_reads: int, n_sweeps: int) -> tuple[Array, Array]:
-    """Some temperatures along the fall, and each read's energy after its sweep at each."""
-    problem = cooling.problem
-    levels = cooling.schedule.at(np.linspace(0, 1, n_sweeps))
-    stops = np.linspace(1, n_sweeps, min(n_sweeps, MAX_POINTS)).round().astype(int)
-    energies = []
-    spins = random_states(n_reads, problem.n_variables, cooling.seed)
-    with team_for(cooling.n_threads, problem._landscape.work * n_reads * n_sweeps) as team:
-        sweeper = cooling.sweeper(spins, team)
-        for stretch in np.split(levels, stops[:-1]):
-            sweeper.sweep(stretch)
-            energies.append(problem.energy(problem._from_spins(sweeper.states())))
-    return levels[stops - 1], np.array(energies)
-
-
 @fill_in(axes=AXES)
 def energy_against_temperature(
     problem: Quadratic,
@@ -107,10 +91,10 @@ def energy_against_temperature(
     n_reads, n_sweeps = int(n_reads or READS), int(n_sweeps or SWEEPS)
     size = n_reads * (20.0 * problem.n_variables + 16 * MAX_POINTS) + 32.0 * n_sweeps
     require_memory(size, "This picture", "Use fewer n_reads or n_sweeps.")
-    schedule = choose_schedule(problem._landscape, temperatures, None, n_sweeps)
-    seed = draw_seed(random_state)
-    cooling = Cooling(problem, schedule, rule, seed, None, n_threads, n_reads)
-    levels, energies = _record(cooling, n_reads, n_sweeps)
+    schedule = choose_schedule(problem._hamiltonian, temperatures, None, n_sweeps)
+    moves = SingleFlips.for_minima(problem, rule, schedule.coldest, n_reads)
+    annealer = Annealer(problem, moves, schedule, draw_seed(random_state), n_reads, None, n_threads)
+    levels, energies = annealer.energy_curve(n_sweeps, MAX_POINTS)
     ax = canvas.axes(ax)
     (mean,) = ax.plot(levels, energies.mean(axis=1), color="C0")
     band = ax.fill_between(levels, energies.min(1), energies.max(1), color="C0", alpha=0.25, lw=0)

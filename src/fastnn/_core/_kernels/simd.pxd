@@ -1,7 +1,7 @@
 # The primitives of csrc/ops.h, and helpers for kernels that serve both dtypes with one body.
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t as size
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
 
 
 cdef extern from "ops.h" nogil:
@@ -44,7 +44,7 @@ cdef extern from "ops.h" nogil:
         FNN_GAUSSIAN_BELL, FNN_BUBBLE, FNN_MEXICAN_HAT
 
     enum:
-        FNN_MAX_AXES, FNN_SCREEN_GROUP, FNN_BLOCK_WORDS, FNN_PACK, FNN_FIELD_LIMIT, FNN_NOISE_BITS
+        FNN_MAX_AXES, FNN_SCREEN_GROUP, FNN_BLOCK_WORDS
 
     ctypedef struct fnn_grid:
         fnn_neighborhood kind
@@ -65,13 +65,6 @@ cdef extern from "ops.h" nogil:
 
     ctypedef enum fnn_acceptance:
         FNN_METROPOLIS, FNN_GIBBS, FNN_LOGISTIC_RULE
-
-    ctypedef struct fnn_packed:
-        size n
-        const int64_t* indptr
-        const int32_t* index
-        const int16_t* rises
-        const int16_t* lowest
 
     ctypedef struct fnn_moments:
         size n
@@ -163,9 +156,6 @@ cdef extern from "ops.h" nogil:
         void (*spread)(size count, const int32_t* index, const void* weight, size width,
             const void* change, void* fields) nogil
         void (*spread_bytes)(size width, const int8_t* weight, double change, void* fields) nogil
-
-        void (*flip_bits)(const fnn_packed* graph, const int16_t* noise, uint64_t key, int gain,
-            int shift, uint32_t* spins) nogil
 
         void (*common_bits)(size count, const int32_t* which, size words, const uint64_t* templates,
             const uint64_t* x, double* out) nogil

@@ -8,7 +8,7 @@ from ..._core.types import Array
 from ...feedforward._kernels.network import Network
 
 @disjoint_base
-class Contrast:
+class ContrastiveDivergence:
     def __new__(
         cls, network: Network, biases: Array, chains: Array | None, batch: int, team: Team
     ) -> Self: ...

@@ -1,7 +1,13 @@
 """Contrastive divergence for a restricted Boltzmann machine.
 
 The weights are a one-layer `Network`. A group of hidden units keeps its panels on one core: it does
-their upward pass, their update, and their share of the next downward pass.
+their upward pass, their update, and their share of the next downward pass. A Gibbs step is thus two
+parallel passes: bands of visible units add up those shares and sample, then the groups do theirs.
+
+    weights    (n_visible + 1, n_hidden), in panels; the last row holds the hidden biases
+    visible    (n_chains + n_data, stride)
+    chains     (n_chains, padded n_hidden)
+    partials   (n_groups, n_visible, lanes)
 """
 
 cimport numpy as cnp
@@ -35,7 +41,7 @@ from .spins cimport sweep_key
 cnp.import_array()
 
 cdef enum:
-    MAX_GROUPS = 8
+    MAX_GROUPS = 8  # of hidden units: each adds a partial sum to every visible unit
     RUN = 1024  # potentials that `sample` takes at a time
     BAND = 64  # visible units that one task samples
 
@@ -46,7 +52,7 @@ cdef enum Stage:
     LEARN
 
 
-cdef struct Machine:
+cdef struct GibbsPass:
     const Net* net
     size n_visible, stride, n_groups, group_width
     size n_data, n_chains, lanes  # `lanes` pads the number of chains
@@ -54,24 +60,26 @@ cdef struct Machine:
     char* biases  # of the visible units
     char* chains  # the hidden states, a padded row per chain
     char* partials  # per group, a row of `lanes` per visible unit
-    char* rooms
-    size room_size
+    char* scratch
+    size scratch_size
     Stage stage
     bint persistent, last
     double rate
     uint64_t seed, draw
 
 
-cdef void fire(const fnn_ops* ops, size count, uint64_t key, char* z, char* room) noexcept nogil:
-    """Replace potentials by samples: a unit is on with probability 1 / (1 + e^-z)."""
-    fire_rows(ops, 1, count, 0, 0, key, z, room)
-
-
-cdef void fire_rows(
-    const fnn_ops* ops, size n_rows, size width, size first, size stride, uint64_t key, char* z,
-    char* room
+cdef void sample_units(
+    const fnn_ops* ops, size count, uint64_t key, char* z, char* noise
 ) noexcept nogil:
-    """`fire` on a panel of a wider table, in which it starts at `first` and rows are `stride` apart.
+    """Replace potentials by samples: a unit is on with probability 1 / (1 + e^-z)."""
+    sample_panel(ops, 1, count, 0, 0, key, z, noise)
+
+
+cdef void sample_panel(
+    const fnn_ops* ops, size n_rows, size width, size first, size stride, uint64_t key, char* z,
+    char* noise
+) noexcept nogil:
+    """`sample_units` on a panel that starts at `first` in a table whose rows are `stride` apart.
 
     A unit's noise follows its place in that table, so it is the same for any width of panel.
     """
@@ -79,29 +87,29 @@ cdef void fire_rows(
     cdef fnn_units units = fnn_units(n_rows * width, 0, FNN_STEP, 1, 0)
     cdef size i
     for i in range(n_rows):
-        ops.noise(FNN_GIBBS, first + i * stride, width, 1, &short_key, 1, at(ops, room, i * width))
-    ops.axpy(n_rows * width, 1, room, z)
+        ops.noise(FNN_GIBBS, first + i * stride, width, 1, &short_key, 1, at(ops, noise, i * width))
+    ops.axpy(n_rows * width, 1, noise, z)
     ops.activate(&units, 1, z, z)
 
 
 def sample(cnp.ndarray potentials not None, uint64_t seed, uint64_t call, uint64_t layer):
-    """`fire`, in place."""
+    """`sample_units`, in place."""
     cdef const fnn_ops* ops = ops_for(potentials.descr)
     cdef size run, count, n = potentials.size
     cdef char* values = buffer_of(potentials, typenum_of(ops), n)
-    cdef double[RUN] z, room
+    cdef double[RUN] z, noise
     seed = sweep_key(~seed, call, layer)
     memset(z, 0, sizeof(z))
     with nogil:
         for run in range(ceil_div(n, RUN)):
             count = min(RUN, n - run * RUN)
             memcpy(z, at(ops, values, run * RUN), count * ops.itemsize)
-            fire(ops, count, sweep_key(seed, 0, run), <char*> z, <char*> room)
+            sample_units(ops, count, sweep_key(seed, 0, run), <char*> z, <char*> noise)
             memcpy(at(ops, values, run * RUN), z, count * ops.itemsize)
 
 
 cdef void hidden_panel(
-    const Machine* job, size column, bint first, char* partial, char* z
+    const GibbsPass* job, size column, bint first, char* partial, char* z
 ) noexcept nogil:
     cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
@@ -137,7 +145,7 @@ cdef void hidden_panel(
         if not job.persistent:
             return
     if job.stage != FROM_CHAINS:
-        fire_rows(
+        sample_panel(
             ops, job.n_chains, width, column, net.layers.units.n, sweep_key(job.seed, 0, job.draw), z,
             spare,
         )
@@ -152,22 +160,22 @@ cdef void hidden_panel(
 
 
 cdef void hidden_task(void* context, size group, int member) noexcept nogil:
-    cdef const Machine* job = <Machine*> context
+    cdef const GibbsPass* job = <GibbsPass*> context
     cdef const fnn_ops* ops = job.net.ops
     cdef size first = group * job.group_width, column = first
     while column < min(first + job.group_width, job.net.layers.width):
         hidden_panel(
             job, column, column == first, at(ops, job.partials, group * job.n_visible * job.lanes),
-            at(ops, job.rooms, member * job.room_size),
+            at(ops, job.scratch, member * job.scratch_size),
         )
         column += ops.panel
 
 
 cdef void visible_task(void* context, size band, int member) noexcept nogil:
-    cdef const Machine* job = <Machine*> context
+    cdef const GibbsPass* job = <GibbsPass*> context
     cdef const fnn_ops* ops = job.net.ops
     cdef size i, first = band * BAND, count = min(BAND, job.n_visible - first)
-    cdef char* z = at(ops, job.rooms, member * job.room_size)
+    cdef char* z = at(ops, job.scratch, member * job.scratch_size)
     cdef char* rows = at(ops, z, BAND * job.lanes)
     cdef char* out = at(ops, job.visible, first)
     cdef char* biases = at(ops, job.biases, first)
@@ -177,7 +185,7 @@ cdef void visible_task(void* context, size band, int member) noexcept nogil:
     ops.transpose(count, job.n_chains, z, job.lanes, rows, BAND)
     for i in range(job.n_chains):
         ops.axpy(count, 1, biases, at(ops, rows, i * BAND))
-    fire(ops, job.n_chains * BAND, sweep_key(job.seed, 2 * first + 1, job.draw), rows, z)
+    sample_units(ops, job.n_chains * BAND, sweep_key(job.seed, 2 * first + 1, job.draw), rows, z)
     ops.copy_rows(job.n_chains, count, rows, BAND, out, job.stride)
     if job.stage == LEARN:
         for i in range(job.n_chains + job.n_data):
@@ -187,20 +195,20 @@ cdef void visible_task(void* context, size band, int member) noexcept nogil:
             )
 
 
-cdef class Contrast:
-    """Contrast(network, visible_biases, chains, batch, team), which it updates in place.
+cdef class ContrastiveDivergence:
+    """ContrastiveDivergence(network, visible_biases, chains, batch, team), which it updates in place.
 
     `chains` has a row of hidden states for each persistent chain; None starts them from each batch.
     """
 
-    cdef Machine job
+    cdef GibbsPass job
     cdef Network network
     cdef Team team
     cdef object memory, biases, chains, padded_chains
     cdef size batch
 
     def __cinit__(self, Network network not None, biases, chains, size batch, Team team not None):
-        cdef Machine* job = &self.job
+        cdef GibbsPass* job = &self.job
         cdef const fnn_ops* ops = network.net.ops
         cdef const Layer* layer = network.net.layers
         self.network, self.team, self.batch = network, team, batch
@@ -213,13 +221,15 @@ cdef class Contrast:
         job.group_width = round_up(ceil_div(layer.width, MAX_GROUPS), MAX_PANEL)
         job.n_groups = ceil_div(layer.width, job.group_width)
         cdef size lanes = round_up(job.n_chains, ops.lanes), both = lanes + batch
-        job.room_size = 3 * both * MAX_PANEL + 16
+        job.scratch_size = 3 * both * MAX_PANEL + 16
         cdef size partials = job.n_groups * job.n_visible * lanes
-        self.memory = aligned(both * job.stride + partials + team.members * job.room_size, network.dtype)
+        self.memory = aligned(
+            both * job.stride + partials + team.members * job.scratch_size, network.dtype
+        )
         self.padded_chains = aligned(job.n_chains * layer.width, network.dtype).reshape(job.n_chains, -1)
         job.visible, job.chains = cnp.PyArray_BYTES(self.memory), cnp.PyArray_BYTES(self.padded_chains)
         job.partials = at(ops, job.visible, both * job.stride)
-        job.rooms = at(ops, job.partials, partials)
+        job.scratch = at(ops, job.partials, partials)
         self.memory[:both * job.stride].reshape(both, -1)[:, job.n_visible] = 1
 
     cdef inline void hidden(self, Stage stage) noexcept nogil:
@@ -227,7 +237,7 @@ cdef class Contrast:
         self.team.run(hidden_task, &self.job, self.job.n_groups)
 
     cdef void step(self, const Table* table, size start, size gibbs_steps) noexcept nogil:
-        cdef Machine* job = &self.job
+        cdef GibbsPass* job = &self.job
         cdef const fnn_ops* ops = job.net.ops
         cdef char* to
         cdef const char* row
@@ -251,7 +261,7 @@ cdef class Contrast:
     def run(self, Rows rows not None, size start, size stop, double rate, size gibbs_steps,
             uint64_t seed, uint64_t draws):
         """Learn the rows at these positions, a batch at a time. Returns the new count of draws."""
-        cdef Machine* job = &self.job
+        cdef GibbsPass* job = &self.job
         cdef size n_hidden = job.net.layers.units.n
         if rows.table.n_features != job.n_visible or not 0 <= start < stop <= rows.table.n:
             raise ValueError("The rows do not go with the machine.")

@@ -1,4 +1,12 @@
-"""Quadratic energies in float64, with a state in each lane."""
+"""Quadratic energies in float64.
+
+A task transposes a block of states, so that each has a lane. It sums the fields of a band of
+variables at a time, and adds value * field to each lane's total, in the order of the variables.
+
+    states   (n_states, n), int8
+    values   (n, width)       one thread's scratch
+    fields   (BAND, width)    likewise
+"""
 
 cimport numpy as cnp
 from libc.stdint cimport int8_t, int32_t, int64_t
@@ -21,10 +29,11 @@ from ..._core._kernels.team cimport Team
 cnp.import_array()
 
 cdef enum:
-    BAND = 24  # variables whose fields are summed at a time
+    BAND = 24  # variables whose fields are summed at a time: four register tiles
+    MANY_VARIABLES = 1 << 14  # from here on, only narrow blocks of states stay in the cache
 
 
-cdef struct Job:
+cdef struct EnergyPass:
     const fnn_ops* ops
     size n, n_states, width
     const int64_t* indptr  # NULL when dense
@@ -33,12 +42,12 @@ cdef struct Job:
     const double* linear
     const double* ones
     const int8_t* states
-    double* rooms
+    double* scratch
     double* out
 
 
 cdef void sum_fields(
-    const Job* job, size top, size rows, const double* values, double* fields
+    const EnergyPass* job, size top, size rows, const double* values, double* fields
 ) noexcept nogil:
     cdef size i, j, first, width = job.width
     for i in range(rows):
@@ -58,11 +67,11 @@ cdef void sum_fields(
 
 
 cdef void energies_task(void* context, size task, int member) noexcept nogil:
-    cdef const Job* job = <Job*> context
+    cdef const EnergyPass* job = <EnergyPass*> context
     cdef size i, j, band, rows, n = job.n, width = job.width
     cdef size count = min(width, job.n_states - task * width)
     cdef const int8_t* states = job.states + task * width * n
-    cdef double* values = job.rooms + member * (n + BAND) * width
+    cdef double* values = job.scratch + member * (n + BAND) * width
     cdef double* fields = values + n * width
     cdef double[MAX_PANEL] totals
     memset(totals, 0, sizeof(totals))
@@ -82,14 +91,13 @@ cdef void energies_task(void* context, size task, int member) noexcept nogil:
 
 def energies(matrix, linear, states, Team team not None):
     """linear . v + v' matrix v for each row v of int8 `states`. A sparse matrix is checked CSR."""
-    cdef Job job
+    cdef EnergyPass job
     cdef size n = len(linear), entries = matrix.size
     if matrix.shape != (n, n):
         raise ValueError(f"A matrix of shape {matrix.shape} does not go with {n} variables.")
     job.ops, job.n, job.n_states, job.indptr = ops_for(linear.dtype), n, len(states), NULL
-    # Narrow blocks keep the states of a large problem in the cache, or at least in memory.
     job.width = min(round_up(max(job.n_states, 1), job.ops.lanes), job.ops.panel)
-    job.width = job.width if n < 1 << 14 else job.ops.lanes
+    job.width = job.width if n < MANY_VARIABLES else job.ops.lanes
     job.linear = <double*> buffer_of(linear, cnp.NPY_FLOAT64, n)
     job.states = <int8_t*> buffer_of(states, cnp.NPY_INT8, job.n_states * n)
     if not isinstance(matrix, cnp.ndarray):
@@ -99,8 +107,8 @@ def energies(matrix, linear, states, Team team not None):
         job.indptr = <int64_t*> buffer_of(indptr, cnp.NPY_INT64, n + 1)
         job.indices = <int32_t*> buffer_of(indices, cnp.NPY_INT32, entries)
     job.matrix = <double*> buffer_of(matrix, cnp.NPY_FLOAT64, entries)
-    rooms, out = aligned(team.members * (n + BAND) * job.width, np.float64), np.empty(job.n_states)
-    job.rooms, job.out = <double*> cnp.PyArray_DATA(rooms), <double*> cnp.PyArray_DATA(out)
+    scratch, out = aligned(team.members * (n + BAND) * job.width, np.float64), np.empty(job.n_states)
+    job.scratch, job.out = <double*> cnp.PyArray_DATA(scratch), <double*> cnp.PyArray_DATA(out)
     team.run_sliced(
         energies_task, &job, ceil_div(job.n_states, job.width), 4.0 * job.width * (entries + 20 * n)
     )

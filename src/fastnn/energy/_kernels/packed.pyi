@@ -3,7 +3,8 @@ from typing import Self
 from typing_extensions import disjoint_base
 
 from ..._core.types import Array
-from .spins import BaseChains, Couplings
+from .chains import BaseChains
+from .couplings import Couplings
 
 PACK: int
 
@@ -13,7 +14,7 @@ def noise_table(rule: str) -> Array: ...
 class PackedCouplings:
     def __new__(cls, couplings: Couplings) -> Self: ...
     @property
-    def grain(self) -> float: ...
+    def resolution(self) -> float: ...
     @property
     def error(self) -> float: ...
 

@@ -4,15 +4,15 @@ from typing_extensions import disjoint_base
 
 from ..._core._kernels.team import Team
 from ..._core.types import Array
-from .spins import Couplings
+from .couplings import Couplings
 
 @disjoint_base
-class Factors:
+class HebbFactors:
     def __new__(cls, patterns: Array, dtype: Any) -> Self: ...
 
 def recall(
     couplings: Couplings,
-    factors: Factors | None,
+    factors: HebbFactors | None,
     states: Array,
     fixed: Array | None,
     synchronous: bool,
@@ -21,4 +21,3 @@ def recall(
     team: Team,
     trace: Array | None = None,
 ) -> tuple[Array, Array, int]: ...
-def store_storkey(weights: Array, patterns: Array) -> None: ...

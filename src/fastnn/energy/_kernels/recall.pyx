@@ -1,4 +1,14 @@
-"""Hopfield recall, a cue at a time on cached fields, and Storkey's rule of storage."""
+"""Hopfield recall.
+
+A tile of cues gets its first fields from one matrix product: with the weights, or with the stored
+patterns if those are few. Each cue then settles alone on its cached fields, as in spins.pyx, until a
+scan finds no unit over its limit. A fixed unit's limit is infinite.
+
+    states          (n_cues, n), int8 spins
+    spins, fields   (TILE, stride)          these and the rest are one thread's scratch
+    limits, gains, earlier   (stride,)
+    overlaps        (TILE, pattern_width)   of the cues with the patterns
+"""
 
 cimport numpy as cnp
 from libc.math cimport INFINITY
@@ -14,23 +24,23 @@ from ..._core._kernels.simd cimport (
     buffer_of,
     ceil_div,
     fnn_ops,
-    ops_for,
     real,
     round_up,
     size,
     wide_product,
 )
 from ..._core._kernels.team cimport Team
-from .spins cimport Couplings, Graph, Lanes, spread
+from .couplings cimport CouplingMatrix, Couplings
+from .spins cimport ChainGroup, spread
 
 cnp.import_array()
 
 cdef enum:
-    TILE = 24  # cues whose first fields come from one product
+    TILE = 24  # cues whose first fields come from one product: four register tiles
 
 
-cdef class Factors:
-    """Factors(patterns, dtype) stands for Hebb's weights, P'P less its diagonal. Few patterns give
+cdef class HebbFactors:
+    """HebbFactors(patterns, dtype) stands for Hebb's weights, P'P less its diagonal. Few patterns give
     the fields with far fewer multiplications than the weights do."""
 
     cdef size count, width, n
@@ -45,8 +55,8 @@ cdef class Factors:
         self.columns.reshape(self.n, -1)[:, :self.count] = patterns.T
 
 
-cdef struct Recall:
-    const Graph* graph
+cdef struct RecallPass:
+    const CouplingMatrix* matrix
     size n_cues, max_sweeps
     int8_t* states
     const uint8_t* fixed  # NULL, or `fixed_stride` apart
@@ -57,34 +67,36 @@ cdef struct Recall:
     size n_patterns, pattern_width
     const char* pattern_rows
     const char* pattern_columns
-    char* rooms
-    size room_size
+    char* scratch
+    size scratch_size
     size* sweeps
     size* periods
     int32_t* trace  # NULL, or the units that flip, with -1 after each synchronous step
     size trace_size, traced
 
 
-cdef inline void note(Recall* job, size unit) noexcept nogil:
+cdef inline void record_flip(RecallPass* job, size unit) noexcept nogil:
     if job.traced < job.trace_size:
         job.trace[job.traced] = <int32_t> unit
     job.traced += 1
 
 
-cdef inline void flip(Recall* job, size unit, real* spins, real* fields) noexcept nogil:
+cdef inline void flip(RecallPass* job, size unit, real* spins, real* fields) noexcept nogil:
     cdef real change = -2 * spins[unit]
     spins[unit] = -spins[unit]
-    spread(job.graph, Lanes(1, <char*> spins, <char*> fields), unit, <char*> &change)
+    spread(job.matrix, ChainGroup(1, <char*> spins, <char*> fields), unit, <char*> &change)
     if job.trace != NULL:
-        note(job, unit)
+        record_flip(job, unit)
 
 
-cdef inline bint is_stable(const Graph* graph, real* spins, real* fields, real* limits) noexcept nogil:
+cdef inline bint is_stable(
+    const CouplingMatrix* matrix, real* spins, real* fields, real* limits
+) noexcept nogil:
     cdef real change = 0
-    cdef size unit = graph.ops.next_flip(0, graph.n, 1, spins, fields, limits, &change)
-    if unit < graph.n:
+    cdef size unit = matrix.ops.next_flip(0, matrix.n, 1, spins, fields, limits, &change)
+    if unit < matrix.n:
         spins[unit] = -spins[unit]
-    return unit == graph.n
+    return unit == matrix.n
 
 
 cdef inline size coprime_step(uint64_t* state, size n) noexcept nogil:
@@ -97,15 +109,15 @@ cdef inline size coprime_step(uint64_t* state, size n) noexcept nogil:
     return step
 
 
-cdef void settle(Recall* job, size cue, real* spins, real* fields, real* limits) noexcept nogil:
-    """After `limits` is room for two more rows."""
-    cdef const Graph* graph = job.graph
-    cdef size _, unit, place, step, sweeps = 0, since = 0, leap = 1, n = graph.n
-    cdef real* gains = limits + graph.stride + 16
-    cdef real* earlier = gains + graph.stride
+cdef void settle(RecallPass* job, size cue, real* spins, real* fields, real* limits) noexcept nogil:
+    """Update one cue until it is stable, cycles, or runs out of sweeps."""
+    cdef const CouplingMatrix* matrix = job.matrix
+    cdef size _, unit, place, step, sweeps = 0, since = 0, leap = 1, n = matrix.n
+    cdef real* gains = limits + matrix.stride + 16
+    cdef real* earlier = gains + matrix.stride
     cdef uint64_t state = stream(job.seed, cue + 1)
     job.periods[cue] = 1
-    while not is_stable(graph, spins, fields, limits):
+    while not is_stable(matrix, spins, fields, limits):
         if sweeps == job.max_sweeps:
             job.periods[cue] = 0
             break
@@ -127,7 +139,7 @@ cdef void settle(Recall* job, size cue, real* spins, real* fields, real* limits)
             if gains[unit] > limits[unit]:
                 flip(job, unit, spins, fields)
         if job.trace != NULL:
-            note(job, -1)
+            record_flip(job, -1)
         since += 1
         if memcmp(earlier, spins, n * sizeof(real)) == 0:
             job.periods[cue] = since
@@ -137,15 +149,15 @@ cdef void settle(Recall* job, size cue, real* spins, real* fields, real* limits)
     job.sweeps[cue] = sweeps
 
 
-cdef void recall_tile(Recall* job, size first, real* spins) noexcept nogil:
-    cdef const Graph* graph = job.graph
-    cdef const fnn_ops* ops = graph.ops
-    cdef size i, unit, n = graph.n, stride = graph.stride, count = min(TILE, job.n_cues - first)
+cdef void recall_tile(RecallPass* job, size first, real* spins) noexcept nogil:
+    cdef const CouplingMatrix* matrix = job.matrix
+    cdef const fnn_ops* ops = matrix.ops
+    cdef size i, unit, n = matrix.n, stride = matrix.stride, count = min(TILE, job.n_cues - first)
     cdef real* fields = spins + TILE * stride
     cdef real* limits = fields + TILE * stride
     cdef char* overlaps = <char*> (limits + 3 * stride + 16)
     cdef int8_t* states = job.states + first * n
-    cdef const real* biases = <const real*> graph.biases
+    cdef const real* biases = <const real*> matrix.biases
     cdef const uint8_t* fixed
     cdef real diagonal = job.n_patterns
     for i in range(count):
@@ -164,43 +176,43 @@ cdef void recall_tile(Recall* job, size first, real* spins) noexcept nogil:
         )
     else:
         wide_product(
-            ops, count, stride, n, <char*> spins, stride, graph.weights, stride, <char*> fields, stride,
+            ops, count, stride, n, <char*> spins, stride, matrix.weights, stride, <char*> fields, stride,
             True,
         )
-    memcpy(limits, graph.slack, n * sizeof(real))
+    memcpy(limits, matrix.tolerance, n * sizeof(real))
     for i in range(count):
         if job.fixed != NULL:
             fixed = job.fixed + (first + i) * job.fixed_stride
             for unit in range(n):
-                limits[unit] = INFINITY if fixed[unit] else (<const real*> graph.slack)[unit]
+                limits[unit] = INFINITY if fixed[unit] else (<const real*> matrix.tolerance)[unit]
         settle(job, first + i, spins + i * stride, fields + i * stride, limits)
         for unit in range(n):
             states[i * n + unit] = <int8_t> spins[i * stride + unit]
 
 
 cdef void recall_task(void* context, size task, int member) noexcept nogil:
-    cdef Recall* job = <Recall*> context
-    cdef char* room = at(job.graph.ops, job.rooms, member * job.room_size)
-    if job.graph.ops.itemsize == 4:
-        recall_tile(job, task * TILE, <float*> room)
+    cdef RecallPass* job = <RecallPass*> context
+    cdef char* scratch = at(job.matrix.ops, job.scratch, member * job.scratch_size)
+    if job.matrix.ops.itemsize == 4:
+        recall_tile(job, task * TILE, <float*> scratch)
     else:
-        recall_tile(job, task * TILE, <double*> room)
+        recall_tile(job, task * TILE, <double*> scratch)
 
 
-def recall(Couplings couplings not None, Factors factors, states, fixed, bint synchronous,
+def recall(Couplings couplings not None, HebbFactors factors, states, fixed, bint synchronous,
            size max_sweeps, uint64_t seed, Team team not None, trace=None):
     """Settle each row of int8 spins, in place. `fixed` is None, or a mask for all rows or each.
 
     Returns each one's sweeps; its period, which is 0 if it was still moving; and how many entries
     the int32 `trace` of a single cue needs.
     """
-    cdef const Graph* graph = &couplings.graph
-    cdef Recall job
-    cdef size i, j, n = graph.n
+    cdef const CouplingMatrix* matrix = &couplings.matrix
+    cdef RecallPass job
+    cdef size i, j, n = matrix.n
     cdef uint64_t state = stream(seed, 0)
-    if graph.indptr != NULL or (trace is not None and len(states) != 1):
-        raise ValueError("Recall needs dense weights, and traces one cue.")
-    job.graph, job.n_cues, job.max_sweeps, job.seed = graph, len(states), max_sweeps, seed
+    if matrix.indptr != NULL or (trace is not None and len(states) != 1):
+        raise ValueError("RecallPass needs dense weights, and traces one cue.")
+    job.matrix, job.n_cues, job.max_sweeps, job.seed = matrix, len(states), max_sweeps, seed
     job.states = <int8_t*> buffer_of(states, cnp.NPY_INT8, job.n_cues * n)
     job.synchronous, job.fixed, job.trace, job.traced = synchronous, NULL, NULL, 0
     job.n_patterns = job.pattern_width = 0
@@ -211,53 +223,16 @@ def recall(Couplings couplings not None, Factors factors, states, fixed, bint sy
         job.trace, job.trace_size = <int32_t*> buffer_of(trace, cnp.NPY_INT32, len(trace)), len(trace)
     if factors is not None:
         job.n_patterns, job.pattern_width = factors.count, factors.width
-        job.pattern_rows = buffer_of(factors.rows, couplings.dtype.num, factors.count * graph.stride)
+        job.pattern_rows = buffer_of(factors.rows, couplings.dtype.num, factors.count * matrix.stride)
         job.pattern_columns = buffer_of(factors.columns, couplings.dtype.num, n * factors.width)
     cdef int32_t[::1] order = np.zeros(n, np.int32)
     for i in range(n):
         j = next_below(&state, i + 1)
         order[i], order[j] = order[j], i
-    job.room_size = (2 * TILE + 3) * graph.stride + 16 + TILE * job.pattern_width
-    rooms = aligned(team.members * job.room_size, couplings.dtype)
+    job.scratch_size = (2 * TILE + 3) * matrix.stride + 16 + TILE * job.pattern_width
+    scratch = aligned(team.members * job.scratch_size, couplings.dtype)
     sweeps, periods = np.empty(job.n_cues, np.intp), np.empty(job.n_cues, np.intp)
-    job.order, job.rooms = &order[0], cnp.PyArray_BYTES(rooms)
+    job.order, job.scratch = &order[0], cnp.PyArray_BYTES(scratch)
     job.sweeps, job.periods = <size*> cnp.PyArray_DATA(sweeps), <size*> cnp.PyArray_DATA(periods)
     team.run_sliced(recall_task, &job, ceil_div(job.n_cues, TILE), 8 * TILE * couplings.work)
     return sweeps, periods, job.traced
-
-
-cdef struct Storkey:
-    const fnn_ops* ops
-    size n
-    double* weights
-    const double* patterns
-    double* half  # x / 2 - Wx
-
-
-cdef void storkey_task(void* context, size pattern, int member) noexcept nogil:
-    """With a zero diagonal, the rule is W += (2W + x u' + u x') / n, for u = x / 2 - Wx."""
-    cdef const Storkey* job = <Storkey*> context
-    cdef size i, j, n = job.n
-    cdef const double* x = job.patterns + pattern * n
-    cdef const double* u = job.half
-    cdef double* row
-    cdef double share = 1.0 / n, own_x, own_u
-    for i in range(n):
-        job.half[i] = x[i] / 2 - job.ops.dot(n, job.weights + i * n, x)
-    for i in range(n):
-        row, own_x, own_u = job.weights + i * n, x[i], u[i]
-        for j in range(n):
-            row[j] += share * (2 * row[j] + (own_x * u[j] + own_u * x[j]))
-        row[i] = 0
-
-
-def store_storkey(weights, patterns):
-    """Add float64 patterns of +-1 to the weights, in place."""
-    cdef size n = len(weights)
-    half = np.empty(n)
-    cdef Storkey job = Storkey(
-        ops_for(half.dtype), n, <double*> buffer_of(weights, cnp.NPY_FLOAT64, n * n),
-        <double*> buffer_of(patterns, cnp.NPY_FLOAT64, len(patterns) * n),
-        <double*> cnp.PyArray_DATA(half),
-    )
-    Team(1).run_sliced(storkey_task, &job, len(patterns), 40.0 * n * n)

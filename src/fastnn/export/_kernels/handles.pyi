@@ -5,7 +5,7 @@ from typing_extensions import disjoint_base
 
 from ..._core._kernels.rows import Rows
 from ..._core.types import Array
-from ...energy._kernels.spins import Couplings
+from ...energy._kernels.couplings import Couplings
 from ...feedforward._kernels.descent import Stepper
 from ...feedforward._kernels.network import Network
 from ...prototypes._kernels.codebook import Codebook

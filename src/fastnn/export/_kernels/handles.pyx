@@ -23,7 +23,8 @@ from ..._core._kernels.simd cimport (
     get,
     put,
 )
-from ...energy._kernels.spins cimport Couplings, Graph, Lanes, refresh_fields, sweep, sweep_key
+from ...energy._kernels.couplings cimport CouplingMatrix, Couplings
+from ...energy._kernels.spins cimport REFRESH_SWEEPS, ChainGroup, refresh_fields, sweep, sweep_key
 from ...feedforward._kernels.backprop cimport forward
 from ...feedforward._kernels.descent cimport Stepper
 from ...feedforward._kernels.network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
@@ -36,9 +37,6 @@ from ...resonance._kernels.templates cimport BinaryCategories, BitTable
 from ...resonance._kernels.vigilance cimport Categories, CategorySearch as Search
 
 cnp.import_array()
-
-cdef enum:
-    REFRESH = 128  # as in spins.pyx: sweeps after which cached fields are summed afresh
 
 
 cdef inline Table table_of(const fnn_ops* ops, size n, size width, const char* x) noexcept nogil:
@@ -269,20 +267,20 @@ cdef class SpinHandle(Handle):
     cdef double unit
     cdef int8_t low
     cdef object memory
-    cdef Lanes lanes
+    cdef ChainGroup lanes
 
     def __cinit__(self, Couplings couplings not None, double unit, int8_t low):
-        cdef const Graph* graph = &couplings.graph
+        cdef const CouplingMatrix* matrix = &couplings.matrix
         self.couplings, self.unit, self.low = couplings, unit, low
-        self.shape = fastnn_shape(1, graph.n, graph.n)
-        self.memory = aligned(2 * graph.stride, couplings.dtype)
+        self.shape = fastnn_shape(1, matrix.n, matrix.n)
+        self.memory = aligned(2 * matrix.stride, couplings.dtype)
         self.lanes.width, self.lanes.spins = 1, cnp.PyArray_BYTES(self.memory)
-        self.lanes.fields = at(graph.ops, self.lanes.spins, graph.stride)
+        self.lanes.fields = at(matrix.ops, self.lanes.spins, matrix.stride)
 
     cdef int sweeps(
         self, int8_t* state, size n, const double* temperatures, int rule, uint64_t seed, size* flips
     ) noexcept nogil:
-        cdef const Graph* graph = &self.couplings.graph
+        cdef const CouplingMatrix* matrix = &self.couplings.matrix
         cdef uint32_t key
         cdef size i
         if not 0 <= rule <= FNN_LOGISTIC_RULE:
@@ -290,19 +288,19 @@ cdef class SpinHandle(Handle):
         for i in range(n):
             if not 0 <= temperatures[i] < INFINITY:
                 return FASTNN_BAD_INPUT
-        for i in range(graph.n):
+        for i in range(matrix.n):
             if state[i] != 1 and state[i] != self.low:
                 return FASTNN_BAD_INPUT
-            put(graph.ops, self.lanes.spins, i, 1 if state[graph.variables[i]] == 1 else -1)
+            put(matrix.ops, self.lanes.spins, i, 1 if state[matrix.variables[i]] == 1 else -1)
         flips[0] = 0
         for i in range(n):
-            if i == 0 or ((i + 1) % REFRESH == 0 and not graph.exact):
-                refresh_fields(graph, self.lanes)
+            if i == 0 or ((i + 1) % REFRESH_SWEEPS == 0 and not matrix.exact):
+                refresh_fields(matrix, self.lanes)
             key = <uint32_t> sweep_key(seed, 0, i + 1)
             temperature = temperatures[i] / self.unit
-            flips[0] += sweep(graph, self.lanes, <fnn_acceptance> rule, temperature, &key)
-        for i in range(graph.n):
-            state[graph.variables[i]] = 1 if get(graph.ops, self.lanes.spins, i) > 0 else self.low
+            flips[0] += sweep(matrix, self.lanes, <fnn_acceptance> rule, temperature, &key)
+        for i in range(matrix.n):
+            state[matrix.variables[i]] = 1 if get(matrix.ops, self.lanes.spins, i) > 0 else self.low
         return FASTNN_OK
 
 

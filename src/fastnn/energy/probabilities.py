@@ -11,12 +11,12 @@ from .._core.types import Array, Matrix
 ROUNDING = 1e-3  # scaled data may stray this far outside 0..1
 
 
-def are_chances(X: Matrix) -> bool:
+def are_probabilities(X: Matrix) -> bool:
     values = X.data if sparse.issparse(X) else X
     return bool(values.min(initial=0) >= -ROUNDING and values.max(initial=0) <= 1 + ROUNDING)
 
 
-def tame_rows(X: Matrix) -> Blocks:
+def without_outliers(X: Matrix) -> Blocks:
     """Without the rows that hold a value that is wild for the whole table.
 
     A feature that is seldom set has too few values to show by itself that -9999 is not one of them.
@@ -43,7 +43,7 @@ def stream_within(limits: Array | None, n_rows: int, X: Matrix) -> ColumnStream:
     return ColumnStream.like(Scaler.fit(Blocks(np.ascontiguousarray(corners))), n_rows, X.dtype)
 
 
-def as_chances(X: Matrix, limits: Array | None) -> Matrix:
+def as_probabilities(X: Matrix, limits: Array | None) -> Matrix:
     if limits is None:
         return X
     low, span = limits[0], np.where(limits[1] > limits[0], limits[1] - limits[0], np.inf)
@@ -54,8 +54,8 @@ def as_chances(X: Matrix, limits: Array | None) -> Matrix:
     return sparse.csr_array((values.astype(X.dtype, copy=False), X.indices, X.indptr), X.shape)
 
 
-def log_odds(chances: Matrix) -> Array:
+def log_odds(probabilities: Matrix) -> Array:
     """Of each feature being on. Half a row is added to either side, so that they are finite."""
-    n_rows = chances.shape[0]
-    on = np.clip(Blocks(chances).moments().mean, 0, 1) * n_rows
-    return np.asarray(np.log((on + 0.5) / (n_rows - on + 0.5)), chances.dtype)
+    n_rows = probabilities.shape[0]
+    on = np.clip(Blocks(probabilities).moments().mean, 0, 1) * n_rows
+    return np.asarray(np.log((on + 0.5) / (n_rows - on + 0.5)), probabilities.dtype)

@@ -1,27 +1,10 @@
 from typing import Any, Self
 
-import numpy as np
 from typing_extensions import disjoint_base
 
 from ..._core._kernels.team import Team
-from ..._core.types import Array, Matrix
-
-@disjoint_base
-class Couplings:
-    def __new__(
-        cls,
-        weights: Matrix,
-        biases: Array,
-        slack: Array | float,
-        dtype: Any,
-        order: Array | None = None,
-        factor: float = 1,
-    ) -> Self: ...
-    def __len__(self) -> int: ...
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-    @property
-    def work(self) -> float: ...
+from ..._core.types import Array
+from .couplings import Couplings
 
 def random_states(n_chains: int, n: int, seed: int, first_chain: int = 0) -> Array: ...
 
@@ -45,6 +28,7 @@ class Chains(BaseChains):
         seed: int = 0,
         first_chain: int = 0,
         random_order: bool = False,
+        ungrouped: bool = False,
         /,
     ) -> Self: ...
     def descend(self, pairs: bool = False) -> None: ...

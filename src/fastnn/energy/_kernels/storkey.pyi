@@ -1,0 +1,3 @@
+from ..._core.types import Array
+
+def store_storkey(weights: Array, patterns: Array) -> None: ...

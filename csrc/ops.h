@@ -78,21 +78,8 @@ typedef struct {
     double period[FNN_MAX_AXES], squared_pitch[FNN_MAX_AXES], lobe;
 } fnn_grid;
 
+/* The units in a tile of the best-match screen. */
 enum { FNN_SCREEN_GROUP = 6 };
-
-/* Units as `screen` reads them. With z = (x - centre) * scale and a unit v in the same terms, each
- * group holds a row of |v|^2 and then a row of -2v per feature. Padding has an infinite |v|^2. */
-typedef struct {
-    fnn_size n_units, n_features;
-    const float *groups;
-    double longest, short_pair; /* the largest |v|, and the second smallest */
-} fnn_screen;
-
-typedef struct {
-    int32_t winner, runner_up;
-    int32_t alone;  /* the winner is proved to be the nearest */
-    int32_t paired; /* these two are proved to be the nearest two, in some order */
-} fnn_verdict;
 
 /* How a flip is accepted. The "logistic" rule is Gibbs's, except that a fall is always taken. */
 typedef enum { FNN_METROPOLIS, FNN_GIBBS, FNN_LOGISTIC_RULE } fnn_acceptance;
@@ -183,11 +170,9 @@ typedef struct {
     void (*scaled_root)(fnn_size n, double factor, fnn_real *x);
     void (*spline)(fnn_size n, int cubic, fnn_real *x);
 
-    /* screen.h. Both take a panel of the float32 table, which alone has `screen`. */
+    /* screen.h. It takes a panel of the float32 table, whatever the dtype. */
     void (*screen_rows)(fnn_size rows, fnn_size n, const fnn_real *x, fnn_size stride,
                         const fnn_real *centre, const fnn_real *scale, float *z);
-    void (*screen)(const fnn_screen *screen, int want_pairs, fnn_size rows, const float *z,
-                   fnn_verdict *out);
 
     /* precise.h */
     double (*distance)(fnn_metric metric, fnn_size n, const fnn_real *x, const fnn_real *w,

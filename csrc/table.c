@@ -49,7 +49,6 @@ const fnn_ops FNN_TABLE = {
     .scaled_root = scaled_root,
     .spline = spline,
     .screen_rows = screen_rows,
-    .screen = BY_DTYPE(screen, NULL),
     .distance = distance,
     .add_to_units = add_to_units,
     .noise = noise,

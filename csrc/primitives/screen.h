@@ -1,7 +1,6 @@
-/* A panel of rows, across the lanes, against all units, by the fast form |w|^2 - 2 x.w.
+/* The tiles of the best-match screen, whose loops are in prototypes/_kernels/screen_isa.pyx.
  *
- * That form cancels, so each answer comes with a proof from the bound on its rounding error.
- * It runs in float32 whatever the dtype, since the few rows that this leaves unproved cost little.
+ * A panel of rows lies across the lanes. A tile holds their scores for one group of units.
  */
 #include "../vector.h"
 
@@ -25,123 +24,135 @@ static void screen_rows(fnn_size rows, fnn_size n, const real *x, fnn_size strid
     }
 }
 
+/* The rest is inlined into the kernel, which screens in float32 whatever the dtype. */
 #if FNN_ITEMSIZE == 4
-/* The lowest scores so far, in order, and the units that have the first two. */
 typedef struct {
-    vec first, second, third;
-    mask winner, runner_up;
-} podium;
+    vec score[FNN_SCREEN_GROUP][PANEL_VECTORS];
+} score_tile;
 
-INLINE podium no_entries(void) {
-    return (podium){splat(INFINITY), splat(INFINITY), splat(INFINITY), {0}, {0}};
+/* For each row, its lowest scores so far, in order, and the units that have the first two. */
+typedef struct {
+    _Alignas(FNN_VECTOR_BYTES) float first[PANEL];
+    float second[PANEL], third[PANEL];
+    int32_t winner[PANEL], runner_up[PANEL];
+} lowest_scores;
+
+#define EACH_VECTOR(j) UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+#define EACH_SLOT(i) UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++)
+
+/* Keeps an array out of the registers, all of which the tile needs. */
+#define IN_MEMORY(p) __asm__ volatile("" : : "r"(p) : "memory")
+
+INLINE mask load_units(const int32_t *p) { return (mask)load((const real *)p); }
+INLINE mask unit_number(fnn_size unit) { return (mask){0} + (lane_int)unit; }
+
+INLINE void fill_tile(score_tile *tile, real value) {
+    EACH_SLOT(i) EACH_VECTOR(j) tile->score[i][j] = splat(value);
 }
 
-/* `deep` also keeps the runner-up and the third score. */
-INLINE void enter(const int deep, podium *p, vec score, fnn_size number) {
-    const mask unit = (mask){0} + (lane_int)number;
-    if (deep) {
-        p->third = vmin(p->third, vmax(p->second, score));
-        p->runner_up = (mask)choose(score < p->second, unit, p->runner_up);
-        p->runner_up = (mask)choose(score < p->first, p->winner, p->runner_up);
-    }
-    p->winner = (mask)choose(score < p->first, unit, p->winner);
-    p->second = vmin(p->second, vmax(p->first, score));
-    p->first = vmin(p->first, score);
+/* Every row's score for unit i becomes values[i]. */
+INLINE void start_tile(score_tile *tile, const real *values) {
+    EACH_SLOT(i) EACH_VECTOR(j) tile->score[i][j] = splat(values[i]);
 }
 
-INLINE void add_products(fnn_size n, const real *z, const real *a,
-                         vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS]) {
+/* tile += units' z, for n >= 1 features. `units` is n x FNN_SCREEN_GROUP and z is n x PANEL. */
+INLINE void add_products(score_tile *tile, fnn_size n, const real *units, const real *z) {
     do {
         vec row[PANEL_VECTORS];
-        UNROLL for (int j = 0; j < PANEL_VECTORS; j++) row[j] = load_once(z + j * LANES);
-        UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++)
-            UNROLL for (int j = 0; j < PANEL_VECTORS; j++) sum[i][j] += a[i] * row[j];
-        z += PANEL, a += FNN_SCREEN_GROUP;
+        EACH_VECTOR(j) row[j] = load_once(z + j * LANES);
+        EACH_SLOT(i) EACH_VECTOR(j) tile->score[i][j] += units[i] * row[j];
+        z += PANEL, units += FNN_SCREEN_GROUP;
     } while (--n);
 }
 
-/* Keeps two arrays out of the registers, all of which the sums need. */
-#define IN_MEMORY(a, b) __asm__ volatile("" : : "r"(a), "r"(b) : "memory")
-
-/* Long sums are taken this many terms at a time, which tightens their error bound. */
-#define SCREEN_RUN 128
-
-/* Unless `deep`, only the lowest score of each group, and of each seat in a group, is ranked. That
- * is cheaper, and the runner-up must differ from the winner in one or the other. */
-INLINE void screen_units(const int deep, const fnn_size n, const fnn_screen *screen, const real *z,
-                         podium *restrict best) {
-    const real *a = screen->groups;
-    vec seats[FNN_SCREEN_GROUP][PANEL_VECTORS];
-#define EACH_SUM                                                                                   \
-    UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
-    EACH_SUM seats[i][j] = splat(INFINITY);
-    for (fnn_size done = 0; done < screen->n_units; done += FNN_SCREEN_GROUP) {
-        vec sum[FNN_SCREEN_GROUP][PANEL_VECTORS], earlier[FNN_SCREEN_GROUP][PANEL_VECTORS];
-        EACH_SUM sum[i][j] = splat(a[i]);
-        a += FNN_SCREEN_GROUP;
-        add_products(deep ? smaller(n, SCREEN_RUN) : n, z, a, sum);
-        for (fnn_size k = SCREEN_RUN; deep && k < n; k += SCREEN_RUN) {
-            EACH_SUM earlier[i][j] = sum[i][j], sum[i][j] = splat(0);
-            IN_MEMORY(earlier, seats);
-            add_products(smaller(n - k, SCREEN_RUN), z + k * PANEL, a + k * FNN_SCREEN_GROUP, sum);
-            EACH_SUM sum[i][j] += earlier[i][j];
-        }
-#undef EACH_SUM
-        a += n * FNN_SCREEN_GROUP;
-
-        IN_MEMORY(best, seats);
-        UNROLL for (int j = 0; j < PANEL_VECTORS; j++) {
-            podium p = best[j];
-            vec least = sum[0][j];
-            UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++)
-                if (deep) enter(1, &p, sum[i][j], done + i);
-                else {
-                    if (i) least = vmin(least, sum[i][j]);
-                    seats[i][j] = vmin(sum[i][j], seats[i][j]);
-                }
-            if (!deep) enter(0, &p, least, done);
-            best[j] = p;
-        }
-        IN_MEMORY(best, seats);
-    }
-    for (int j = 0; !deep && j < PANEL_VECTORS; j++) {
-        podium seat = no_entries();
-        UNROLL for (int i = 0; i < FNN_SCREEN_GROUP; i++) enter(0, &seat, seats[i][j], i);
-        best[j].winner += seat.winner;
-        best[j].second = vmin(seat.second, best[j].second);
-    }
+/* The same, but the products are summed among themselves first, which rounds less. */
+INLINE void add_partial_sum(score_tile *tile, fnn_size n, const real *units, const real *z) {
+    score_tile earlier;
+    EACH_SLOT(i) EACH_VECTOR(j) earlier.score[i][j] = tile->score[i][j];
+    IN_MEMORY(&earlier);
+    fill_tile(tile, 0);
+    add_products(tile, n, units, z);
+    EACH_SLOT(i) EACH_VECTOR(j) tile->score[i][j] += earlier.score[i][j];
 }
 
-/* Gives a verdict on each of the rows that `screen_rows` put in z. */
-static void screen(const fnn_screen *screen, int want_pairs, fnn_size rows, const float *z,
-                   fnn_verdict *out) {
-    /* On wide rows near ties are common, and keeping the runner-up costs little. */
-    const fnn_size n = screen->n_features;
-    const int deep = want_pairs || n > SCREEN_RUN;
-    const real roundings = (real)(smaller(n, SCREEN_RUN) + n / SCREEN_RUN + 8);
+/* out = the length of each of the rows in z. */
+INLINE void row_lengths(fnn_size n, const real *z, real *out) {
     vec square[PANEL_VECTORS] = {0};
-    podium best[PANEL_VECTORS];
-    for (fnn_size k = 0; k < n; k++)
-        UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
-            square[j] += load(z + k * PANEL + j * LANES) * load(z + k * PANEL + j * LANES);
-    UNROLL for (int j = 0; j < PANEL_VECTORS; j++) best[j] = no_entries();
-    /* On the plane and in colour space, the loop over features would cost more than its body. */
-    if (deep) screen_units(1, n, screen, z, best);
-    else if (n == 2) screen_units(0, 2, screen, z, best);
-    else if (n == 3) screen_units(0, 3, screen, z, best);
-    else screen_units(0, n, screen, z, best);
+    for (; n > 0; n--, z += PANEL)
+        EACH_VECTOR(j) square[j] += load(z + j * LANES) * load(z + j * LANES);
+    EACH_VECTOR(j) store(out + j * LANES, vsqrt(square[j]));
+}
 
-    for (int j = 0; j * LANES < rows; j++, out += LANES) {
-        const vec length = vsqrt(square[j]);
-        /* No contender is longer than this, so one stray unit does not spoil every proof. */
-        vec reach = vmin(splat((real)screen->longest), 1.1f * (2 * length + (real)screen->short_pair));
-        vec margin = roundings * FLT_EPSILON * reach * (reach + 2 * length) + (real)n * TINY;
-        /* A NaN or an overflow fails both tests. */
-        mask alone = (mask)(best[j].second - best[j].first > margin);
-        mask paired = (mask)(best[j].third - best[j].second > margin) & -(lane_int)deep;
-        for (int i = 0; i < smaller(LANES, rows - j * LANES); i++)
-            out[i] = (fnn_verdict){(int32_t)best[j].winner[i], (int32_t)best[j].runner_up[i],
-                                   (int32_t)alone[i], (int32_t)paired[i]};
+INLINE void clear_lowest(lowest_scores *lowest) {
+    for (int i = 0; i < PANEL; i++) {
+        lowest->first[i] = lowest->second[i] = lowest->third[i] = INFINITY;
+        lowest->winner[i] = lowest->runner_up[i] = 0;
     }
 }
+
+/* Ranks one score per lane against the two lowest. */
+INLINE void rank_two(vec score, mask unit, vec *first, vec *second, mask *winner) {
+    *winner = (mask)choose(score < *first, unit, *winner);
+    *second = vmin(*second, vmax(*first, score));
+    *first = vmin(*first, score);
+}
+
+/* Ranks every score of a tile whose first unit is `unit`. */
+INLINE void rank_each_unit(lowest_scores *lowest, const score_tile *tile, fnn_size unit) {
+    IN_MEMORY(lowest);
+    EACH_VECTOR(j) {
+        const int at = j * LANES;
+        vec first = load(lowest->first + at), second = load(lowest->second + at);
+        vec third = load(lowest->third + at);
+        mask winner = load_units(lowest->winner + at), runner_up = load_units(lowest->runner_up + at);
+        EACH_SLOT(i) {
+            const vec score = tile->score[i][j];
+            third = vmin(third, vmax(second, score));
+            runner_up = (mask)choose(score < second, unit_number(unit + i), runner_up);
+            runner_up = (mask)choose(score < first, winner, runner_up);
+            rank_two(score, unit_number(unit + i), &first, &second, &winner);
+        }
+        store(lowest->first + at, first), store(lowest->second + at, second);
+        store(lowest->third + at, third);
+        store((real *)lowest->winner + at, (vec)winner);
+        store((real *)lowest->runner_up + at, (vec)runner_up);
+    }
+    IN_MEMORY(lowest);
+}
+
+/* Ranks only the tile's least score, under `unit`, and keeps the least score of each slot. */
+INLINE void rank_group(lowest_scores *lowest, score_tile *by_slot, const score_tile *tile,
+                       fnn_size unit) {
+    IN_MEMORY(lowest);
+    IN_MEMORY(by_slot);
+    EACH_VECTOR(j) {
+        const int at = j * LANES;
+        vec first = load(lowest->first + at), second = load(lowest->second + at);
+        vec least = tile->score[0][j];
+        mask winner = load_units(lowest->winner + at);
+        EACH_SLOT(i) {
+            if (i) least = vmin(least, tile->score[i][j]);
+            by_slot->score[i][j] = vmin(tile->score[i][j], by_slot->score[i][j]);
+        }
+        rank_two(least, unit_number(unit), &first, &second, &winner);
+        store(lowest->first + at, first), store(lowest->second + at, second);
+        store((real *)lowest->winner + at, (vec)winner);
+    }
+    IN_MEMORY(lowest);
+}
+
+/* Completes `rank_group`: adds the best slot to each winner, and counts the second best slot. */
+INLINE void rank_slots(lowest_scores *lowest, const score_tile *by_slot) {
+    EACH_VECTOR(j) {
+        const int at = j * LANES;
+        vec first = splat(INFINITY), second = splat(INFINITY);
+        mask slot = {0};
+        EACH_SLOT(i) rank_two(by_slot->score[i][j], unit_number(i), &first, &second, &slot);
+        store((real *)lowest->winner + at, (vec)(load_units(lowest->winner + at) + slot));
+        store(lowest->second + at, vmin(second, load(lowest->second + at)));
+    }
+}
+
+#undef EACH_VECTOR
+#undef EACH_SLOT
 #endif

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from fastnn._core._kernels.rows import Rows
 from fastnn._core.threads import ALONE, team_for
-from fastnn.prototypes._kernels import kohonen
+from fastnn.prototypes._kernels import batch_map, online_map, outstar
 from fastnn.prototypes._kernels.codebook import Codebook
 from fastnn.prototypes._kernels.competitive import WinnerTakeAll
 from fastnn.prototypes._kernels.lvq import LVQLearner
@@ -89,7 +89,7 @@ def check_map(dtype, close, grid, kind, radius, *matching, missing=False, team=A
         X[np.random.default_rng(0).random(X.shape) < 0.1] = X[[0, 7, 12, -1]] = np.nan
     rate, book = (0.3, 0.05, radius[2]), Codebook(W, *matching, others=X)
     rows = Rows(X, weights=weights)
-    learner = kohonen.OnlineMap(book, rows, rate, N, 2, radius, grid, kind, missing, team, True)
+    learner = online_map.OnlineMap(book, rows, rate, N, 2, radius, grid, kind, missing, team, True)
     learner.run(0, 13, 0)
     learner.run(13, N, 13)
     rates = reference.schedule(*rate, PROGRESS) * weights / 2
@@ -145,14 +145,30 @@ def test_online_map_is_the_same_on_two_threads(dtype, close, kind):
 
 
 @pytest.mark.parametrize("shape", [(1, 8), (131, 40), (5, 53, 8), (3, 4, 5, 24)])
-@pytest.mark.parametrize("reach", [0, 1, 4, 200])
-def test_smooth(shape, reach):
+@pytest.mark.parametrize("n_taps", [0, 1, 4, 200])
+def test_convolve(shape, n_taps):
     rng = np.random.default_rng(0)
     values = rng.normal(size=shape)
     for axis, length in enumerate(shape[:-1]):
-        taps = rng.normal(size=length) * (np.arange(length) < reach)
-        found = kohonen.smooth(values, axis, taps, ALONE)
+        taps = rng.normal(size=length) * (np.arange(length) < n_taps)
+        found = batch_map.convolve(values, axis, taps, ALONE)
         np.testing.assert_allclose(found, reference.smooth(values, axis, taps), atol=1e-12)
+
+
+@neighborhoods
+@pytest.mark.parametrize("toroidal", [False, True])
+@pytest.mark.parametrize("shape", [(1,), (17,), (6, 7), (3, 4, 5)])
+def test_batch_smoothing(kind, toroidal, shape):
+    for hexagonal, radius in [(False, 1), (True, 1.7), (True, 30)]:
+        grid = Grid(shape, hexagonal, toroidal)
+        sums = np.random.default_rng(0).random((grid.n_units, 4))
+        squared = reference.grid_squared_distances(shape, hexagonal, toroidal)
+        expected = reference.neighborhood(kind, squared, radius, grid.lobe) @ sums
+        if kind == "mexican_hat":
+            bell = reference.neighborhood("gaussian", squared, radius, grid.lobe) @ sums
+            expected += bell * np.maximum(0, 0.25 - expected[:, 3:] / bell[:, 3:])
+        found = batch_map.BatchSmoother(grid, kind).smooth(sums, 3, radius, ALONE)
+        np.testing.assert_allclose(found, expected, rtol=1e-11)
 
 
 def supervised(X, weights, labelled, dtype):
@@ -172,7 +188,7 @@ def test_outstar(labelled, rate):
     rows, targets = supervised(X, weights, labelled, float)
     rows.shuffle(0, 0)
     winners, totals = np.random.default_rng(0).integers(-1, 6, N), np.zeros((6, 4))
-    kohonen.outstar(rows, winners, 0, N, rate, totals)
+    outstar.outstar(rows, winners, 0, N, rate, totals)
     expected = reference.outstar(targets[rows.order], winners, weights[rows.order], rate, 6)
     np.testing.assert_allclose(totals, expected, atol=1e-12)
 

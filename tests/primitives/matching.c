@@ -94,46 +94,13 @@ static void neighborhood(fnn_neighborhood kind, int n_axes, fnn_size n) {
     }
 }
 
-/* A verdict must be right where it claims a proof, and must claim one where the gap is wide. */
-static void screen(fnn_size n_units, fnn_size n, int want_pairs) {
-    enum { GROUP = FNN_SCREEN_GROUP };
-    const fnn_size panel = singles->panel, rows = 1 + below(panel), seats = round_up(n_units, GROUP);
-    real *x = values(rows * (n + 1)), *units = values(n_units * n), *z = values(n);
-    real *centre = values(n), *scale = values(n), *ones = between(n, 1, 1);
-    float *groups = ZEROS(float, seats * (n + 1)), *work = ZEROS(float, n * panel);
-    double longest = 0, shortest = INFINITY, short_pair = INFINITY;
-    FOR(unit, seats) {
-        float *column = groups + unit / GROUP * GROUP * (n + 1) + unit % GROUP;
-        double square = unit < n_units ? 0 : INFINITY;
-        if (unit < n_units) {
-            FOR(k, n) column[(k + 1) * GROUP] = -2 * units[unit * n + k];
-            FOR(k, n) square += squared(units[unit * n + k]);
-            longest = fmax(longest, sqrt(square));
-        }
-        column[0] = square;
-        short_pair = fmin(short_pair, fmax(shortest, sqrt(square)));
-        shortest = fmin(shortest, sqrt(square));
-    }
-    const fnn_screen packed = {n_units, n, groups, longest, short_pair};
-    fnn_verdict *out = ZEROS(fnn_verdict, rows);
-    OP(screen_rows)(rows, n, x, n + 1, centre, scale, work);
-    record_call(offsetof(fnn_ops, screen));
-    singles->screen(&packed, want_pairs, rows, work, out);
-    double *gaps = ZEROS(double, n_units);
-    FOR(i, rows) {
-        FOR(k, n) z[k] = (x[i * (n + 1) + k] - centre[k]) * scale[k];
-        double low[3] = {INFINITY, INFINITY, INFINITY};
-        FOR(unit, n_units) {
-            const double gap = gaps[unit] = distance(FNN_EUCLIDEAN, n, z, units + unit * n, ones);
-            low[2] = fmin(low[2], fmax(low[1], gap));
-            low[1] = fmin(low[1], fmax(low[0], gap));
-            low[0] = fmin(low[0], gap);
-        }
-        if (low[1] - low[0] > 1e-3 * n) EQUAL(out[i].alone != 0, 1);
-        if (want_pairs && low[2] - low[1] > 1e-3 * n) EQUAL(out[i].paired != 0, 1);
-        if (out[i].alone) EQUAL(gaps[out[i].winner], low[0]);
-        if (out[i].paired) EQUAL(gaps[out[i].winner] + gaps[out[i].runner_up], low[0] + low[1]);
-    }
+static void screen_rows(fnn_size n) {
+    const fnn_size panel = singles->panel, rows = 1 + below(panel);
+    real *x = values(rows * (n + 1)), *centre = values(n), *scale = values(n);
+    float *z = ZEROS(float, n * panel);
+    OP(screen_rows)(rows, n, x, n + 1, centre, scale, z);
+    FOR(i, rows) FOR(k, n)
+        WITHIN(z[k * panel + i], (x[i * (n + 1) + k] - centre[k]) * scale[k], 4 * FLT_EPSILON);
 }
 
 static void precise_distance(fnn_metric metric, fnn_size n) {
@@ -171,12 +138,12 @@ void check_matching(fnn_size m, fnn_size n) {
     FOR(flag, 2) {
         match(FNN_EUCLIDEAN, 1, flag, padded(m), n);
         FOR(metric, 3) match(metric, 0, flag, padded(m), n);
-        screen(m, n, flag);
         FOR(weighted, 2) add_to_units(m, n, flag, weighted);
     }
     FOR(weighted, 2) match_many(7, padded(m), n, weighted);
     pull_unit(padded(m), n);
     scores(n);
+    screen_rows(n);
     FOR(kind, 3) FOR(axes, 3) neighborhood(kind, 1 + axes, n);
     FOR(metric, 3) precise_distance(metric, n);
 }

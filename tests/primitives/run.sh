@@ -28,3 +28,9 @@ for dtype in float double; do
         ${LDFLAGS:-} -pthread -lm -o "$build/check"
     ${RUNNER:-} "$build/check"
 done
+
+# The primitives that kernels inline, at the width that every CPU has.
+for source in tests/primitives/inlined/*.c; do
+    $compile -DFNN_VECTOR_BYTES=16 -DFNN_ITEMSIZE=4 "$source" ${LDFLAGS:-} -lm -o "$build/check"
+    ${RUNNER:-} "$build/check"
+done

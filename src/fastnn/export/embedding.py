@@ -16,7 +16,7 @@ from ..feedforward.base import BaseMLP
 from ..feedforward.objective import Objective
 from ..feedforward.solvers import SOLVERS
 from ..feedforward.solvers.stochastic import Stochastic, batch_rows
-from ..prototypes._kernels.kohonen import OnlineMap
+from ..prototypes._kernels.online_map import OnlineMap
 from ..prototypes.competitive import CompetitiveLearning
 from ..prototypes.lvq import LVQ
 from ..prototypes.som import SOM

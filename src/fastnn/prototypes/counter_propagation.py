@@ -29,7 +29,7 @@ from .._core.records import (
 from .._core.scaling import Scaler
 from .._core.threads import team_for
 from .._core.types import Array, Callback, Data, Matrix, Seed
-from ._kernels.kohonen import outstar
+from ._kernels.outstar import outstar
 from .base import WeightsAttribute
 from .codebook import winners_of
 from .kohonen import KohonenLayer
@@ -87,7 +87,7 @@ class CounterPropagationState(MapState):
         return super().is_consistent() and alike and len(self.outputs) == self.grid.n_units
 
 
-class CounterPropagation(KohonenLayer):
+class CounterPropagation(KohonenLayer[CounterPropagationState]):
     _model_type = CounterPropagationState
     _rules: ClassVar = {
         **KohonenLayer._rules,

@@ -15,7 +15,7 @@ from .._core.records import (
     saved,
 )
 from .._core.types import Array
-from ._kernels.kohonen import MAX_AXES
+from ._kernels.neighborhood import MAX_AXES
 
 
 @saved("grid", {"shape": SHAPE, "hexagonal": BOOLEAN, "toroidal": BOOLEAN})

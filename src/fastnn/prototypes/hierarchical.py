@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin, clone
@@ -85,7 +85,7 @@ class MapTree:
         )
 
 
-class HierarchicalSOM(ClusterMixin, PrototypeEstimator[Any]):
+class HierarchicalSOM(ClusterMixin, PrototypeEstimator[MapTree]):
     """A tree of maps. A row goes down through its winners to a leaf: a unit with no map under it.
 
     Parameters

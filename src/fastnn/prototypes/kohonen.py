@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -26,8 +26,9 @@ from .._core.threads import team_for
 from .._core.training import Loop
 from .._core.types import Array
 from . import batch, starts
-from ._kernels.kohonen import OnlineMap
+from ._kernels.batch_map import BatchSmoother
 from ._kernels.online import scheduled
+from ._kernels.online_map import OnlineMap
 from .base import PrototypeEstimator
 from .codebook import Prototypes, check_feature_weights, given_weights, require_memory_for_units
 from .grid import Grid
@@ -45,14 +46,20 @@ from .schedules import DECAY, ONLINE_RULES, TrainingProgress, rate_schedule, spa
 STEPS_PER_UNIT = 500  # Kohonen's rule of thumb
 STREAM_FRONT_LOAD = 200.0  # an open-ended stream is 90% through its schedules at 20 rows a unit
 ORDERING_EPOCHS = 60  # on a sample, which untwist a disordered start however few the real ones are
-MAX_FOLDS = 0.04  # the topographic error at which an automatic radius stops falling
+MAX_TOPOGRAPHIC_ERROR = 0.04  # at which an automatic radius stops falling
+# Below SAFE_RADIUS a batch Gaussian may fold the map, so it narrows by small steps, each checked.
+SAFE_RADIUS, LEAST_RADIUS, RADIUS_STEP = 0.7, 0.35, 0.93
+# Automatic batch epochs: enough for each unit to meet this many rows, within these limits.
+BATCH_ROWS_PER_UNIT, LEAST_EPOCHS, MOST_EPOCHS = 2000, 15, 120
+
+FittedMap = TypeVar("FittedMap", bound=MapState)
 
 
-def has_gaps(rows: Rows, team: Team) -> int:
+def count_if_missing(rows: Rows, team: Team) -> int:
     return int(has_missing(rows.X))
 
 
-class KohonenLayer(PrototypeEstimator[Any]):
+class KohonenLayer(PrototypeEstimator[FittedMap]):
     _rules: ClassVar = {
         **ONLINE_RULES,
         "shape": AUTO | COUNT | sequence_of(COUNT),
@@ -93,7 +100,7 @@ class KohonenLayer(PrototypeEstimator[Any]):
         if grid is None and (given or partial):
             grid = self._grid(np.shape(self.init)[:-1] if given else (10, 10))
         require_memory_for_units(
-            grid.n_units if grid else max(2500, self._least_units()),
+            grid.n_units if grid else max(starts.MOST_AUTOMATIC_UNITS, self._least_units()),
             n_features,
             "Use a smaller shape.",
         )
@@ -152,7 +159,7 @@ class KohonenLayer(PrototypeEstimator[Any]):
         return MapState(prototypes, model.grid, model.progress.copy(), scaling), sample
 
     def _radius_schedule(self, grid: Grid, wide: bool) -> tuple[float, float, str]:
-        """A `wide` start undoes twists that the batch rule or a open_ended stream would keep."""
+        """A `wide` start undoes twists that the batch rule or an open-ended stream would keep."""
         last = self._last_radius[self.neighborhood]
         if isinstance(self.radius, str):
             first = max(grid.shape) / (2 if self.neighborhood == "bubble" else 4)
@@ -171,11 +178,11 @@ class KohonenLayer(PrototypeEstimator[Any]):
         data: Blocks,
         resumed: bool,
         partial: bool,
-        show: Callable[[MapState], None],
-        teach: Callable[[MapState, Rows, Array, int, int], None] | None = None,
+        publish: Callable[[MapState], None],
+        on_winners: Callable[[MapState, Rows, Array, int, int], None] | None = None,
     ) -> None:
-        """`show` publishes a map. `teach` gets the winners of each run of rows that is learnt."""
-        missing = data.total(has_gaps) > 0
+        """`publish` stores a map. `on_winners` gets the winners of each run of rows learnt."""
+        missing = data.total(count_if_missing) > 0
         if resumed:
             scaling = resumed_scaling(self._model.scaling, data, self.standardize)
         else:
@@ -190,14 +197,15 @@ class KohonenLayer(PrototypeEstimator[Any]):
             model, sample = self._resumed_model(data, self._model, scaling)
         else:
             model, sample = self._new_model(data, scaling, fence, partial)
-        if partial or teach or self.algorithm == "online":
-            self._train_online(data, missing, model, sample, show, partial, teach)
+        if partial or on_winners or self.algorithm == "online":
+            self._train_online(data, missing, model, sample, publish, partial, on_winners)
         else:
-            self._train_batch(data, missing, model, sample, show)
+            self._train_batch(data, missing, model, sample, publish)
 
     def _batch_step(
         self,
         model: MapState,
+        smoother: BatchSmoother,
         prototypes: Prototypes,
         sums: Array,
         radius: float,
@@ -205,7 +213,7 @@ class KohonenLayer(PrototypeEstimator[Any]):
         team: Team,
     ) -> Prototypes:
         """From `winner_sums`. `model` is the map at its start."""
-        sums = batch.spread_sums(sums, sample.shape[1], model.grid, self.neighborhood, radius, team)
+        sums = smoother.smooth(sums, model.n_features, radius, team)
         weights = batch.centroids(prototypes, sums)
         if self.neighborhood == "mexican_hat":
             known = np.vstack([sample, model.prototypes.weights])
@@ -218,29 +226,33 @@ class KohonenLayer(PrototypeEstimator[Any]):
         missing: bool,
         model: MapState,
         sample: Array,
-        show: Callable[[MapState], None],
+        publish: Callable[[MapState], None],
     ) -> None:
         prototypes, grid, progress = model.prototypes, model.grid, model.progress
         radius, epochs = self._radius_schedule(grid, False), self.max_iter
         if isinstance(epochs, str):
-            epochs = min(max(2000 * grid.n_units // len(data), 15), 120)
+            epochs = min(
+                max(BATCH_ROWS_PER_UNIT * grid.n_units // len(data), LEAST_EPOCHS), MOST_EPOCHS
+            )
         automatic = isinstance(self.radius, str)
         disordered = automatic and isinstance(self.init, str) and self.init != "pca"
         ordering = self._radius_schedule(grid, True)[0], radius[0], "exponential"
         # A narrow neighbourhood fits the rows better but folds the map; how much depends on them.
         if guarded := automatic and self._keeps_order and self.neighborhood == "gaussian":
-            radius = radius[0], min(radius[1], 0.35), radius[2]
-        now = np.inf
+            radius = radius[0], min(radius[1], LEAST_RADIUS), radius[2]
+        now, smoother = np.inf, BatchSmoother(grid, self.neighborhood)
         progress.steps = progress.n_steps  # partial_fit goes on from the schedule's end
         with (
             team_for(self.n_threads, prototypes.work(len(data) * epochs)) as team,
-            Loop(self, lambda: show(replace(model, prototypes=prototypes)), epochs) as loop,
+            Loop(self, lambda: publish(replace(model, prototypes=prototypes)), epochs) as loop,
         ):
             for epoch in range(ORDERING_EPOCHS if disordered else 0):
                 if time_spent(loop) < 0.5:
                     sums = batch.winner_sums(Rows(sample), team, prototypes, missing)
                     wide = scheduled(ordering, epoch / ORDERING_EPOCHS)
-                    prototypes = self._batch_step(model, prototypes, sums, wide, sample, team)
+                    prototypes = self._batch_step(
+                        model, smoother, prototypes, sums, wide, sample, team
+                    )
             spent = time_spent(loop)
             while loop.running:
                 sums = data.total(batch.winner_sums, prototypes, missing, team=team)
@@ -249,11 +261,13 @@ class KohonenLayer(PrototypeEstimator[Any]):
                 clock = 2 * spent - before  # when the next epoch would end
                 # The first epoch keeps its wide radius, unless there is no time for a second.
                 planned = scheduled(radius, max(done, clock if loop.n_iter or clock >= 1 else 0))
-                if not (guarded and now < 0.7):
+                if not (guarded and now < SAFE_RADIUS):
                     now = planned
-                elif batch.folds(prototypes, grid, sample, team) <= MAX_FOLDS:
-                    now = max(planned, 0.93 * now)
-                prototypes = self._batch_step(model, prototypes, sums, now, sample, team)
+                elif (
+                    batch.topographic_error(prototypes, grid, sample, team) <= MAX_TOPOGRAPHIC_ERROR
+                ):
+                    now = max(planned, RADIUS_STEP * now)
+                prototypes = self._batch_step(model, smoother, prototypes, sums, now, sample, team)
                 loop.end_epoch(reason="max_time" if done < 1 <= clock else None)
 
     def _train_online(
@@ -262,9 +276,9 @@ class KohonenLayer(PrototypeEstimator[Any]):
         missing: bool,
         model: MapState,
         sample: Array,
-        show: Callable[[MapState], None],
+        publish: Callable[[MapState], None],
         partial: bool,
-        teach: Callable[[MapState, Rows, Array, int, int], None] | None,
+        on_winners: Callable[[MapState, Rows, Array, int, int], None] | None,
     ) -> None:
         prototypes, grid, progress = model.prototypes, model.grid, model.progress
         rows = data.rows(data.counted_rows())
@@ -287,7 +301,7 @@ class KohonenLayer(PrototypeEstimator[Any]):
                 self.neighborhood,
                 missing,
                 team,
-                teach is not None,
+                on_winners is not None,
                 STREAM_FRONT_LOAD if open_ended else 0,
             )
             progress.run(
@@ -295,8 +309,10 @@ class KohonenLayer(PrototypeEstimator[Any]):
                 learner,
                 rows,
                 partial,
-                lambda: show(
+                lambda: publish(
                     replace(model, prototypes=prototypes.moved(learner.codebook.learnt_weights()))
                 ),
-                (lambda *run: teach(model, rows, learner.winners, *run)) if teach else None,
+                (lambda *run: on_winners(model, rows, learner.winners, *run))
+                if on_winners
+                else None,
             )

@@ -13,7 +13,7 @@ from .._core.docs import fill_in
 from .._core.inputs import check_rows, check_weights
 from .._core.types import Array, Callback, Data, Seed
 from ._kernels import search, tables
-from ._kernels.kohonen import outstar
+from ._kernels.outstar import outstar
 from .kohonen import KohonenLayer
 from .map_docs import parameters
 from .map_state import MapState
@@ -29,7 +29,7 @@ def unit_averages(model: MapState, totals: Array) -> Array:
 
 
 @fill_in(parameters=parameters(standardize=False))
-class SOM(Quantizer[Any], KohonenLayer):
+class SOM(Quantizer[MapState], KohonenLayer[MapState]):
     """A self-organising map. NaN counts as a missing value, in training and in look-up.
 
     Parameters

@@ -17,6 +17,7 @@ from .grid import Grid
 
 SAMPLE_ROWS = 4096
 SAMPLE_VALUES = 2**19
+MOST_AUTOMATIC_UNITS = 2500  # a 50 by 50 map; a larger one is slow, and hard to read
 SEEDING_WORK = 2e9  # multiply-adds, about 0.1 s, beyond which k-means++ tries fewer rows per unit
 
 
@@ -148,7 +149,7 @@ def principal_axes(
 
 def automatic_shape(n_rows: int, least: int, spreads: Array, even_rows: bool) -> tuple[int, int]:
     """Vesanto's 5 sqrt(n) units, at most 2,500, with sides in the ratio of the two main spreads."""
-    n_units = min(max(min(5 * math.sqrt(n_rows), 2500), least), n_rows)
+    n_units = min(max(min(5 * math.sqrt(n_rows), MOST_AUTOMATIC_UNITS), least), n_rows)
     ratio = min(spreads[0] / spreads[1], 3) if spreads[1] > 0 else 3
     rows = max(1, round(math.sqrt(n_units / ratio)))
     rows += rows % 2 if even_rows and rows > 1 else 0

@@ -55,14 +55,6 @@ cdef extern from "ops.h" nogil:
         double* squared_pitch
         double lobe
 
-    ctypedef struct fnn_screen:
-        size n_units, n_features
-        const float* groups
-        double longest, short_pair
-
-    ctypedef struct fnn_verdict:
-        int32_t winner, runner_up, alone, paired
-
     ctypedef enum fnn_acceptance:
         FNN_METROPOLIS, FNN_GIBBS, FNN_LOGISTIC_RULE
 
@@ -141,8 +133,6 @@ cdef extern from "ops.h" nogil:
 
         void (*screen_rows)(size rows, size n, const void* x, size stride, const void* centre,
             const void* scale, float* z) nogil
-        void (*screen)(const fnn_screen* screen, bint want_pairs, size rows, const float* z,
-            fnn_verdict* out) nogil
 
         double (*distance)(fnn_metric metric, size n, const void* x, const void* w,
             const double* scale) nogil

@@ -9,7 +9,7 @@ from ...energy._kernels.couplings import Couplings
 from ...feedforward._kernels.descent import Stepper
 from ...feedforward._kernels.network import Network
 from ...prototypes._kernels.codebook import Codebook
-from ...prototypes._kernels.kohonen import OnlineMap
+from ...prototypes._kernels.online_map import OnlineMap
 from ...resonance._kernels.vigilance import Categories
 
 @disjoint_base

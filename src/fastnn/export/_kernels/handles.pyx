@@ -9,8 +9,6 @@ import numpy as np
 
 from ..._core._kernels.rows cimport Rows, Table, row_in
 from ..._core._kernels.simd cimport (
-    FNN_COSINE,
-    FNN_EUCLIDEAN,
     FNN_LOGISTIC_RULE,
     FNN_MEXICAN_HAT,
     aligned,
@@ -29,10 +27,10 @@ from ...feedforward._kernels.backprop cimport forward
 from ...feedforward._kernels.descent cimport Stepper
 from ...feedforward._kernels.network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
 from ...feedforward._kernels.tape cimport tape_size, tile_rows
-from ...prototypes._kernels.codebook cimport CodebookView, Codebook, adopt_panels
-from ...prototypes._kernels.kohonen cimport OnlineMap
+from ...prototypes._kernels.best_match cimport Matches, match_rows, match_scratch
+from ...prototypes._kernels.codebook cimport Codebook, CodebookView, adopt_panels, widen_limits
 from ...prototypes._kernels.online cimport LINEAR, DecaySchedule
-from ...prototypes._kernels.search cimport Matches, match_rows, search_scratch
+from ...prototypes._kernels.online_map cimport OnlineMap
 from ...resonance._kernels.templates cimport BinaryCategories, BitTable
 from ...resonance._kernels.vigilance cimport Categories, CategorySearch as Search
 
@@ -149,33 +147,6 @@ cdef class NetworkHandle(Handle):
         return FASTNN_OK if isfinite(loss[0]) else FASTNN_DIVERGED
 
 
-cdef void take_in_range(CodebookView* view, size n, const char* x) noexcept nogil:
-    """Widen the range that holds a Mexican hat's units to these rows, as `partial_fit` does."""
-    cdef const fnn_ops* ops = view.ops
-    cdef size i, k
-    cdef double value
-    for i in range(n):
-        for k in range(view.n_features):
-            value = get(ops, x, i * view.n_features + k) - get(ops, view.origin, k)
-            value *= get(ops, view.scale, k)
-            if value < get(ops, view.low, k):
-                put(ops, view.low, k, value)
-            if value > get(ops, view.high, k):
-                put(ops, view.high, k, value)
-
-
-cdef void measure_shortest(CodebookView* view) noexcept nogil:
-    """The cosine search asks whether any unit is short enough to underflow, and units have moved."""
-    cdef const fnn_ops* ops = view.ops
-    cdef size unit, n = view.n_features
-    view.shortest = INFINITY
-    for unit in range(view.n_units if view.metric == FNN_COSINE else 0):
-        square = ops.distance(
-            FNN_EUCLIDEAN, n, at(ops, view.weights, unit * n), view.origin, view.multiplier
-        )
-        view.shortest = min(view.shortest, square or INFINITY)
-
-
 cdef class CodebookHandle(Handle):
     """CodebookHandle(codebook, fenced, allow_nan, learner)
 
@@ -198,10 +169,10 @@ cdef class CodebookHandle(Handle):
         codebook.check(fenced)
         codebook.prepare_screen()
         self.memory = aligned(
-            search_scratch(view) + view.singles.panel * view.n_features, codebook.weights.dtype
+            match_scratch(view) + view.singles.panel * view.n_features, codebook.weights.dtype
         )
         self.room = cnp.PyArray_BYTES(self.memory)
-        self.clipped = at(view.ops, self.room, search_scratch(view))
+        self.clipped = at(view.ops, self.room, match_scratch(view))
 
     cdef Table fenced_table(self, size n, const char* x) noexcept nogil:
         cdef Table table = table_of(self.codebook.view.ops, n, self.shape.n_inputs, x)
@@ -223,7 +194,6 @@ cdef class CodebookHandle(Handle):
         cdef size count, width = self.shape.n_inputs
         if self.moved:
             adopt_panels(&self.codebook.view)
-            measure_shortest(&self.codebook.view)
             self.moved = False
         while n > 0:
             count = min(self.codebook.view.singles.panel, n)
@@ -249,7 +219,7 @@ cdef class CodebookHandle(Handle):
             if isinf(get(ops, x, i)):
                 return FASTNN_BAD_INPUT
         for i in range(n if self.learner.sweep.grid.kind == FNN_MEXICAN_HAT else 0):
-            take_in_range(&self.codebook.view, 1, self.within_fence(1, at(ops, x, i * width)))
+            widen_limits(&self.codebook.view, self.within_fence(1, at(ops, x, i * width)))
         self.learner.rows.table = self.fenced_table(n, x)
         self.learner.rate = DecaySchedule(LINEAR, rate, rate, 0)
         self.learner.radius = DecaySchedule(LINEAR, radius, radius, 0)

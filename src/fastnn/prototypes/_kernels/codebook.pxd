@@ -1,5 +1,6 @@
 from ..._core._kernels.rows cimport Rows
-from ..._core._kernels.simd cimport at, fnn_metric, fnn_ops, fnn_query, fnn_screen, size
+from ..._core._kernels.simd cimport at, fnn_metric, fnn_ops, fnn_query, size
+from .screen cimport ScreenFunction, ScreenUnits
 
 
 # The panels hold (w - origin) * scale. Both steps are exact: they only move the numbers to where
@@ -7,12 +8,13 @@ from ..._core._kernels.simd cimport at, fnn_metric, fnn_ops, fnn_query, fnn_scre
 cdef struct CodebookView:
     const fnn_ops* ops
     const fnn_ops* singles  # the float32 table, which screens for both dtypes
-    size n_units, n_features, width
+    size n_units, n_features
+    size width  # n_units, rounded up to whole vectors
     fnn_metric metric
     bint plain  # Euclidean, with no feature weights
     const char* weights  # as given, a row per unit
     char* panels
-    char* origin
+    char* origin  # from here to `multiplier`, each has a value per feature
     char* scale
     char* factor  # what is left of each feature's weight after `scale`
     char* ones
@@ -23,13 +25,14 @@ cdef struct CodebookView:
     double shortest  # for the cosine: the least squared length, other than zero, of the units as given
     # NULL until sparse rows come: each unit's squared distance from zero, then -2 * scale * factor
     const char* from_zero
-    fnn_screen screen  # its `groups` are NULL until `prepare_screen`
+    ScreenUnits screen  # its `groups` are NULL until `prepare_screen`
+    ScreenFunction run_screen  # for the instruction set of `ops`
     char* centre  # of the screen, followed by its scale
 
 # A row on the panels' scale. Where a value is missing, x, the factor and the gate are zero.
 cdef struct Query:
     fnn_query row
-    const char* gate
+    const char* gate  # 1 for each feature that the row has
     double present  # the share of the features' weight that the row has
     char* scratch  # QUERY_ROWS x n_features
 
@@ -52,6 +55,7 @@ cdef class Codebook:
 
 
 cdef void adopt_panels(CodebookView* view) noexcept nogil
+cdef void widen_limits(CodebookView* view, const char* raw) noexcept nogil
 cdef RowState inspect_row(const CodebookView* view, const char* raw, Query* query) noexcept nogil
 
 
@@ -64,6 +68,13 @@ cdef inline RowState load_query(
     query.row = fnn_query(view.n_features, view.metric, view.plain, query.scratch, view.factor, 0)
     query.gate, query.present = view.ones, 1
     return USABLE if finite and view.plain else inspect_row(view, raw, query)
+
+
+cdef inline bint is_refused(
+    const CodebookView* view, const Query* query, RowState state, bint allow_nan
+) noexcept nogil:
+    """Whether a loaded row has an infinity, or a NaN that is not allowed."""
+    return state == INFINITE or (query.gate != view.ones and not allow_nan)
 
 
 cdef inline char* unit_column(const CodebookView* view, size unit) noexcept nogil:

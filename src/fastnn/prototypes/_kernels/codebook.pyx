@@ -1,4 +1,14 @@
-"""Prototypes, laid out for matching."""
+"""Prototypes, laid out for matching.
+
+A codebook holds its units in up to three forms, each for one stage of best_match.pyx.
+
+    screen.groups    (n_groups, 1 + n_features, FNN_SCREEN_GROUP)    float32, made on demand
+    panels           (width / panel, n_features, panel)              the last may be narrower
+    weights          (n_units, n_features)                           as given, for exact distances
+
+In the panels, units lie across the vector lanes, so one row meets many units with no sum across
+lanes. The online rules move the panels alone; `learnt_weights` reads them back.
+"""
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
@@ -14,9 +24,8 @@ from ..._core._kernels.simd cimport (
     aligned,
     buffer_of,
     ceil_div,
-    get,
+    isa_function,
     ops_for,
-    put,
     real,
     round_up,
     typenum_of,
@@ -29,12 +38,20 @@ cdef cnp.dtype SINGLE = np.dtype(np.float32)
 MAX_UNITS = 1 << 24  # float32 lanes count this far
 
 cdef enum:
-    RUN = 144  # features transposed at a time
-    GAUGED_PAIRS = 15
+    FEATURE_BLOCK = 144  # transposed at a time, through a buffer that stays in the first cache
+    MAX_LANES = 16
+    SPARSE_COST = 4  # a stored feature costs about this many dense ones
+    GAUGED_PAIRS = 15  # enough for a median that a few wild rows cannot move
+    # As powers of two: the widest spread that sets the scale, in usual gaps between rows; and the
+    # most that a scale, or a wild value on that scale, may be in each dtype.
+    SPREAD_EXPONENT = 20
+    SCALE_EXPONENT_32 = 120
+    WILD_EXPONENT_32 = 110
+    EXPONENT_64 = 1000
 
 
 cdef double power_of_two(const fnn_ops* ops, double near) noexcept nogil:
-    cdef int exponent = 0, limit = 120 if ops.itemsize == 4 else 1000
+    cdef int exponent = 0, limit = SCALE_EXPONENT_32 if ops.itemsize == 4 else EXPONENT_64
     frexp(min(near, 1e300), &exponent)
     return ldexp(1, max(-limit, min(limit, exponent - 1)))
 
@@ -69,88 +86,64 @@ cdef double usual_gap(const CodebookView* view, size n_rows, const char* rows) n
 
 
 cdef void choose_scales(
-    CodebookView* view, const double* feature_weights, size n_others, const char* others
+    CodebookView* view, const double* feature_weights, size n_others, const real* others
 ) noexcept nogil:
     """From the raw ranges in `low` and `high`, which it then rescales."""
-    cdef const fnn_ops* ops = view.ops
+    cdef real* origin = <real*> view.origin
+    cdef real* lows = <real*> view.low
+    cdef real* highs = <real*> view.high
     cdef size k
+    cdef int wild_exponent = WILD_EXPONENT_32 if real is float else EXPONENT_64
     cdef double low, high, scale, spread = 0, magnitude = 0
     for k in range(view.n_features):
-        low, high = get(ops, view.low, k), get(ops, view.high, k)
+        low, high = lows[k], highs[k]
         view.multiplier[k] = 1 if feature_weights == NULL else feature_weights[k]
         if view.metric != FNN_MANHATTAN:
             view.multiplier[k] = sqrt(view.multiplier[k])
         if view.metric != FNN_COSINE:
             spread = max(spread, view.multiplier[k] * (high - low))
             if high - low <= 0.5 * min(fabs(low), fabs(high)):  # then x - low is exact (Sterbenz)
-                put(ops, view.origin, k, low)
+                origin[k] = lows[k]
         magnitude = max(magnitude, view.multiplier[k] * max(fabs(low), fabs(high)))
     # A wild value must not make the squares of the usual gaps vanish. Its own may overflow.
     if view.metric != FNN_COSINE and spread > 0:
-        scale = ldexp(usual_gap(view, n_others, others), 20)
-        spread = min(spread, max(scale, ldexp(spread, -110 if ops.itemsize == 4 else -1000)))
-    view.distance_unit = power_of_two(ops, spread or magnitude or 1)
+        scale = ldexp(usual_gap(view, n_others, <const char*> others), SPREAD_EXPONENT)
+        spread = min(spread, max(scale, ldexp(spread, -wild_exponent)))
+    view.distance_unit = power_of_two(view.ops, spread or magnitude or 1)
 
     for k in range(view.n_features):
-        low = get(ops, view.low, k) - get(ops, view.origin, k)
-        high = get(ops, view.high, k) - get(ops, view.origin, k)
+        low, high = <double> lows[k] - origin[k], <double> highs[k] - origin[k]
         view.multiplier[k] /= view.distance_unit
-        scale = power_of_two(ops, view.multiplier[k] or 1 / (max(fabs(low), fabs(high)) or 1))
-        put(ops, view.scale, k, scale)
-        put(ops, view.factor, k, view.multiplier[k] / scale)
-        put(ops, view.ones, k, 1)
-        put(ops, view.low, k, low * scale)
-        put(ops, view.high, k, high * scale)
+        scale = power_of_two(view.ops, view.multiplier[k] or 1 / (max(fabs(low), fabs(high)) or 1))
+        (<real*> view.scale)[k] = <real> scale
+        (<real*> view.factor)[k] = <real> (view.multiplier[k] / scale)
+        (<real*> view.ones)[k] = 1
+        lows[k], highs[k] = <real> (low * scale), <real> (high * scale)
     if view.metric != FNN_MANHATTAN:
-        ops.multiply(view.n_features, view.factor, view.factor)
+        view.ops.multiply(view.n_features, view.factor, view.factor)
     if view.metric == FNN_COSINE:
         view.distance_unit = 1
 
 
-cdef void convert_block(
-    const CodebookView* view, size unit, size k, real* weights, real* block, bint to_panels
-) noexcept nogil:
-    """A vector's worth of units, and at most RUN features from k, by way of `block`."""
-    cdef const fnn_ops* ops = view.ops
-    cdef const real* origin = <real*> view.origin + k
-    cdef const real* scale = <real*> view.scale + k
-    cdef size i, j, n = view.n_features, run = min(RUN, n - k)
-    cdef size count = min(ops.lanes, view.n_units - unit), stride = unit_stride(view, unit)
-    cdef real* columns = <real*> unit_column(view, unit) + k * stride
-    weights += unit * n + k
-    if to_panels:
-        for i in range(count):
-            ops.standardize(run, weights + i * n, sizeof(real), origin, scale, block + i * RUN)
-        ops.transpose(count, run, block, RUN, columns, stride)
-        return
-    ops.transpose(run, count, columns, stride, block, RUN)
-    for i in range(count):
-        for j in range(run):
-            weights[i * n + j] = block[i * RUN + j] / scale[j] + origin[j]
+cdef void widen_limits_to(CodebookView* view, const real* raw) noexcept nogil:
+    cdef size k
+    cdef real value
+    for k in range(view.n_features):
+        value = <real> ((<double> raw[k] - (<real*> view.origin)[k]) * (<real*> view.scale)[k])
+        widen_range(1, 1, &value, <real*> view.low + k, <real*> view.high + k)
 
 
-cdef void convert(const CodebookView* view, real* weights, bint to_panels) noexcept nogil:
-    cdef real[16 * RUN] block
-    cdef size run, unit = 0
-    while unit < view.n_units:
-        for run in range(ceil_div(view.n_features, RUN)):
-            convert_block(view, unit, run * RUN, weights, block, to_panels)
-        unit += view.ops.lanes
+cdef void widen_limits(CodebookView* view, const char* raw) noexcept nogil:
+    """Make `low` and `high`, which hold a Mexican hat's units, take in this row."""
+    if view.ops.itemsize == 4:
+        widen_limits_to(view, <const float*> raw)
+    else:
+        widen_limits_to(view, <const double*> raw)
 
 
-cdef void lay_out(
-    CodebookView* view, const real* weights, size n_others, const real* others,
-    const double* feature_weights,
-) noexcept nogil:
-    cdef size unit, k, n = view.n_features
+cdef void measure_shortest(CodebookView* view, const real* weights) noexcept nogil:
+    cdef size unit, n = view.n_features
     cdef double square
-    for k in range(n):
-        (<real*> view.low)[k], (<real*> view.high)[k] = INFINITY, -INFINITY
-        (<real*> view.origin)[k] = 0
-    widen_range(view.n_units, n, weights, <real*> view.low, <real*> view.high)
-    widen_range(n_others, n, others, <real*> view.low, <real*> view.high)
-    choose_scales(view, feature_weights, n_others, <const char*> others)
-    convert(view, <real*> weights, True)
     view.shortest = INFINITY
     if view.metric == FNN_COSINE:
         for unit in range(view.n_units):
@@ -160,8 +153,65 @@ cdef void lay_out(
             view.shortest = min(view.shortest, square or INFINITY)
 
 
+cdef void measure_from_zero(const CodebookView* view, real* out) noexcept nogil:
+    """Fill `out`, which starts as zeros, as `from_zero` describes."""
+    cdef real* gains = out + view.width
+    cdef size unit
+    for unit in range(view.n_units):
+        out[unit] = <real> exact_distance(view, <char*> gains, unit)  # they are still a row of zeros
+    view.ops.axpy(view.n_features, -2, view.scale, gains)
+    view.ops.multiply(view.n_features, view.factor, gains)
+
+
+cdef void convert_block(
+    const CodebookView* view, size unit, size k, real* weights, real* block, bint to_panels
+) noexcept nogil:
+    """A vector's worth of units, and at most FEATURE_BLOCK features from k, by way of `block`."""
+    cdef const fnn_ops* ops = view.ops
+    cdef const real* origin = <real*> view.origin + k
+    cdef const real* scale = <real*> view.scale + k
+    cdef size i, j, n = view.n_features, run = min(FEATURE_BLOCK, n - k)
+    cdef size count = min(ops.lanes, view.n_units - unit), stride = unit_stride(view, unit)
+    cdef real* columns = <real*> unit_column(view, unit) + k * stride
+    weights += unit * n + k
+    if to_panels:
+        for i in range(count):
+            ops.standardize(run, weights + i * n, sizeof(real), origin, scale, block + i * FEATURE_BLOCK)
+        ops.transpose(count, run, block, FEATURE_BLOCK, columns, stride)
+        return
+    ops.transpose(run, count, columns, stride, block, FEATURE_BLOCK)
+    for i in range(count):
+        for j in range(run):
+            weights[i * n + j] = block[i * FEATURE_BLOCK + j] / scale[j] + origin[j]
+
+
+cdef void convert(const CodebookView* view, real* weights, bint to_panels) noexcept nogil:
+    cdef real[MAX_LANES * FEATURE_BLOCK] block
+    cdef size run, unit = 0
+    while unit < view.n_units:
+        for run in range(ceil_div(view.n_features, FEATURE_BLOCK)):
+            convert_block(view, unit, run * FEATURE_BLOCK, weights, block, to_panels)
+        unit += view.ops.lanes
+
+
+cdef void lay_out(
+    CodebookView* view, const real* weights, size n_others, const real* others,
+    const double* feature_weights,
+) noexcept nogil:
+    cdef size k, n = view.n_features
+    for k in range(n):
+        (<real*> view.low)[k], (<real*> view.high)[k] = INFINITY, -INFINITY
+        (<real*> view.origin)[k] = 0
+    widen_range(view.n_units, n, weights, <real*> view.low, <real*> view.high)
+    widen_range(n_others, n, others, <real*> view.low, <real*> view.high)
+    choose_scales(view, feature_weights, n_others, others)
+    convert(view, <real*> weights, True)
+    measure_shortest(view, weights)
+
+
 cdef void fill_screen(CodebookView* view, const real* weights) noexcept nogil:
-    cdef size group, seat, unit, k, n = view.n_features
+    """Units are centred on their mean, which keeps the scores small. A cosine's have length 1."""
+    cdef size group, slot, unit, k, n = view.n_features
     cdef real* centre = <real*> view.centre
     cdef real* scale = centre + n
     cdef float* groups = <float*> (scale + n)
@@ -177,28 +227,29 @@ cdef void fill_screen(CodebookView* view, const real* weights) noexcept nogil:
             view.ops.axpy(n, 1.0 / view.n_units, weights + unit * n, centre)
     for group in range(ceil_div(view.n_units, FNN_SCREEN_GROUP)):
         out = groups + group * FNN_SCREEN_GROUP * (n + 1)
-        for seat in range(FNN_SCREEN_GROUP):
-            unit = group * FNN_SCREEN_GROUP + seat
-            rows[seat], gains[seat], out[seat] = centre, -2, INFINITY
+        for slot in range(FNN_SCREEN_GROUP):
+            unit = group * FNN_SCREEN_GROUP + slot
+            rows[slot], gains[slot], out[slot] = centre, -2, INFINITY
             if unit >= view.n_units:
                 continue
-            rows[seat] = weights + unit * n
-            square = view.ops.distance(FNN_EUCLIDEAN, n, rows[seat], centre, view.multiplier)
+            rows[slot] = weights + unit * n
+            square = view.ops.distance(FNN_EUCLIDEAN, n, rows[slot], centre, view.multiplier)
             if view.metric == FNN_COSINE:
-                gains[seat], square = -2 / sqrt(square) if square else 0, 1
-            out[seat], longest = <float> square, max(longest, square)
+                gains[slot], square = -2 / sqrt(square) if square else 0, 1
+            out[slot], longest = <float> square, max(longest, square)
             second, shortest = min(second, max(shortest, square)), min(shortest, square)
         for k in range(n):
             out += FNN_SCREEN_GROUP
             middle, factor = centre[k], view.multiplier[k]
-            for seat in range(FNN_SCREEN_GROUP):
-                out[seat] = <float> (gains[seat] * ((rows[seat][k] - middle) * factor))
-    view.screen = fnn_screen(view.n_units, n, groups, sqrt(longest), sqrt(second))
+            for slot in range(FNN_SCREEN_GROUP):
+                out[slot] = <float> (gains[slot] * ((rows[slot][k] - middle) * factor))
+    view.screen = ScreenUnits(view.n_units, n, groups, sqrt(longest), sqrt(second))
 
 
 cdef void adopt(CodebookView* view, real* weights) noexcept nogil:
     convert(view, weights, False)
     convert(view, weights, True)  # the way back may have rounded
+    measure_shortest(view, weights)
     if view.screen.groups != NULL:
         fill_screen(view, weights)
 
@@ -209,6 +260,19 @@ cdef void adopt_panels(CodebookView* view) noexcept nogil:
         adopt(view, <float*> view.weights)
     else:
         adopt(view, <double*> view.weights)
+
+
+cdef const fnn_ops* screened_by = NULL
+cdef ScreenFunction screen_in_use
+
+
+cdef ScreenFunction screen_for(const fnn_ops* singles) except NULL:
+    """For the table in use. A stream makes a codebook per call, so the last answer is kept."""
+    global screened_by, screen_in_use
+    if singles != screened_by:
+        screen_in_use = <ScreenFunction> isa_function("fastnn.prototypes._kernels.screen", "screen")
+        screened_by = singles
+    return screen_in_use
 
 
 cdef class Codebook:
@@ -231,6 +295,7 @@ cdef class Codebook:
         n, view.width = view.n_features, round_up(view.n_units, ops.lanes)
         self.weights, view.weights = weights, buffer_of(weights, typenum_of(ops), view.n_units * n)
         view.metric, view.singles = METRICS[metric], ops_for(SINGLE)
+        view.run_screen = screen_for(view.singles)
         view.plain = view.metric == FNN_EUCLIDEAN and feature_weights is None
         if feature_weights is not None:
             factors = <double*> buffer_of(feature_weights, cnp.NPY_FLOAT64, n)
@@ -270,21 +335,20 @@ cdef class Codebook:
                 f"The rows have {rows.table.n_features} features, "
                 f"but the prototypes have {self.view.n_features}."
             )
-        if rows.table.indices != NULL and 4 * rows.entries_per_row < self.view.n_features:
+        if rows.table.indices != NULL and SPARSE_COST * rows.entries_per_row < self.view.n_features:
             self._prepare_sparse()
         return 0
 
     def _prepare_sparse(self):
         cdef CodebookView* view = &self.view
-        cdef size i
         cdef cnp.ndarray memory = aligned(view.width + view.n_features, self.weights.dtype)
         cdef char* values = cnp.PyArray_BYTES(memory)
         if view.from_zero != NULL or view.metric != FNN_EUCLIDEAN:
             return
-        for i in range(view.n_units):
-            put(view.ops, values, i, exact_distance(view, at(view.ops, values, view.width), i))
-        view.ops.axpy(view.n_features, -2, view.scale, at(view.ops, values, view.width))
-        view.ops.multiply(view.n_features, view.factor, at(view.ops, values, view.width))
+        if view.ops.itemsize == 4:
+            measure_from_zero(view, <float*> values)
+        else:
+            measure_from_zero(view, <double*> values)
         self.sparse_memory, view.from_zero = memory, values
 
     cdef int prepare_screen(self) except -1:

@@ -1,4 +1,12 @@
-"""Prototypes that learn row by row: what all rules share."""
+"""Prototypes that learn row by row: what all rules share.
+
+A rule subclasses `Learner` and writes `learn`, which moves the codebook's panels for a run of rows.
+Python calls it a slice at a time. Schedules are read at each row, by the share of the steps done.
+
+    distances, spare    (width + 16,) each           a value per unit
+    staged              (n_features,)                a raw row, if it had to be copied
+    queries             2 x (QUERY_ROWS, n_features) this row and the last, on the panels' scale
+"""
 
 cimport numpy as cnp
 from libc.math cimport log

@@ -1,52 +1,27 @@
 cimport numpy as cnp
-from libc.float cimport DBL_MIN, FLT_MIN
-from libc.math cimport sqrt
 
 from ..._core._kernels.rows cimport Rows, Table
-from ..._core._kernels.simd cimport FNN_EUCLIDEAN, size
-from ..._core._kernels.team cimport Team
-from .codebook cimport CodebookView, Codebook, Query
+from ..._core._kernels.simd cimport size
+from ..._core._kernels.team cimport Team, fnn_task
+from .best_match cimport Matches
+from .codebook cimport Codebook, CodebookView
 
 
-# Where the answers for some rows go. A row with nothing to match gets unit -1 and a NaN distance.
-cdef struct Matches:
-    size* winners
-    size* runners_up  # may be NULL
-    double* distances  # to the winner, in the user's units; may be NULL
-
-cdef struct BestMatchSearch:
+# What the tasks of one pass over the rows share.
+cdef struct SearchPass:
     const CodebookView* view
     const Table* table
     bint allow_nan, valid
     size start, stop, step  # task t takes `step` positions from start + t * step
-    char* scratches  # per member: `search_scratch`, then a panel of staged rows
+    char* scratch  # per member: `match_scratch`, then a panel of gathered rows
     size scratch_size
     Matches matches
     char* out  # sums per block, or a table of distances
-    size columns
-    const size* bounds
+    size columns  # of `out`
+    const size* bounds  # the first unit of each column, or NULL for a column per unit
 
 
-cdef cnp.ndarray set_up(BestMatchSearch* job, Codebook codebook, Rows rows, Team team, bint allow_nan)
-cdef int run(BestMatchSearch* job, Team team, void (*task)(void*, size, int) noexcept nogil) except -1
-cdef void measure(
-    const CodebookView* view, const char* raw, const Query* query, char* out
-) noexcept nogil
-cdef size search_scratch(const CodebookView* view) noexcept nogil
-cdef bint match_rows(
-    const CodebookView* view, size count, const char* x, size stride, bint allow_nan, char* scratch,
-    Matches out,
-) noexcept nogil
-
-
-cdef inline double in_user_units(
-    const CodebookView* view, double distance, double present
-) noexcept nogil:
-    """A row with missing values counts as if the rest were like those that it has."""
-    distance /= present
-    return view.distance_unit * (sqrt(distance) if view.metric == FNN_EUCLIDEAN else distance)
-
-
-cdef inline double least_sum(const CodebookView* view) noexcept nogil:
-    """A sum of squares below this may have lost digits to underflow."""
-    return view.n_features * (FLT_MIN if view.ops.itemsize == 4 else DBL_MIN)
+cdef cnp.ndarray prepare_pass(
+    SearchPass* search, Codebook codebook, Rows rows, Team team, bint allow_nan
+)
+cdef int run_pass(SearchPass* search, Team team, fnn_task task) except -1

@@ -1,9 +1,17 @@
-"""Choosing rows for units to stand on: k-means++, and its local search."""
+"""Choosing rows for units to stand on: k-means++, and its local search.
+
+The sample's rows are laid out as a codebook's units, and called points here. The distances from a
+few candidates to every point are then one tile, which is all that either method measures.
+
+    weights, least    (width,) each
+    table             (MAX_TRIALS, width)
+    queries           (MAX_TRIALS, n_features)    the candidates, on the panels' scale
+"""
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -16,18 +24,16 @@ from ..._core._kernels.simd cimport (
     buffer_of,
     fnn_fp_mode,
     fnn_ops,
-    get,
-    put,
     real,
     size,
 )
 from ..._core._kernels.team cimport SLICE_WORK, check_signals
-from .codebook cimport CodebookView, Codebook, exact_distance
+from .codebook cimport Codebook, CodebookView, exact_distance
 
 cnp.import_array()
 
 cdef enum:
-    MAX_TRIALS = 16
+    MAX_TRIALS = 16  # the usual 2 + log(count) stays below this up to a million units
     PATIENCE = 12  # attempts in a row that move no unit, after which the local search gives up
     RUN = 64  # points whose chances are summed at a time
 
@@ -106,59 +112,15 @@ cdef class Points:
             check_signals(fnn_fp_mode())
         return 0
 
-    cdef bint draw(self, size count, size* candidates) noexcept nogil:
-        """In proportion to weight times squared distance. False if every point has a unit on it."""
-        cdef const fnn_ops* ops = self.view.ops
-        cdef size run, i, point, width = self.view.width
-        cdef double left, chance, total = 0
-        for run in range(self.chances.shape[0]):
-            i = run * RUN
-            total += ops.dot(min(RUN, width - i), at(ops, self.weights, i), at(ops, self.least, i))
-            self.chances[run] = total
-        if not total > 0:
-            return False
-        for i in range(count):
-            left, run = total * (next_bits(&self.state) >> 11) / 2.0 ** 53, 0
-            while self.chances[run] <= left and self.chances[run] < total:
-                run += 1
-            left -= self.chances[run - 1] if run else 0
-            candidates[i] = run * RUN
-            for point in range(run * RUN, min(width, (run + 1) * RUN)):
-                chance = get(ops, self.weights, point) * get(ops, self.least, point)
-                if chance > 0 and left >= 0:
-                    candidates[i], left = point, left - chance
-        return True
-
-    cdef size take_best(self, size count) noexcept nogil:
-        """Add a unit at the measured candidate that leaves the least error."""
-        cdef const fnn_ops* ops = self.view.ops
-        cdef size i, best = 0, width = self.view.width
-        cdef double error, lowest = INFINITY
-        cdef char* row
-        for i in range(count):
-            row = at(ops, self.table, i * width)
-            if ops.itemsize == 4:
-                keep_least(width, <float*> self.least, <float*> row)
-            else:
-                keep_least(width, <double*> self.least, <double*> row)
-            error = ops.dot(width, self.weights, row)
-            if error < lowest:
-                best, lowest = i, error
-        memcpy(self.least, at(ops, self.table, best * width), width * ops.itemsize)
-        return best
-
     def choose(self, size count, size trials):
         """Greedy k-means++: the points for `count` units, or fewer if no more differ."""
-        cdef size[MAX_TRIALS] candidates
         cdef size[::1] chosen = np.empty(count, np.intp)
-        cdef size i, tried = 1, found = 0
+        cdef size found
         with nogil:
-            for i in range(self.view.width):
-                put(self.view.ops, self.least, i, FARTHEST)
-            while found < count and self.draw(tried, candidates):
-                self.measure(tried, candidates)
-                chosen[found] = candidates[self.take_best(tried)]
-                found, tried = found + 1, max(1, min(trials, MAX_TRIALS))
+            if self.view.ops.itemsize == 4:
+                found = kmeans_plus_plus(self, <float*> self.least, trials, chosen)
+            else:
+                found = kmeans_plus_plus(self, <double*> self.least, trials, chosen)
         return np.asarray(chosen[:found])
 
     def relocate(self, size n_units, size attempts):
@@ -168,10 +130,7 @@ cdef class Points:
         there, if that lowers the error. Returns the point of each unit, and each point's unit and
         distance to it.
         """
-        cdef const fnn_ops* ops = self.view.ops
-        cdef size _, i, unit, other, candidate, failures = 0, n = self.view.n_units
-        cdef const char* point
-        cdef double gain, distance, nearer, weight
+        cdef size i, n = self.view.n_units
         if not 1 <= n_units <= n:
             raise ValueError("The units must be among the points.")
         cdef size[::1] places = np.arange(n_units, dtype=np.intp), winners = np.empty(n, np.intp)
@@ -179,40 +138,109 @@ cdef class Points:
         cdef cnp.ndarray scratch = np.empty(n * sizeof(TwoNearest), np.uint8)
         cdef TwoNearest* ranks = <TwoNearest*> cnp.PyArray_DATA(scratch)
         with nogil:
+            if self.view.ops.itemsize == 4:
+                local_search(self, <float*> self.least, attempts, places, ranks, &losses[0])
+            else:
+                local_search(self, <double*> self.least, attempts, places, ranks, &losses[0])
             for i in range(n):
-                ranks[i] = UNRANKED
-            for unit in range(n_units):
-                self.measure(1, &unit)
-                for i in range(n):
-                    rank(&ranks[i], unit, get(ops, self.table, i))
-            for _ in range(attempts):
-                for i in range(n):
-                    put(ops, self.least, i, ranks[i].least)
-                if failures == PATIENCE or not self.draw(1, &candidate):
-                    break
-                self.measure(1, &candidate)
-                gain, unit, losses[:] = 0, 0, 0
-                for i in range(n):
-                    distance, weight = get(ops, self.table, i), get(ops, self.weights, i)
-                    nearer = min(ranks[i].least, distance)
-                    gain += weight * (ranks[i].least - nearer)
-                    losses[ranks[i].winner] += weight * (min(ranks[i].second, distance) - nearer)
-                for i in range(n_units):
-                    unit = i if losses[i] < losses[unit] else unit
-                if losses[unit] >= gain:
-                    failures += 1
-                    continue
-                places[unit], failures = candidate, 0
-                for i in range(n):
-                    if unit != ranks[i].winner and unit != ranks[i].runner_up:
-                        rank(&ranks[i], unit, get(ops, self.table, i))
-                        continue
-                    ranks[i], point = UNRANKED, at(ops, self.view.weights, i * self.view.n_features)
-                    for other in range(n_units):
-                        rank(&ranks[i], other, exact_distance(self.view, point, places[other]))
-            for i in range(n):
-                winners[i], lengths[i] = ranks[i].winner, sqrt(ranks[i].least) * self.view.distance_unit
+                winners[i] = ranks[i].winner
+                lengths[i] = sqrt(ranks[i].least) * self.view.distance_unit
         return np.asarray(places), np.asarray(winners), np.asarray(lengths)
+
+
+cdef bint draw(Points points, const real* least, size count, size* candidates) noexcept nogil:
+    """In proportion to weight times squared distance. False if every point has a unit on it."""
+    cdef const real* weights = <real*> points.weights
+    cdef size run, i, point, width = points.view.width
+    cdef double left, chance, total = 0
+    for run in range(points.chances.shape[0]):
+        i = run * RUN
+        total += points.view.ops.dot(min(RUN, width - i), weights + i, least + i)
+        points.chances[run] = total
+    if not total > 0:
+        return False
+    for i in range(count):
+        left, run = total * (next_bits(&points.state) >> 11) / 2.0 ** 53, 0
+        while points.chances[run] <= left and points.chances[run] < total:
+            run += 1
+        left -= points.chances[run - 1] if run else 0
+        candidates[i] = run * RUN
+        for point in range(run * RUN, min(width, (run + 1) * RUN)):
+            chance = <double> weights[point] * least[point]
+            if chance > 0 and left >= 0:
+                candidates[i], left = point, left - chance
+    return True
+
+
+cdef size take_best(Points points, real* least, size count) noexcept nogil:
+    """Add a unit at the measured candidate that leaves the least error."""
+    cdef real* table = <real*> points.table
+    cdef size i, best = 0, width = points.view.width
+    cdef double error, lowest = INFINITY
+    for i in range(count):
+        keep_least(width, least, table + i * width)
+        error = points.view.ops.dot(width, points.weights, table + i * width)
+        if error < lowest:
+            best, lowest = i, error
+    memcpy(least, table + best * width, width * sizeof(real))
+    return best
+
+
+cdef size kmeans_plus_plus(Points points, real* least, size trials, size[::1] chosen) except -1 nogil:
+    cdef size[MAX_TRIALS] candidates
+    cdef size i, tried = 1, found = 0
+    for i in range(points.view.width):
+        least[i] = <real> FARTHEST
+    while found < chosen.shape[0] and draw(points, least, tried, &candidates[0]):
+        points.measure(tried, candidates)
+        chosen[found] = candidates[take_best(points, least, tried)]
+        found, tried = found + 1, max(1, min(trials, MAX_TRIALS))
+    return found
+
+
+cdef int local_search(
+    Points points, real* least, size attempts, size[::1] places, TwoNearest* ranks, double* losses
+) except -1 nogil:
+    """`losses` is for what the error would rise by if each unit left."""
+    cdef const CodebookView* view = points.view
+    cdef const real* weights = <real*> points.weights
+    cdef const real* distances = <real*> points.table
+    cdef const char* point
+    cdef size _, i, unit, other, candidate, failures = 0, n = view.n_units, n_units = places.shape[0]
+    cdef double gain, distance, nearer
+    for i in range(n):
+        ranks[i] = UNRANKED
+    for unit in range(n_units):
+        points.measure(1, &unit)
+        for i in range(n):
+            rank(&ranks[i], unit, distances[i])
+    for _ in range(attempts):
+        for i in range(n):
+            least[i] = <real> ranks[i].least
+        if failures == PATIENCE or not draw(points, least, 1, &candidate):
+            break
+        points.measure(1, &candidate)
+        gain, unit = 0, 0
+        memset(losses, 0, n_units * sizeof(double))
+        for i in range(n):
+            distance = distances[i]
+            nearer = min(ranks[i].least, distance)
+            gain += weights[i] * (ranks[i].least - nearer)
+            losses[ranks[i].winner] += weights[i] * (min(ranks[i].second, distance) - nearer)
+        for i in range(n_units):
+            unit = i if losses[i] < losses[unit] else unit
+        if losses[unit] >= gain:
+            failures += 1
+            continue
+        places[unit], failures = candidate, 0
+        for i in range(n):
+            if unit != ranks[i].winner and unit != ranks[i].runner_up:
+                rank(&ranks[i], unit, distances[i])
+                continue
+            ranks[i], point = UNRANKED, at(view.ops, view.weights, i * view.n_features)
+            for other in range(n_units):
+                rank(&ranks[i], other, exact_distance(view, point, places[other]))
+    return 0
 
 
 cdef inline uint64_t hash_entry(size column, double value) noexcept nogil:
@@ -223,26 +251,33 @@ cdef inline uint64_t hash_entry(size column, double value) noexcept nogil:
     return next_bits(&bits) if value != 0 else 0
 
 
+cdef uint64_t hash_row(const Table* table, size row, real* scratch) noexcept nogil:
+    cdef const real* x = <real*> table.values
+    cdef uint64_t total = 0
+    cdef size k
+    if table.indices == NULL:
+        x = <const real*> row_in(table.ops, table, row, <char*> scratch)
+        for k in range(table.n_features):
+            total += hash_entry(k, x[k])
+    else:
+        for k in range(table.indptr[row], table.indptr[row + 1]):
+            total += hash_entry(table.indices[k], x[k])
+    return total
+
+
 def row_hashes(Rows rows not None):
     """64 bits per position, which are the same for equal rows."""
     cdef const Table* table = &rows.table
-    cdef const fnn_ops* ops = table.ops
     cdef cnp.ndarray hashes = np.zeros(table.n, np.uint64), scratch = np.empty(table.n_features)
     cdef uint64_t* out = <uint64_t*> buffer_of(hashes, cnp.NPY_UINT64, table.n)
-    cdef size position, row, k, every = 1 + SLICE_WORK // (50 * <size> (1 + rows.entries_per_row))
-    cdef uint64_t total
-    cdef const char* x
+    cdef size position, row, every = 1 + SLICE_WORK // (50 * <size> (1 + rows.entries_per_row))
     with nogil:
         for position in range(table.n):
-            row, total = row_at(table, position), 0
-            if table.indices == NULL:
-                x = row_in(ops, table, row, <char*> cnp.PyArray_DATA(scratch))
-                for k in range(table.n_features):
-                    total += hash_entry(k, get(ops, x, k))
+            row = row_at(table, position)
+            if table.ops.itemsize == 4:
+                out[position] = hash_row(table, row, <float*> cnp.PyArray_DATA(scratch))
             else:
-                for k in range(table.indptr[row], table.indptr[row + 1]):
-                    total += hash_entry(table.indices[k], get(ops, table.values, k))
-            out[position] = total
+                out[position] = hash_row(table, row, <double*> cnp.PyArray_DATA(scratch))
             if position % every == every - 1:
                 check_signals(fnn_fp_mode())
     return hashes

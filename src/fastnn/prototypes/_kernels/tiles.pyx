@@ -1,8 +1,18 @@
-"""Squared Euclidean distances from several rows to every unit, on the panels' scale."""
+"""Squared Euclidean distances from several rows to every unit, on the panels' scale.
+
+Dense rows are taken a tile at a time, so that they share each load of a weight. A sparse row starts
+from each unit's distance from zero and corrects it for the stored features alone.
+
+    out        (count, width), `stride` apart
+    scratch    (TILE_ROWS + 1, n_features)       the scaled rows, then a raw one
+"""
 
 from ..._core._kernels.rows cimport row_at, row_in
 from ..._core._kernels.simd cimport FNN_EUCLIDEAN, at, fnn_ops, real
 from .codebook cimport exact_distance, unit_column, unit_stride
+
+cdef enum:
+    MAX_CANCELLATION = 8  # a distance this much smaller than its terms has lost too many digits
 
 
 cdef void sparse_products(
@@ -42,12 +52,12 @@ cdef size sparse_row(
     for unit in range(view.width):
         out[unit] += constant
     for unit in range(view.n_units):
-        cancels |= not 8 * out[unit] > from_zero[unit] + limit
+        cancels |= not MAX_CANCELLATION * out[unit] > from_zero[unit] + limit
     for unit in range(view.n_units if cancels else 0):
-        if not 8 * out[unit] > from_zero[unit] + limit:
+        if not MAX_CANCELLATION * out[unit] > from_zero[unit] + limit:
             raw = raw if raw != NULL else row_in(ops, table, row, scratch)
             out[unit] = <real> exact_distance(view, raw, unit)
-    return 32 * (count + 8)
+    return 4 * MAX_CANCELLATION * (count + 8)  # the terms' own roundings, magnified
 
 
 cdef size sparse_distances(

@@ -1,14 +1,13 @@
-from typing import Any, Self
+from typing import Self
 
 from typing_extensions import disjoint_base
 
 from ..._core._kernels.rows import Rows
 from ..._core._kernels.team import Team
 from ..._core.types import Array
+from ..grid import Grid
 from .codebook import Codebook
 from .online import Learner, _Schedule
-
-MAX_AXES: int
 
 @disjoint_base
 class OnlineMap(Learner):
@@ -20,7 +19,7 @@ class OnlineMap(Learner):
         n_steps: float,
         mean_weight: float,
         radius: _Schedule,
-        grid: Any,
+        grid: Grid,
         neighborhood: str,
         missing: bool,
         team: Team,
@@ -29,8 +28,3 @@ class OnlineMap(Learner):
     ) -> Self: ...
     @property
     def winners(self) -> Array: ...
-
-def smooth(values: Array, axis: int, taps: Array, team: Team) -> Array: ...
-def outstar(
-    rows: Rows, winners: Array, start: int, stop: int, rate: float, totals: Array
-) -> None: ...

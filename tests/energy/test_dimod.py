@@ -21,7 +21,7 @@ class TestDimodsOwnChecks(unittest.TestCase):
 
 
 def test_docstring():
-    assert not doctest.testmod(fastnn.dimod).failed
+    assert not doctest.testmod(fastnn.dimod.quadratic).failed
 
 
 @pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])

@@ -6,6 +6,7 @@ if time is short, and then each descends to a local minimum.
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -14,11 +15,10 @@ import numpy as np
 
 from .._core.threads import team_for
 from .._core.types import Array
-from ._kernels.chains import random_states
 from ._kernels.packed import PACK
 from .moves import Moves
-from .quadratic import Quadratic
 from .schedules import Schedule
+from .spaces import SearchSpace
 from .sweeping import Sweeper
 
 SWEEPS_PER_CHECK = 500  # for the target energy, whose sums cost as much as some dozen sweeps
@@ -38,6 +38,8 @@ class AnnealResult:
     states : ndarray of int8, of shape (n_reads, n_variables)
         Local minima, best first: -1 and 1 for an `Ising`, 0 and 1 for a `QUBO`.
     energies : ndarray of shape (n_reads,)
+    feasible : ndarray of bool, of shape (n_reads,)
+        Whether each read meets the constraints. Those that do come first.
     best_state : ndarray of shape (n_variables,)
     best_energy : float
     temperatures : (float, float)
@@ -53,6 +55,7 @@ class AnnealResult:
     temperatures: tuple[float, float]
     n_sweeps: int
     stop_reason: str
+    feasible: Array
 
     @property
     def best_state(self) -> Array:
@@ -67,7 +70,7 @@ class AnnealResult:
 class Annealer:
     """What all the rounds of a run share."""
 
-    problem: Quadratic
+    space: SearchSpace
     moves: Moves
     schedule: Schedule
     seed: int
@@ -87,19 +90,21 @@ class Annealer:
         executor: Executor | None = None,
     ) -> AnnealResult:
         """Run one round, or `repeat` them until the deadline, longer each if they `lengthen`."""
-        problem, n_reads = self.problem, self.n_reads
-        states, energies = np.empty((0, problem.n_variables), np.int8), np.empty(0)
+        space, n_reads = self.space, self.n_reads
+        rows = space.random_rows(1, self.seed, 0)[:0]
+        energies, violations = np.empty(0), np.empty(0)
         first, longest, reason = 0, 0, None
         while reason is None:
             started = time.monotonic()
             found, done = self._share_round(executor, first, spins, n_sweeps, deadline - started)
-            found = problem._from_spins(found)
-            energies = np.concatenate([energies, problem._energies(found)])
-            best = energies.argsort(kind="stable")[:n_reads]
-            states, energies = np.concatenate([states, found])[best], energies[best]
+            energies = np.concatenate([energies, space.energies(found)])
+            violations = np.concatenate([violations, space.violations(found)])
+            best = np.lexsort((energies, violations))[:n_reads]
+            rows = np.concatenate([rows, found])[best]
+            energies, violations = energies[best], violations[best]
             first += PACK * math.ceil(n_reads / PACK)
             longest, now = max(longest, done), time.monotonic()
-            if self.target_energy is not None and energies[0] <= self.target_energy:
+            if self._on_target(rows[:1]):
                 reason = "target_energy"
             elif not repeat:
                 reason = "n_sweeps" if done == n_sweeps else "max_time"
@@ -108,7 +113,10 @@ class Annealer:
             elif lengthen:
                 early = deadline - now > ROUNDS_LEFT * (now - started)
                 n_sweeps = ROUND_GROWTH * done if early else 2**62
-        return AnnealResult(states, energies, self.schedule.ends, longest, reason)
+        if violations[0] > 0:
+            warnings.warn(space.explain_infeasible(rows[0]), stacklevel=3)
+        states, ends = space.to_states(rows), self.schedule.ends
+        return AnnealResult(states, energies, ends, longest, reason, violations == 0)
 
     def in_order(
         self, spins: Array, n_sweeps: int, deadline: float, interrupt: Callable[[], object] | None
@@ -124,16 +132,16 @@ class Annealer:
 
     def energy_curve(self, n_sweeps: int, n_points: int) -> tuple[Array, Array]:
         """Some temperatures of a round, and each read's energy after its sweep at each."""
-        problem, temperatures, energies = self.problem, [], []
+        temperatures, energies = [], []
         stops = np.linspace(1, n_sweeps, min(n_sweeps, n_points)).round().astype(int).tolist()
-        spins = random_states(self.n_reads, problem.n_variables, self.seed)
+        spins = self.space.random_rows(self.n_reads, self.seed, 0)
         with team_for(self.n_threads, self._work(self.n_reads, n_sweeps)) as team:
             sweeper = Sweeper(self.moves, spins, team, self.seed)
             for done, temperature in self._cool(sweeper, n_sweeps, math.inf, lambda _: stops[0]):
                 if done == stops[0]:
                     del stops[0]
                     temperatures.append(temperature)
-                    energies.append(problem._energies(problem._from_spins(sweeper.states())))
+                    energies.append(self.space.energies(sweeper.states()))
         return np.array(temperatures), np.array(energies)
 
     def run_round(
@@ -142,7 +150,7 @@ class Annealer:
         """The reads' final spins, and their sweeps: fewer, over the same fall, if time is short."""
         deadline, done = time.monotonic() + seconds, 0
         if spins is None:
-            spins = random_states(n_reads, self.problem.n_variables, self.seed, first_read)
+            spins = self.space.random_rows(n_reads, self.seed, first_read)
         watching = self.target_energy is not None
 
         def next_check(done: int) -> float:
@@ -196,8 +204,8 @@ class Annealer:
     def _on_target(self, spins: Array) -> bool:
         if self.target_energy is None:
             return False
-        energies = self.problem._energies(self.problem._from_spins(spins))
-        return bool(energies.min() <= self.target_energy)
+        low = spins[self.space.energies(spins) <= self.target_energy]
+        return len(low) > 0 and not self.space.violations(low).all()
 
     def _cool(
         self, sweeper: Sweeper, n_sweeps: int, deadline: float, next_stop: Callable[[int], float]

@@ -3,6 +3,7 @@
 import math
 import time
 from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +14,15 @@ from .._core.seeding import draw_seed
 from .._core.types import Data, Seed
 from .annealer import Annealer
 from .annealer import AnnealResult as AnnealResult
-from .moves import SingleFlips
-from .quadratic import Quadratic
 from .schedules import choose_schedule
+from .spaces import is_problem, space_of
 
 READS, SWEEPS = 32, 1000
 MANY_SWEEPS = 1e6  # what the temperatures are chosen for when a time limit sets the sweeps
 
 RULES = {
     **{name: params.SHARED[name] for name in ("random_state", "max_time", "n_threads")},
-    "problem": params.instance_of(Quadratic, "an Ising or a QUBO"),
+    "problem": params.Rule(is_problem, "an Ising or a QUBO"),
     "n_reads": NONE | COUNT,
     "n_sweeps": NONE | COUNT,
     "rule": one_of("metropolis", "gibbs", "logistic"),
@@ -32,7 +32,7 @@ RULES = {
 
 
 def anneal(
-    problem: Quadratic,
+    problem: Any,
     n_reads: int | None = None,
     n_sweeps: int | None = None,
     random_state: Seed = None,
@@ -93,24 +93,26 @@ def anneal(
     lengthen = deadline < math.inf and n_sweeps is None and schedule is None
     repeat = lengthen or (deadline < math.inf and n_reads is None)
 
-    spins = None if initial_states is None else problem._checked(initial_states, "initial_states")
-    n_reads = int(n_reads or (len(spins) if spins is not None and spins.ndim == 2 else READS))
+    space = space_of(problem)
+    starts = None if initial_states is None else space.to_rows(initial_states)
+    n_reads = int(
+        n_reads or (READS if starts is None or np.ndim(initial_states) < 2 else len(starts))
+    )
     require_memory(
-        n_reads * (20.0 * problem.n_variables + 200),
-        f"Annealing {n_reads:,} reads of {problem.n_variables:,} variables",
+        n_reads * (20.0 * space.n_variables + 200),
+        f"Annealing {n_reads:,} reads of {space.n_variables:,} variables",
         "Use fewer n_reads.",
     )
-    if spins is not None:
-        if n_reads < 1 or (spins.ndim == 2 and len(spins) not in (1, n_reads)):
-            raise ValueError(f"There are {len(spins)} initial_states for {n_reads} reads.")
-        spins = np.where(np.broadcast_to(spins, (n_reads, problem.n_variables)) > 0, 1, -1)
-        spins = np.ascontiguousarray(spins, np.int8)
+    if starts is not None:
+        if n_reads < 1 or len(starts) not in (1, n_reads):
+            raise ValueError(f"There are {len(starts)} initial_states for {n_reads} reads.")
+        starts = np.repeat(starts, n_reads // len(starts), axis=0)
     planned = MANY_SWEEPS if lengthen else n_sweeps or SWEEPS
-    fall = choose_schedule(problem._hamiltonian, temperatures, schedule, planned)
+    fall = choose_schedule(space.schedule, temperatures, schedule, planned)
     seed = draw_seed(random_state)
-    moves = SingleFlips.for_minima(problem, rule, fall.coldest, n_reads)
-    annealer = Annealer(problem, moves, fall, seed, n_reads, target_energy, n_threads)
+    moves = space.moves(rule, fall.coldest, n_reads)
+    annealer = Annealer(space, moves, fall, seed, n_reads, target_energy, n_threads)
     sweeps = n_sweeps or (SWEEPS if schedule is None else len(fall.temperatures))
     return annealer.best_of_rounds(
-        spins, sweeps, deadline, repeat=repeat, lengthen=lengthen, executor=executor
+        starts, sweeps, deadline, repeat=repeat, lengthen=lengthen, executor=executor
     )

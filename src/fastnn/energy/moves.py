@@ -14,6 +14,20 @@ from .quadratic import Quadratic
 SPINS_PER_DESCENT = 2**22  # descend together, which bounds the memory for their fields
 
 
+class MarkovChains(Protocol):
+    """What `Sweeper` needs of a kernel's chains. Subclasses of `BaseChains` have it."""
+
+    @property
+    def work(self) -> float:
+        """The multiply-adds in a sweep of all the chains."""
+
+    def advance(self, temperatures: Array, rule: str, thin: int = 0) -> Array:
+        """Sweep once at each temperature. With `thin`, return the states after every so many."""
+
+    def states(self) -> Array:
+        """A row for each chain."""
+
+
 class Moves(Protocol):
     """A way to change the states of one problem, at a temperature. Executors pickle it."""
 
@@ -35,7 +49,7 @@ class Moves(Protocol):
 
     def chains(
         self, spins: Array, team: Team, seed: int, first_chain: int, coarse: bool, ungrouped: bool
-    ) -> BaseChains:
+    ) -> MarkovChains:
         """The kernel's chains. Those that are `ungrouped` can each take their own temperature."""
 
     def descend(self, spins: Array, team: Team) -> Array:

@@ -1,6 +1,7 @@
 """The temperatures of an annealing run: the user's, or found from the problem's barriers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +56,9 @@ class Schedule:
         return np.asarray(np.exp(np.interp(progress, self.progress, np.log(self.temperatures))))
 
 
-def choose_schedule(hamiltonian: Hamiltonian, ends: Data, steps: Data, n_sweeps: float) -> Schedule:
+def choose_schedule(
+    automatic: Callable[[float], Schedule], ends: Data, steps: Data, n_sweeps: float
+) -> Schedule:
     """From `anneal`'s `temperatures` and `schedule`."""
     if ends is not None and steps is not None:
         raise ValueError("Give temperatures or a schedule, not both.")
@@ -65,7 +68,7 @@ def choose_schedule(hamiltonian: Hamiltonian, ends: Data, steps: Data, n_sweeps:
             raise ValueError("schedule must list temperatures that are finite and not negative.")
         return Schedule(values)
     if ends is None:
-        return automatic_schedule(hamiltonian, n_sweeps)
+        return automatic(n_sweeps)
     values = as_numbers(ends, "temperatures")
     if values.shape != (2,) or not ((values > 0) & (values < np.inf)).all():
         raise ValueError("temperatures must be (first, last), both positive and finite.")

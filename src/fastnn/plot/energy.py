@@ -14,9 +14,9 @@ from .._core.types import Data, Seed
 from ..energy.annealer import Annealer
 from ..energy.annealing import READS, RULES, SWEEPS
 from ..energy.hopfield import Hopfield
-from ..energy.moves import SingleFlips
 from ..energy.quadratic import Quadratic
 from ..energy.schedules import choose_schedule
+from ..energy.spaces import space_of
 from . import canvas
 from .canvas import AXES
 
@@ -91,9 +91,10 @@ def energy_against_temperature(
     n_reads, n_sweeps = int(n_reads or READS), int(n_sweeps or SWEEPS)
     size = n_reads * (20.0 * problem.n_variables + 16 * MAX_POINTS) + 32.0 * n_sweeps
     require_memory(size, "This picture", "Use fewer n_reads or n_sweeps.")
-    schedule = choose_schedule(problem._hamiltonian, temperatures, None, n_sweeps)
-    moves = SingleFlips.for_minima(problem, rule, schedule.coldest, n_reads)
-    annealer = Annealer(problem, moves, schedule, draw_seed(random_state), n_reads, None, n_threads)
+    space = space_of(problem)
+    schedule = choose_schedule(space.schedule, temperatures, None, n_sweeps)
+    moves = space.moves(rule, schedule.coldest, n_reads)
+    annealer = Annealer(space, moves, schedule, draw_seed(random_state), n_reads, None, n_threads)
     levels, energies = annealer.energy_curve(n_sweeps, MAX_POINTS)
     ax = canvas.axes(ax)
     (mean,) = ax.plot(levels, energies.mean(axis=1), color="C0")

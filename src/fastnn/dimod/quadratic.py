@@ -1,34 +1,27 @@
-"""A dimod sampler, in place of dwave-samplers' simulated annealing. It needs the `dimod` extra."""
+"""A dimod sampler, in place of dwave-samplers' simulated annealing."""
 
 import math
 from collections.abc import Callable
 from time import monotonic, perf_counter_ns
 from typing import Any
 
+import dimod
 import numpy as np
 from scipy import sparse
 
-from ._core import params
-from ._core.conversion import as_numbers
-from ._core.memory import require_memory
-from ._core.params import BOOLEAN, COUNT, NONE, one_of
-from ._core.seeding import draw_seed
-from ._core.types import Array, Data
-from .energy import annealing
-from .energy._kernels.chains import random_states
-from .energy.annealer import Annealer
-from .energy.moves import SingleFlips
-from .energy.quadratic import FEW_VARIABLES, Ising
-from .energy.schedules import Schedule, automatic_schedule
-
-try:
-    import dimod
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "fastnn.dimod needs dimod. Install it, or fastnn's `dimod` extra.", name=error.name
-    ) from error
-
-__all__ = ["SimulatedAnnealingSampler"]
+from .._core import params
+from .._core.conversion import as_numbers
+from .._core.memory import require_memory
+from .._core.params import BOOLEAN, COUNT, NONE, one_of
+from .._core.seeding import draw_seed
+from .._core.types import Array, Data
+from ..energy import annealing
+from ..energy._kernels.chains import random_states
+from ..energy.annealer import Annealer
+from ..energy.moves import SingleFlips
+from ..energy.quadratic import FEW_VARIABLES, Ising
+from ..energy.schedules import Schedule, automatic_schedule
+from ..energy.spaces import QuadraticSpace
 
 SCHEDULES = ("linear", "geometric", "custom")
 BETA = params.NON_NEGATIVE | params.Rule(lambda v: np.isscalar(v) and v == math.inf, "infinity")
@@ -174,7 +167,14 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
             else:
                 moves = SingleFlips.for_minima(*options)
             annealer = Annealer(
-                problem, moves, schedule, stream, step, target_energy, n_threads, not sampling
+                QuadraticSpace(problem),
+                moves,
+                schedule,
+                stream,
+                step,
+                target_energy,
+                n_threads,
+                not sampling,
             )
             if fill_time:
                 starts = None if initial_states is None else spins

@@ -1,4 +1,13 @@
-"""What the C API's opaque models are: the estimators' own kernels, run on the caller's memory."""
+"""What the C API's opaque models are: the estimators' own kernels, run on the caller's memory.
+
+A handle allocates its scratch memory when it is opened, so calls need no GIL. Each call checks the
+caller's arrays, then feeds them to the kernel a tile at a time. They are contiguous, in the
+model's dtype:
+
+    x             (n, n_inputs)   for ART1, (n, n_words) of packed bits
+    out, targets  (n, n_outputs)
+    state         (n_inputs,)     int8
+"""
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, isfinite, isinf
@@ -20,6 +29,7 @@ from ..._core._kernels.simd cimport (
     fnn_set_fp_mode,
     get,
     put,
+    real,
 )
 from ...energy._kernels.couplings cimport CouplingMatrix, Couplings
 from ...energy._kernels.spins cimport REFRESH_SWEEPS, ChainGroup, refresh_fields, sweep, sweep_key
@@ -32,7 +42,7 @@ from ...prototypes._kernels.codebook cimport Codebook, CodebookView, adopt_panel
 from ...prototypes._kernels.online cimport LINEAR, DecaySchedule
 from ...prototypes._kernels.online_map cimport OnlineMap
 from ...resonance._kernels.templates cimport BinaryCategories, BitTable
-from ...resonance._kernels.vigilance cimport Categories, CategorySearch as Search
+from ...resonance._kernels.vigilance cimport Categories, CategorySearch
 
 cnp.import_array()
 
@@ -71,6 +81,24 @@ cdef class Handle:
         return FASTNN_WRONG_KIND
 
 
+cdef void to_target_units(
+    size n, size width, const real* y, size stride, const double* shift, const double* scale, real* out
+) noexcept nogil:
+    cdef size i, j
+    for i in range(n):
+        for j in range(width):
+            out[i * width + j] = <real> (y[i * stride + j] * scale[j] + shift[j])
+
+
+cdef void to_network_units(
+    size n, size width, const real* targets, const double* shift, const double* scale, real* out
+) noexcept nogil:
+    cdef size i, j
+    for i in range(n):
+        for j in range(width):
+            out[i * width + j] = <real> ((targets[i * width + j] - shift[j]) / scale[j])
+
+
 cdef class NetworkHandle(Handle):
     """NetworkHandle(network, target_shift, target_scale, loss_unit, stepper, batch)
 
@@ -95,8 +123,9 @@ cdef class NetworkHandle(Handle):
         self.shape = fastnn_shape(net.ops.itemsize, net.layers.n_in, last_layer(net).units.n)
         self.shift = <double*> buffer_of(shift, cnp.NPY_FLOAT64, self.shape.n_outputs)
         self.scale = <double*> buffer_of(scale, cnp.NPY_FLOAT64, self.shape.n_outputs)
-        room = aligned(tape_size(net, &batch.table, tile_rows(net)), network.dtype)
-        self.tape, self.owned = Tape(cnp.PyArray_BYTES(room), tile_rows(net), 0), (room, shift, scale)
+        scratch = aligned(tape_size(net, &batch.table, tile_rows(net)), network.dtype)
+        self.tape = Tape(cnp.PyArray_BYTES(scratch), tile_rows(net), 0)
+        self.owned = scratch, shift, scale
 
     cdef int mlp_predict(self, size n, const char* x, char* out) noexcept nogil:
         cdef const Net* net = &self.network.net
@@ -104,7 +133,7 @@ cdef class NetworkHandle(Handle):
         cdef const Layer* last = last_layer(net)
         cdef const char* y = on_tape(net, &self.tape, last, last.y)
         cdef Table table = table_of(ops, n, self.shape.n_inputs, x)
-        cdef size i, j, count, start = 0, width = self.shape.n_outputs
+        cdef size count, start = 0, width = self.shape.n_outputs
         table.low, table.high = self.batch.table.low, self.batch.table.high
         while start < n:
             count = min(self.tape.capacity, n - start)
@@ -113,18 +142,23 @@ cdef class NetworkHandle(Handle):
                 count, table.n_features, inputs(net, &self.tape, net.layers), net.layers.in_stride
             ):
                 return FASTNN_BAD_INPUT
-            for i in range(count):
-                for j in range(width):
-                    value = get(ops, y, i * last.units.stride + j)
-                    put(ops, out, j, value * self.scale[j] + self.shift[j])
-                out = at(ops, out, width)
+            if ops.itemsize == 4:
+                to_target_units(
+                    count, width, <const float*> y, last.units.stride, self.shift, self.scale,
+                    <float*> out + start * width,
+                )
+            else:
+                to_target_units(
+                    count, width, <const double*> y, last.units.stride, self.shift, self.scale,
+                    <double*> out + start * width,
+                )
             start += count
         return FASTNN_OK
 
     cdef int mlp_step(self, size n, const char* x, const char* targets, double* loss) noexcept nogil:
         cdef const fnn_ops* ops = self.network.net.ops
         cdef const Table* table = &self.batch.table
-        cdef size i, j, count, start = 0, width = self.shape.n_outputs
+        cdef size count, start = 0, width = self.shape.n_outputs
         if self.stepper is None:
             return FASTNN_WRONG_KIND
         if not ops.all_finite(n, table.n_features, x, table.n_features) or not ops.all_finite(
@@ -135,11 +169,16 @@ cdef class NetworkHandle(Handle):
         while start < n:
             count = min(table.n, n - start)
             memcpy(table.values, x + start * table.row_bytes, count * table.row_bytes)
-            for i in range(count):
-                for j in range(width):
-                    value = (get(ops, targets, j) - self.shift[j]) / self.scale[j]
-                    put(ops, table.targets, i * width + j, value)
-                targets = at(ops, targets, width)
+            if ops.itemsize == 4:
+                to_network_units(
+                    count, width, <const float*> targets + start * width, self.shift, self.scale,
+                    <float*> table.targets,
+                )
+            else:
+                to_network_units(
+                    count, width, <const double*> targets + start * width, self.shift, self.scale,
+                    <double*> table.targets,
+                )
             self.stepper.steps(0, count)
             loss[0] += (self.stepper.loss_sum + self.stepper.penalty_sum) * self.loss_unit / n
             start += count
@@ -158,7 +197,7 @@ cdef class CodebookHandle(Handle):
     cdef OnlineMap learner
     cdef bint allow_nan, moved
     cdef object memory
-    cdef char* room
+    cdef char* scratch
     cdef char* clipped  # a panel of rows
 
     def __cinit__(self, Codebook codebook not None, Rows fenced not None, bint allow_nan,
@@ -171,8 +210,8 @@ cdef class CodebookHandle(Handle):
         self.memory = aligned(
             match_scratch(view) + view.singles.panel * view.n_features, codebook.weights.dtype
         )
-        self.room = cnp.PyArray_BYTES(self.memory)
-        self.clipped = at(view.ops, self.room, match_scratch(view))
+        self.scratch = cnp.PyArray_BYTES(self.memory)
+        self.clipped = at(view.ops, self.scratch, match_scratch(view))
 
     cdef Table fenced_table(self, size n, const char* x) noexcept nogil:
         cdef Table table = table_of(self.codebook.view.ops, n, self.shape.n_inputs, x)
@@ -199,7 +238,7 @@ cdef class CodebookHandle(Handle):
             count = min(self.codebook.view.singles.panel, n)
             if not match_rows(
                 &self.codebook.view, count, self.within_fence(count, x), width, self.allow_nan,
-                self.room, Matches(winners, NULL, distances),
+                self.scratch, Matches(winners, NULL, distances),
             ):
                 return FASTNN_BAD_INPUT
             n, x, winners = n - count, at(ops, x, count * width), winners + count
@@ -280,8 +319,8 @@ cdef class CategoryHandle(Handle):
     cdef Categories categories
     cdef size n_words  # zero for fuzzy categories
     cdef object memory
-    cdef Search search
-    cdef size capacity  # that `search` has room for
+    cdef CategorySearch search
+    cdef size capacity  # the categories that `search` can list
 
     def __cinit__(self, Categories categories not None, size n_features):
         self.categories = categories
@@ -289,9 +328,9 @@ cdef class CategoryHandle(Handle):
         if isinstance(categories, BinaryCategories):
             self.n_words = (<BinaryCategories> categories).n_words
             self.shape.itemsize = sizeof(uint64_t)
-        self.make_room()
+        self.reserve()
 
-    cdef int make_room(self) except -1:
+    cdef int reserve(self) except -1:
         if self.categories.count == self.categories.capacity:
             self.categories.reserve(2 * self.categories.capacity)
         self.memory = aligned(self.categories.search_bytes(), np.uint8)
@@ -301,7 +340,7 @@ cdef class CategoryHandle(Handle):
 
     cdef bint grow(self) noexcept with gil:
         try:
-            self.make_room()
+            self.reserve()
         except MemoryError:
             return False
         return True

@@ -41,7 +41,7 @@ cdef enum:
     LOGISTIC_GAIN = 16  # its slope is at most 1/4, which shrinks both the step and its effect
     SHORT_ROW = 64  # features
 
-cdef enum Rule:
+cdef enum LearningRule:
     ROSENBLATT, WIDROW, HEBB, DELTA
 
 cdef dict RULES = {"rosenblatt": ROSENBLATT, "widrow": WIDROW, "hebb": HEBB, "delta": DELTA}
@@ -50,7 +50,7 @@ cdef dict RULES = {"rosenblatt": ROSENBLATT, "widrow": WIDROW, "hebb": HEBB, "de
 cdef struct NeuronPass:
     const Net* net
     const Table* table
-    Rule rule
+    LearningRule rule
     fnn_units units  # for the delta rule
     double rate
     bint capped  # whether a delta step stops at the size that would fit its row exactly

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .energy.hopfield import CapacityWarning as CapacityWarning
     from .energy.hopfield import CycleWarning as CycleWarning
     from .energy.hopfield import Hopfield as Hopfield
+    from .energy.polynomial import Polynomial as Polynomial
     from .energy.quadratic import QUBO as QUBO
     from .energy.quadratic import Ising as Ising
     from .energy.rbm import RBM as RBM
@@ -71,6 +72,7 @@ _NAMES_BY_MODULE = {
     ".energy.annealing": ["AnnealResult", "anneal"],
     ".energy.boltzmann": ["BoltzmannMachine"],
     ".energy.hopfield": ["CapacityWarning", "CycleWarning", "Hopfield"],
+    ".energy.polynomial": ["Polynomial"],
     ".energy.quadratic": ["QUBO", "Ising"],
     ".energy.rbm": ["RBM"],
     ".energy.continuous": ["ContinuousHopfield"],

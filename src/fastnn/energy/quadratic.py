@@ -1,35 +1,30 @@
 """Quadratic energies of binary variables, in their two forms."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from .._core import params
-from .._core.conversion import as_numbers
-from .._core.portable import GivenModel
 from .._core.threads import ALONE
 from .._core.types import Array, Data, Matrix
 from ._kernels.energies import energies
 from .couplings import Hamiltonian, per_unit, square_matrix, without_diagonal
+from .problem import Problem
 
 FEW_VARIABLES = 32  # these are swept sooner than SciPy can build a sparse matrix of them
 
 
-class Quadratic(GivenModel):
+class Quadratic(Problem):
     """linear . v + v' quadratic v + offset, where each variable is `_low` or 1."""
 
-    _derived = "_linear", "_quadratic", "_offset", "_hamiltonian"
-    _low: ClassVar[int]
+    _derived: ClassVar[tuple[str, ...]] = "_linear", "_quadratic", "_offset", "_hamiltonian"
 
     def __init__(self, linear: Data, quadratic: Data, offset: float, name: str) -> None:
         params.check(type(self).__name__, locals(), {"offset": params.number()})
         self._quadratic = square_matrix(quadratic, name)
         self._linear, self._offset = per_unit(linear, self.n_variables, "h"), float(offset)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {self.n_variables:,} variables>"
 
     @property
     def n_variables(self) -> int:
@@ -39,34 +34,6 @@ class Quadratic(GivenModel):
     def offset(self) -> float:
         return self._offset
 
-    def _checked(self, states: Data, name: str = "states") -> Array:
-        values = states if isinstance(states, np.ndarray) and states.dtype == np.int8 else None
-        values = as_numbers(states, name) if values is None else values
-        if values.ndim not in (1, 2) or values.shape[-1] != self.n_variables:
-            raise ValueError(
-                f"{name} must have {self.n_variables} values per state, not shape {values.shape}."
-            )
-        if np.count_nonzero(values == 1) + np.count_nonzero(values == self._low) < values.size:
-            raise ValueError(
-                f"{name} must hold only {self._low} and 1 for a {type(self).__name__}."
-            )
-        return values.astype(np.int8, copy=False)
-
-    def energy(self, states: Data) -> Any:
-        """Return the energy, in float64.
-
-        Parameters
-        ----------
-        states : array-like of shape (n_variables,) or (n_states, n_variables)
-
-        Returns
-        -------
-        float or ndarray of shape (n_states,)
-        """
-        values = self._checked(states)
-        found = self._energies(values.reshape(-1, self.n_variables))
-        return found if values.ndim == 2 else float(found[0])
-
     def _energies(self, states: Array) -> Array:
         rows = np.ascontiguousarray(states)
         return energies(self._quadratic, self._linear, rows, ALONE) + self._offset
@@ -74,9 +41,6 @@ class Quadratic(GivenModel):
     def to_ising(self) -> "Ising":
         """Return the Ising problem that has the same energies, with s = 2x - 1."""
         raise NotImplementedError
-
-    def _from_spins(self, spins: Array) -> Array:
-        return spins if self._low else (spins > 0).view(np.int8)
 
     @cached_property
     def _hamiltonian(self) -> Hamiltonian:

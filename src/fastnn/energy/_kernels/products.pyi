@@ -1,0 +1,3 @@
+from ..._core.types import Array
+
+def sum_products(starts: Array, variables: Array, coefficients: Array, states: Array) -> Array: ...

@@ -1,0 +1,71 @@
+"""The terms of a polynomial, as arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from .._core.types import Array
+from ._kernels.products import sum_products
+
+
+@dataclass(frozen=True)
+class Monomials:
+    """Term t is coefficients[t] times the product of variables[starts[t] : starts[t + 1]].
+
+    Terms are distinct and sorted by order, and a constant is a term of no variables.
+    """
+
+    starts: Array  # int64
+    variables: Array  # int32
+    coefficients: Array
+    n_variables: int
+
+    @classmethod
+    def merged(cls, members: Any, coefficients: Array) -> Self:
+        """From a canonical CSR matrix that marks each term's variables in a row."""
+        given = cls(members.indptr, members.indices, coefficients, members.shape[1])
+        orders, variables, sums = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0)]
+        for table, values in given.by_order():
+            ranks = np.lexsort(table.T[::-1]) if table.size else np.arange(len(table))
+            table, values = table[ranks], values[ranks]
+            firsts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
+            totals = np.add.reduceat(values, firsts)
+            table = table[firsts[totals != 0]]
+            orders.append(np.full(len(table), table.shape[1]))
+            variables.append(table.ravel().astype(np.int32))
+            sums.append(totals[totals != 0])
+        starts = np.concatenate(orders).cumsum()
+        return cls(starts, np.concatenate(variables), np.concatenate(sums), given.n_variables)
+
+    @property
+    def orders(self) -> Array:
+        return np.diff(self.starts)
+
+    def by_order(self) -> Iterator[tuple[Array, Array]]:
+        """For each order, a table with a term's variables in each row, and the coefficients."""
+        orders = self.orders
+        for order in np.unique(orders):
+            terms = np.flatnonzero(orders == order)
+            places = self.starts[terms, None] + np.arange(order)
+            yield self.variables[places], self.coefficients[terms]
+
+    def energies(self, states: Array) -> Array:
+        rows = np.ascontiguousarray(states)
+        return sum_products(self.starts, self.variables, self.coefficients, rows)
+
+    def spins_as_bits(self) -> Self:
+        """Put 2x - 1 for each variable, and multiply out."""
+        members, coefficients = [sparse.csr_array((0, self.n_variables))], [np.empty(0)]
+        for table, values in self.by_order():
+            order = table.shape[1]
+            subsets = (np.arange(2**order)[:, None] >> np.arange(order)) & 1
+            sizes = subsets.sum(axis=1)
+            starts = np.append(0, np.tile(sizes, len(table)).cumsum())
+            chosen = table[:, subsets.nonzero()[1]].ravel()
+            shape = len(starts) - 1, self.n_variables
+            members.append(sparse.csr_array((np.ones(len(chosen)), chosen, starts), shape=shape))
+            coefficients.append(np.outer(values, 2.0**sizes * (-1.0) ** (order - sizes)).ravel())
+        return self.merged(sparse.vstack(members, "csr"), np.concatenate(coefficients))

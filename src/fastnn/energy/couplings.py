@@ -20,6 +20,9 @@ EXACT_BITS = 22  # of float32's 24: two are spare, as a flip adds twice a weight
 # The least temperature, over the largest field, at which float32's rounding goes unfelt: in a
 # search for minima, and in samples, where it shifts the odds by about 1e-5.
 FLOAT32_FOR_MINIMA, FLOAT32_FOR_SAMPLES = 1e-4, 1e-2
+# On the way down to a sample, packing may change a field by this share of the temperature, and the
+# biases by this share of their sum.
+FAITHFUL_ROUNDING = 0.05
 
 
 def square_matrix(values: Data, name: str, *, accept_sparse: bool = True) -> Matrix:
@@ -148,3 +151,17 @@ class Hamiltonian:
         if not few or n_chains <= FEW_CHAINS:
             return math.inf
         return 2 * max(self.packed.error, self.packed.resolution) * self.energy_unit
+
+    def faithful_above(self, n_chains: int) -> float:
+        """The same, for chains on their way down to a sample.
+
+        Biases far below the temperature can together choose the valley that a chain freezes in,
+        which no later sweep corrects. So packing must keep them.
+        """
+        least = self.packed_above(n_chains)
+        if least == math.inf:
+            return least
+        steps = self.biases / self.energy_unit / self.packed.resolution
+        if np.abs(np.rint(steps) - steps).sum() > FAITHFUL_ROUNDING * np.abs(steps).sum():
+            return math.inf
+        return max(least, self.packed.error * self.energy_unit / FAITHFUL_ROUNDING)

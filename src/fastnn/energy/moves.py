@@ -12,6 +12,8 @@ from .couplings import FLOAT32_FOR_MINIMA, FLOAT32_FOR_SAMPLES, Hamiltonian
 from .quadratic import Quadratic
 
 SPINS_PER_DESCENT = 2**22  # descend together, which bounds the memory for their fields
+# A fall to a sample is exact from this many times its temperature, so that rounding is forgotten.
+EXACT_RANGE = 1.25
 
 
 class MarkovChains(Protocol):
@@ -94,11 +96,8 @@ class SingleFlips:
     ) -> Self:
         """Without bias. Packed chains serve only on the way down to a given `sampled_at`."""
         hamiltonian, packed_above = problem._hamiltonian, math.inf
-        if sampled_at < math.inf and hamiltonian.exact and not random_order:
-            # Packing must not round the couplings, and its coarse noise must be long forgotten.
-            least = hamiltonian.packed_above(n_chains)
-            if least < math.inf and hamiltonian.packed.error == 0:
-                packed_above = max(least, 2 * sampled_at)
+        if sampled_at < math.inf and not random_order:
+            packed_above = max(hamiltonian.faithful_above(n_chains), EXACT_RANGE * sampled_at)
         dtype = hamiltonian.dtype_at(coldest, FLOAT32_FOR_SAMPLES)
         return cls(problem, rule, dtype, packed_above, random_order)
 

@@ -44,12 +44,23 @@ class Quadratic(Problem):
 
     @cached_property
     def _hamiltonian(self) -> Hamiltonian:
+        if isinstance(self._quadratic, np.ndarray):
+            weights, biases = self._dense_couplings()
+            if len(weights) > FEW_VARIABLES and np.count_nonzero(weights) < weights.size / 4:
+                weights = sparse.csr_array(weights)
+            return Hamiltonian(weights, biases)
         ising = self.to_ising()
-        weights = without_diagonal(ising.J + ising.J.T)
-        dense = isinstance(weights, np.ndarray) and len(weights) > FEW_VARIABLES
-        if dense and np.count_nonzero(weights) < weights.size / 4:
-            weights = sparse.csr_array(weights)
-        return Hamiltonian(weights, ising.h)
+        return Hamiltonian(without_diagonal(ising.J + ising.J.T), ising.h)
+
+    def _dense_couplings(self) -> tuple[Array, Array]:
+        """The weights and biases of the spins. `to_ising` would copy the matrix three times more,
+        which takes longer than a short run."""
+        weights = self._quadratic + self._quadratic.T
+        np.fill_diagonal(weights, 0)
+        if self._low:
+            return weights, self._linear
+        weights /= 4
+        return weights, self._quadratic.diagonal() / 2 + weights.sum(axis=1)
 
 
 def _row_and_column_sums(matrix: Matrix) -> Array:

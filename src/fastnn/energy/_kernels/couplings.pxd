@@ -12,10 +12,12 @@ cdef struct CouplingMatrix:
     const int32_t* indices  # (nnz,)
     const char* weights  # (nnz,) or (n, stride): row i holds what unit i adds to each field
     const int8_t* int8_weights  # a copy of dense ones, if they fit; else NULL
+    double int8_unit  # what 1 stands for there
     const char* biases  # (stride,)
     const char* tolerance  # (stride,): each field's rounding. At zero temperature, less is a tie
     const size* variables  # (n,): the caller's number for each unit
     bint exact  # no sum is ever rounded
+    void* flip_over_limits  # of lone_sweep_isa.pyx, for sparse float32 couplings; else NULL
 
 
 cdef class Couplings:

@@ -5,11 +5,11 @@ couplings.pxd has the shapes.
 """
 
 cimport numpy as cnp
-from libc.math cimport fabs
+from libc.math cimport fabs, frexp, ldexp
 
 import numpy as np
 
-from ..._core._kernels.simd cimport aligned, at, buffer_of, ops_for, real, round_up
+from ..._core._kernels.simd cimport aligned, at, buffer_of, isa_function, ops_for, real, round_up
 
 cnp.import_array()
 
@@ -23,6 +23,24 @@ cdef enum:
 def sweep_work(weights):
     """The multiply-adds in a sweep of one chain that flips every unit."""
     return float(weights.size + WORK_PER_UNIT * weights.shape[0])
+
+
+cdef double int8_unit(double largest) noexcept:
+    """The least power of two in whose multiples this is below 128."""
+    cdef int exponent
+    frexp(largest, &exponent)
+    return ldexp(1, exponent - 7)
+
+
+cdef bint narrow(size count, const float* values, float factor, int8_t* bytes) noexcept:
+    """Returns whether every product was a whole number."""
+    cdef size i
+    cdef int32_t whole, rounded = 0
+    for i in range(count):
+        whole = <int32_t> (values[i] * factor)
+        rounded |= whole != values[i] * factor
+        bytes[i] = <int8_t> whole
+    return not rounded
 
 
 cdef class Couplings:
@@ -57,7 +75,7 @@ cdef class Couplings:
 
     def _dense(self, weights, double factor):
         cdef CouplingMatrix* matrix = &self.matrix
-        cdef size i, count = matrix.n * matrix.stride
+        cdef size count = matrix.n * matrix.stride
         cdef bint fits = matrix.exact and matrix.ops.itemsize == 4 and count > CACHED_WEIGHTS
         cdef cnp.ndarray values = aligned(count, self.dtype, False)
         cdef cnp.ndarray small = np.empty(count * fits, np.int8)
@@ -65,11 +83,10 @@ cdef class Couplings:
         np.multiply(weights, factor, out=rows[:, :matrix.n], casting="same_kind")
         rows[:, matrix.n:] = 0
         matrix.weights = cnp.PyArray_BYTES(values)
-        cdef const float* singles = <const float*> matrix.weights
         cdef int8_t* bytes = <int8_t*> cnp.PyArray_DATA(small)
-        for i in range(count * fits):
-            bytes[i] = <int8_t> <int32_t> max(<float> -127, min(<float> 127, singles[i]))
-            fits &= bytes[i] == singles[i]
+        if fits:
+            matrix.int8_unit = int8_unit(max(values.max(), -values.min()))
+            fits = narrow(count, <const float*> matrix.weights, 1 / matrix.int8_unit, bytes)
         matrix.int8_weights = bytes if fits else NULL
         return values, small if fits else None
 
@@ -93,14 +110,20 @@ cdef class Couplings:
         cdef cnp.ndarray values = np.asarray(scaled, self.dtype)
         matrix.weights = cnp.PyArray_BYTES(values)
         matrix.indptr, matrix.indices = &indptr[0], &indices[0]
+        if matrix.ops.itemsize == 4:
+            matrix.flip_over_limits = isa_function(
+                "fastnn.energy._kernels.lone_sweep", "flip_over_limits"
+            )
         return values, indptr, indices
 
     def _max_weights(self):
-        """The size of each unit's largest weight."""
+        """At least the size of each unit's largest weight."""
         cdef double[::1] sizes
         if self.max_weights is None:
             sizes = np.empty(self.matrix.n)
-            if self.matrix.ops.itemsize == 4:
+            if self.matrix.int8_weights != NULL:
+                sizes[:] = 128 * self.matrix.int8_unit  # a bound that is as good, and is free
+            elif self.matrix.ops.itemsize == 4:
                 find_max_weights(&self.matrix, <const float*> self.matrix.weights, &sizes[0])
             else:
                 find_max_weights(&self.matrix, <const double*> self.matrix.weights, &sizes[0])

@@ -46,8 +46,8 @@ cdef inline void spread(
         )
     elif lanes.width == 1 and matrix.int8_weights != NULL:
         ops.spread_bytes(
-            matrix.stride, matrix.int8_weights + unit * matrix.stride, (<const float*> change)[0],
-            lanes.fields,
+            matrix.stride, matrix.int8_weights + unit * matrix.stride,
+            matrix.int8_unit * (<const float*> change)[0], lanes.fields,
         )
     else:
         ops.spread(

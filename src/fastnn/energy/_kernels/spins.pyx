@@ -11,6 +11,7 @@ to its neighbours' fields, and scans on.
     keys            (width,)         each chain's noise depends on its key and the unit alone
 """
 
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from ..._core._kernels.rng cimport next_below
@@ -20,6 +21,11 @@ from .couplings cimport row_of
 
 cdef enum:
     NOISE_BLOCK = 2048  # limits drawn at a time: they stay in the L1 cache
+
+ctypedef size (*lone_flips)(
+    const int64_t* indptr, const int32_t* indices, const char* weights, size first, size count,
+    const char* limits, char* spins, char* fields
+) noexcept nogil
 
 
 cdef void fill_lanes(size count, size width, const real* values, real* rows) noexcept nogil:
@@ -53,6 +59,22 @@ cdef inline void draw_noise(
     ops.noise(rule, first, count, width, keys, min(temperature, 1e30) / 2, limits)
 
 
+cdef inline size flip_over_limits(
+    const CouplingMatrix* matrix, ChainGroup lanes, size first, size count, const char* limits
+) noexcept nogil:
+    cdef const fnn_ops* ops = matrix.ops
+    cdef double[MAX_PANEL] change
+    cdef size flips = 0, width = lanes.width
+    cdef char* spins = at(ops, lanes.spins, first * width)
+    cdef char* fields = at(ops, lanes.fields, first * width)
+    cdef size i = ops.next_flip(0, count, width, spins, fields, limits, change)
+    while i < count:
+        spread(matrix, lanes, first + i, <char*> change)
+        flips += 1
+        i = ops.next_flip(i + 1, count, width, spins, fields, limits, change)
+    return flips
+
+
 cdef size sweep(
     const CouplingMatrix* matrix, ChainGroup lanes, fnn_acceptance rule, double temperature,
     const uint32_t* keys
@@ -60,11 +82,8 @@ cdef size sweep(
     """Offer each unit a flip, in order. Returns how many flipped in any lane."""
     cdef const fnn_ops* ops = matrix.ops
     cdef double[NOISE_BLOCK + 24] buffer  # with space to align it, and for a last whole vector
-    cdef double[MAX_PANEL] change
     cdef char* limits = <char*> round_up(<size> &buffer[0], CACHE_LINE)
-    cdef char* spins
-    cdef char* fields
-    cdef size i, count, first = 0, flips = 0, width = lanes.width
+    cdef size count, first = 0, flips = 0, width = lanes.width
     while first < matrix.n:
         count = min(NOISE_BLOCK // width, matrix.n - first)
         if temperature > 0:
@@ -73,12 +92,13 @@ cdef size sweep(
             memset(limits, 0, count * width * ops.itemsize)
         else:
             broadcast(ops, count, width, at(ops, matrix.tolerance, first), limits)
-        spins, fields = at(ops, lanes.spins, first * width), at(ops, lanes.fields, first * width)
-        i = ops.next_flip(0, count, width, spins, fields, limits, change)
-        while i < count:
-            spread(matrix, lanes, first + i, <char*> change)
-            flips += 1
-            i = ops.next_flip(i + 1, count, width, spins, fields, limits, change)
+        if width == 1 and matrix.flip_over_limits != NULL:
+            flips += (<lone_flips> matrix.flip_over_limits)(
+                matrix.indptr, matrix.indices, matrix.weights, first, count, limits, lanes.spins,
+                lanes.fields,
+            )
+        else:
+            flips += flip_over_limits(matrix, lanes, first, count, limits)
         first += count
     return flips
 

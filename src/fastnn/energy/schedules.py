@@ -76,11 +76,15 @@ def choose_schedule(
 
 
 def automatic_schedule(hamiltonian: Hamiltonian, n_sweeps: float) -> Schedule:
-    """Fall from where the highest barrier is crossed freely to where the lowest has frozen: slowly
-    past the common heights, quickly past the rare ones, and at once where there are none."""
     if hamiltonian.barriers is None:
         hamiltonian.barriers = _measure_barriers(hamiltonian)
-    heights, low, high = hamiltonian.barriers
+    return schedule_past(hamiltonian.barriers, n_sweeps)
+
+
+def schedule_past(barriers: Barriers, n_sweeps: float) -> Schedule:
+    """Fall from where the highest barrier is crossed freely to where the lowest has frozen: slowly
+    past the common heights, quickly past the rare ones, and at once where there are none."""
+    heights, low, high = barriers
     # The logarithms of a barrier's height over the temperatures at which it is crossed.
     free = math.log(BARRIER_PER_HOT)
     seldom = math.log(0.75 * max(math.log(n_sweeps) - 1, 4))
@@ -109,9 +113,21 @@ def _measure_barriers(hamiltonian: Hamiltonian) -> Barriers:
     with single_threaded_blas(0 if hamiltonian.is_sparse else n * spins.size):
         rises = -2 * spins * (hamiltonian.weights @ spins + hamiltonian.biases[:, None])
     rises[rises <= 1e-12 * hamiltonian.field_bounds[:, None]] = 0  # ties, but for rounding
+
+    def coupled(among: Array) -> Array:
+        return np.asarray(abs(hamiltonian.weights[among][:, among]).sum(axis=1) > 0)
+
+    return barriers_of(rises, hamiltonian.max_field, coupled)
+
+
+def barriers_of(rises: Array, max_field: float, coupled: Callable[[Array], Array]) -> Barriers:
+    """From each variable's rise (a row) in each minimum (a column).
+
+    `coupled` tells which of some variables interact with another of them.
+    """
     heights = np.sort(rises[rises > 0])
     if not len(heights):
-        heights = np.array([hamiltonian.max_field or 1])
+        heights = np.array([max_field or 1])
     low, high = (heights[int(q * len(heights))] for q in (LOW_QUANTILE, HIGH_QUANTILE))
 
     # A barrier that is low by chance, or a lone weak variable, is left to the final descent. Only
@@ -119,7 +135,7 @@ def _measure_barriers(hamiltonian: Hamiltonian) -> Barriers:
     own = rises.max(axis=1)
     weak = np.flatnonzero((own > 0) & (own < low))
     if len(weak):
-        weak = weak[abs(hamiltonian.weights[weak][:, weak]).sum(axis=1) > 0]
+        weak = weak[coupled(weak)]
     heights = np.log(np.concatenate([np.sort(own[weak]), heights[heights >= low]]))
     distinct = np.diff(np.floor(STEPS_PER_E_FOLD * heights), prepend=-np.inf) > 0
     return Barriers(np.append(heights[distinct], heights[-1]), math.log(low), math.log(high))

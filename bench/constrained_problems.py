@@ -32,7 +32,7 @@ def _program(Q, *blocks):
 
 def knapsack(name):
     """The first problem in one of Chu and Beasley's files, with its profits as negative costs."""
-    numbers = np.array(datasets.public_file("mknap", f"{name}.txt").read_text().split(), float)
+    numbers = np.array(datasets.public_file(f"mknap/{name}.txt").read_text().split(), float)
     n, m = numbers[1:3].astype(int)
     profits, weights, capacities = np.split(numbers[4 : 4 + n + m * n + m], [n, n + m * n])
     return _program(-profits, (weights.reshape(m, n), -np.inf, capacities))

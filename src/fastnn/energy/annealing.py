@@ -14,6 +14,7 @@ from .._core.seeding import draw_seed
 from .._core.types import Data, Seed
 from .annealer import Annealer
 from .annealer import AnnealResult as AnnealResult
+from .constraints.linear import constrained_space
 from .schedules import choose_schedule
 from .spaces import is_problem, space_of
 
@@ -37,6 +38,7 @@ def anneal(
     n_sweeps: int | None = None,
     random_state: Seed = None,
     *,
+    constraints: Any = None,
     rule: str = "metropolis",
     temperatures: Data = None,
     schedule: Data = None,
@@ -56,6 +58,9 @@ def anneal(
     n_sweeps : int, optional
         Passes over the variables; by default 1,000, or as `schedule` is long.
     random_state : int, RandomState or Generator, optional
+    constraints : scipy.optimize.LinearConstraint or a list of them, optional
+        ``lb <= A @ state <= ub``, on the problem's own variables. Energies are the objective alone.
+        Reads that are `feasible` come first, and a warning says if there is none.
     rule : {"metropolis", "gibbs", "logistic"}, default="metropolis"
         A rise of d is accepted with probability exp(-d / T); any change with 1 / (1 + exp(d / T));
         or a rise with that, and a fall always. A "metropolis" sweep skips a random one in 32 of
@@ -93,7 +98,7 @@ def anneal(
     lengthen = deadline < math.inf and n_sweeps is None and schedule is None
     repeat = lengthen or (deadline < math.inf and n_reads is None)
 
-    space = space_of(problem)
+    space = space_of(problem) if constraints is None else constrained_space(problem, constraints)
     starts = None if initial_states is None else space.to_rows(initial_states)
     n_reads = int(
         n_reads or (READS if starts is None or np.ndim(initial_states) < 2 else len(starts))

@@ -1,22 +1,23 @@
 """From `anneal`'s problem and SciPy's linear constraints to a model."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..._core.conversion import as_matrix, as_numbers
-from ..._core.types import Array
+from ..._core.types import Array, Matrix
+from ..polynomial import Polynomial
 from ..quadratic import Quadratic
 from .model import ConstrainedModel, Terms
+from .space import ConstrainedSpace
 
 LARGEST = 1e150  # of a coefficient, so that sums and weights cannot overflow
 
 
-def model_of(problem: Any, constraints: Any) -> ConstrainedModel:
+def constrained_space(problem: Any, constraints: Any) -> ConstrainedSpace:
     """`constraints` is what `scipy.optimize.milp` takes, on the problem's own variables."""
-    if not isinstance(problem, Quadratic):
+    if not isinstance(problem, Quadratic | Polynomial):
         raise TypeError(
             f"constraints need an Ising, a QUBO or a Polynomial, not a {type(problem).__name__}."
         )
@@ -25,14 +26,15 @@ def model_of(problem: Any, constraints: Any) -> ConstrainedModel:
     nothing = sparse.csr_array((0, n)), np.empty(0), np.empty(0)
     matrices, lowers, uppers = zip(*parts.values() or [nothing], strict=True)
     A = matrices[0] if len(parts) < 2 else sparse.csr_array(sparse.vstack(matrices, format="csr"))
-    return ConstrainedModel(
+    linear, quadratic, offset, terms = _objective(problem)
+    model = ConstrainedModel(
         low=np.full(n, low),
         high=np.ones(n),
         stride=np.full(n, 1 - low),
-        linear=problem._linear,
-        quadratic=problem._quadratic,
-        offset=problem.offset,
-        terms=Terms.none(n),
+        linear=linear,
+        quadratic=quadratic,
+        offset=offset,
+        terms=terms,
         A=A,
         lower=np.concatenate(lowers),
         upper=np.concatenate(uppers),
@@ -40,6 +42,23 @@ def model_of(problem: Any, constraints: Any) -> ConstrainedModel:
         soft_power=np.ones(A.shape[0], int),
         names=RowNames({name: len(part[1]) for name, part in parts.items()}),
     )
+    return ConstrainedSpace(model, problem)
+
+
+def _objective(problem: Quadratic | Polynomial) -> tuple[Array, Matrix, float, Terms]:
+    """Orders up to two go in the matrix, whose fields the kernel keeps up to date."""
+    n = problem.n_variables
+    if isinstance(problem, Quadratic):
+        return problem._linear, problem._quadratic, problem.offset, Terms.none(n)
+    monomials = problem._monomials
+    orders, values, variables = monomials.orders, monomials.coefficients, monomials.variables
+    singles, pairs = monomials.starts[:-1][orders == 1], monomials.starts[:-1][orders == 2]
+    linear = np.bincount(variables[singles], values[orders == 1], n).astype(np.float64)
+    entries = values[orders == 2], (variables[pairs], variables[pairs + 1])
+    entries_of_terms = np.ones(len(variables), int), variables, monomials.starts
+    powers, higher = sparse.csr_array(entries_of_terms, shape=(len(orders), n)), orders > 2
+    terms = Terms(powers[np.flatnonzero(higher)], values[higher], np.full(higher.sum(), -1))
+    return linear, sparse.csr_array(entries, shape=(n, n)), float(values[orders == 0].sum()), terms
 
 
 class RowNames:
@@ -59,17 +78,17 @@ def _is_constraint(value: Any) -> bool:
 
 
 def _named(constraints: Any) -> dict[str, Any]:
-    if isinstance(constraints, str) or not isinstance(constraints, Sequence):
+    if not isinstance(constraints, list | tuple) or _is_triple(constraints):
         return {"constraints": constraints}
-    if isinstance(constraints, tuple) and len(constraints) == 3:
-        parts = (each for each in constraints[1:])
-        if not any(_is_constraint(each) or _is_triple(each) for each in parts):
-            return {"constraints": constraints}
     return {f"constraints[{number}]": each for number, each in enumerate(constraints)}
 
 
 def _is_triple(value: Any) -> bool:
-    return isinstance(value, tuple) and len(value) == 3 and not np.isscalar(value[0])
+    """Whether this is (A, lb, ub), and not three constraints."""
+    if not isinstance(value, tuple) or len(value) != 3:
+        return False
+    last = value[2]
+    return not (_is_constraint(last) or (isinstance(last, tuple) and not all(map(np.isscalar, last))))
 
 
 def _checked(constraint: Any, name: str, n_variables: int) -> tuple[Any, Array, Array]:

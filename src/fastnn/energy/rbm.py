@@ -22,6 +22,7 @@ from .._core.params import (
     NONE,
     POSITIVE,
 )
+from .._core.portable import State
 from .._core.records import (
     MATRIX,
     VECTOR,
@@ -34,12 +35,13 @@ from .._core.records import (
 from .._core.scaling import Scaler
 from .._core.seeding import draw_seed, generator
 from .._core.stream import ColumnStream
-from .._core.threads import team_for
+from .._core.threads import single_threaded_blas, team_for
 from .._core.training import Loop, diverged
 from .._core.types import Array, Callback, Data, Matrix, Seed
 from ..feedforward._kernels.inference import forward_work, layer_values
 from ..feedforward._kernels.network import Network
 from ._kernels.contrastive import ContrastiveDivergence, sample
+from .partition import log_partition, softplus
 from .probabilities import (
     are_probabilities,
     as_probabilities,
@@ -59,11 +61,12 @@ SCORE_BLOCK = 4096  # rows scored at a time, which bounds the memory for their h
         "weights": MATRIX,
         "visible_biases": VECTOR,
         "chains": MATRIX,
-        **dict.fromkeys(["seed", "draws", "calls"], WHOLE),
+        **dict.fromkeys(["seed", "draws"], WHOLE),
         "limits": NONE | array("d", 2),
         "stream": NONE | record(ColumnStream),
     },
     added={"stream": None},
+    upgrade=lambda fields, _: {name: each for name, each in fields.items() if name != "calls"},
 )
 @dataclass
 class RBMState:
@@ -72,7 +75,6 @@ class RBMState:
     chains: Array
     seed: int
     draws: int = 0  # made in training
-    calls: int = 0  # of `gibbs`
     limits: Array | None = None  # the values that stand for 0, and those for 1
     stream: ColumnStream | None = None  # which the limits follow in `partial_fit`
 
@@ -178,6 +180,7 @@ class RBM(Transformer, Estimator[RBMState]):
     """
 
     _model_type = RBMState
+    _saved_attributes: ClassVar = {"_calls": WHOLE}  # of `gibbs`
     _rules: ClassVar = {
         **dict.fromkeys(["n_components", "batch_size", "n_gibbs_steps"], COUNT),
         "n_iter": params.integer(0),
@@ -206,6 +209,12 @@ class RBM(Transformer, Estimator[RBMState]):
         n_threads: int | None = None,
     ) -> None:
         self._keep(locals())
+
+    def _restore(self, state: State) -> None:
+        attributes = state["attributes"]
+        if "_model" in attributes:  # older files count the calls there
+            attributes = {"_calls": attributes["_model"].get("calls", 0), **attributes}
+        super()._restore({**state, "attributes": attributes})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -261,7 +270,9 @@ class RBM(Transformer, Estimator[RBMState]):
                 raise ValueError("n_components has changed since the machine was made. Call fit.")
             machine = _with_limits(machine, X, partial, resumed)
             probabilities = as_probabilities(X, machine.limits)
-            if not resumed:  # or the hidden units are spent on learning how often features are on
+            if not resumed:
+                self._calls = 0
+                # Or the hidden units are spent on learning how often features are on.
                 machine.visible_biases = log_odds(probabilities)
             if partial or self.n_iter:
                 self._train(machine, Rows(probabilities), 1 if partial else self.n_iter)
@@ -361,11 +372,38 @@ class RBM(Transformer, Estimator[RBMState]):
         boolean = machine.limits is not None and column_kinds(v) == {"b"}
         rows, limits = v[None] if single else v, None if boolean else machine.limits
         states = as_probabilities(check_rows(self, rows, accept_sparse=True), limits)
-        call = machine.calls = machine.calls + 1  # another thread may draw before this call ends
+        call = self._calls = (self._calls + 1) % 2**64  # another thread may draw meanwhile
         for layer in range(2 * n_steps):
             states = self._propagate(states, layer % 2 == 0, "identity")
             sample(states, machine.seed, call, layer)
         return np.asarray(states[0] if single else states, bool)
+
+    @lazy
+    def free_energy(self, X: Data) -> Array:
+        """Return each row's free energy F. Its probability is in proportion to exp(-F).
+
+        X is as in `transform`.
+        """
+        machine, X = self._checked(X)
+        energies = np.empty(X.shape[0])
+        for start in range(0, len(energies), SCORE_BLOCK):
+            block = X[start : start + SCORE_BLOCK]
+            hidden = softplus(self._propagate(block, True, "identity")).sum(axis=1, dtype=float)
+            with single_threaded_blas(block.size):
+                visible = block @ machine.visible_biases.astype(float)
+            energies[start : start + SCORE_BLOCK] = -visible - hidden
+        return energies
+
+    def log_likelihood(self, X: Data) -> Array:
+        """Return the logarithm of each row's probability. X is as in `transform`.
+
+        It is exact if either layer is small: up to 16 units, or 20 beside a hundred. Otherwise each
+        call estimates one constant by annealed importance sampling, which takes seconds, and gives
+        the same value for the same machine.
+        """
+        energies, machine = self.free_energy(X), self._fitted()
+        log_z = log_partition(machine.weights, machine.visible_biases, machine.chains, machine.seed)
+        return np.asarray(-energies - log_z)
 
     def score_samples(self, X: Data) -> Array:
         """Estimate each row's pseudo-likelihood from one flipped feature, as scikit-learn does.
@@ -381,12 +419,8 @@ class RBM(Transformer, Estimator[RBMState]):
             change = 1 - 2 * np.asarray(block[np.arange(len(features)), features]).ravel()
             before = self._propagate(block, True, "identity")
             after = before + change[:, None] * machine.weights[features]
-            fall = (_softplus(after) - _softplus(before)).sum(axis=1)
-            scores[start : start + SCORE_BLOCK] = -n * _softplus(
+            fall = (softplus(after) - softplus(before)).sum(axis=1)
+            scores[start : start + SCORE_BLOCK] = -n * softplus(
                 fall + change * machine.visible_biases[features]
             )
         return scores
-
-
-def _softplus(x: Array) -> Array:
-    return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Protocol, cast
 
+from .._core._kernels.rows import Rows
 from .._core.estimator import Estimator, Fitted
 from .._core.finite import refuse_out_of_range
 from .._core.inputs import check_rows
@@ -51,13 +52,18 @@ class PrototypeEstimator(Estimator[Fitted]):
     def _prototypes(self) -> Prototypes:
         return cast(HasPrototypes, self._fitted()).prototypes
 
-    def _look_up(self, kernel: Callable[..., Any], X: Data, **options: Any) -> Any:
-        """Run one of `_kernels.search` or `_kernels.tables` on the user's rows."""
+    def _look_up(
+        self, kernel: Callable[..., Any], X: Data, clip: bool = True, **options: Any
+    ) -> Any:
+        """Run one of `_kernels.search` or `_kernels.tables` on the user's rows.
+
+        Without `clip`, wild values are not brought within the fence.
+        """
         prototypes = self._prototypes()
         X = check_rows(self, X, accept_sparse=True, finite=False)
         try:
             with team_for(self.n_threads, prototypes.work(X.shape[0])) as team:
-                rows = prototypes.rows(X)
+                rows = prototypes.rows(X) if clip else Rows(X)
                 return kernel(prototypes.codebook, rows, team, self._allow_nan, **options)
         except FloatingPointError:
             refuse_out_of_range(X, prototypes.weights.dtype, self._allow_nan)

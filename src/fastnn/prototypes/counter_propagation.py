@@ -36,9 +36,9 @@ from .kohonen import KohonenLayer
 from .map_docs import parameters
 from .map_state import MAP_FIELDS, MapState
 from .metric import Scaling
+from .readings import ReadableMap, unit_averages
 from .relevance import feature_stretches
 from .shares import pooled_shares
-from .som import unit_averages
 
 UNITS_PER_CLASS = 4  # at least, in an automatic shape: some units fall between the classes
 MOST_UNITS = 10_000  # that the classes can ask for, since each unit has an output for each class
@@ -65,7 +65,7 @@ OWN_PARAMETERS = f"""{parameters(standardize=True)}
 @saved(
     "taught_map",
     {**MAP_FIELDS, "outputs": MATRIX, "pooled": NONE | MATRIX},
-    added={"scaling": None, "pooled": None},
+    added={"scaling": None, "pooled": None, "tally": None},
     stored_as={"progress": "course"},
 )
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class CounterPropagationState(MapState):
         return super().is_consistent() and alike and len(self.outputs) == self.grid.n_units
 
 
-class CounterPropagation(KohonenLayer[CounterPropagationState]):
+class CounterPropagation(ReadableMap[CounterPropagationState]):
     _model_type = CounterPropagationState
     _rules: ClassVar = {
         **KohonenLayer._rules,
@@ -191,6 +191,7 @@ class CounterPropagation(KohonenLayer[CounterPropagationState]):
                 self.stop_reason_: Any = "interrupted"  # unless the last pass ends
                 show(self._model, final=True)
                 self.stop_reason_ = reason
+            self._measure_spreads(data)
         return self
 
     @property

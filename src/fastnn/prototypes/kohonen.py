@@ -33,6 +33,7 @@ from .base import PrototypeEstimator
 from .codebook import Prototypes, check_feature_weights, given_weights, require_memory_for_units
 from .grid import Grid
 from .map_state import MapState
+from .measurements import Measurements
 from .metric import (
     Scaling,
     clip_to_fence,
@@ -180,8 +181,12 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
         partial: bool,
         publish: Callable[[MapState], None],
         on_winners: Callable[[MapState, Rows, Array, int, int], None] | None = None,
+        measurements: Measurements | None = None,
     ) -> None:
-        """`publish` stores a map. `on_winners` gets the winners of each run of rows learnt."""
+        """`publish` stores a map. `on_winners` gets the winners of each run of rows learnt.
+
+        If there are `measurements`, batch epochs learn from them in place of the data.
+        """
         missing = data.total(count_if_missing) > 0
         if resumed:
             scaling = resumed_scaling(self._model.scaling, data, self.standardize)
@@ -200,7 +205,7 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
         if partial or on_winners or self.algorithm == "online":
             self._train_online(data, missing, model, sample, publish, partial, on_winners)
         else:
-            self._train_batch(data, missing, model, sample, publish)
+            self._train_batch(data, missing, model, sample, publish, measurements)
 
     def _batch_step(
         self,
@@ -227,6 +232,7 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
         model: MapState,
         sample: Array,
         publish: Callable[[MapState], None],
+        measurements: Measurements | None,
     ) -> None:
         prototypes, grid, progress = model.prototypes, model.grid, model.progress
         radius, epochs = self._radius_schedule(grid, False), self.max_iter
@@ -255,7 +261,10 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
                     )
             spent = time_spent(loop)
             while loop.running:
-                sums = data.total(batch.winner_sums, prototypes, missing, team=team)
+                if measurements:
+                    sums = measurements.winner_sums(model, prototypes, data.fence, team)
+                else:
+                    sums = data.total(batch.winner_sums, prototypes, missing, team=team)
                 done = loop.n_iter / (epochs - 1) if epochs > 1 else 1
                 before, spent = spent, time_spent(loop)
                 clock = 2 * spent - before  # when the next epoch would end

@@ -40,7 +40,26 @@ def mean_of_matched(values: Array, winners: Array, sample_weight: Data) -> float
     return float(np.average(values, weights=weights))
 
 
-class Quantizer(Transformer, ClusterMixin, PrototypeEstimator[Fitted]):
+class UnitLayer(PrototypeEstimator[Fitted]):
+    """A layer whose units stand for the rows that they win."""
+
+    def quantization_error(self, X: Data, sample_weight: Data = None) -> float:
+        """Return the mean distance, not squared, from a row to its nearest unit.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        winners, _, distances = self._look_up(search.nearest, X, distances=True)
+        return mean_of_matched(distances, winners, sample_weight)
+
+
+class Quantizer(Transformer, ClusterMixin, UnitLayer[Fitted]):
     """A layer whose answer is the winner's number."""
 
     weights_ = WeightsAttribute()
@@ -131,21 +150,6 @@ class Quantizer(Transformer, ClusterMixin, PrototypeEstimator[Fitted]):
         """
         table: Array = self._look_up(distance_table, X)
         return table
-
-    def quantization_error(self, X: Data, sample_weight: Data = None) -> float:
-        """Return the mean distance, not squared, from a row to its nearest unit.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        sample_weight : array-like of shape (n_samples,), optional
-
-        Returns
-        -------
-        float
-        """
-        winners, _, distances = self._look_up(search.nearest, X, distances=True)
-        return mean_of_matched(distances, winners, sample_weight)
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Return minus the `quantization_error`, so that higher is better. y is ignored."""

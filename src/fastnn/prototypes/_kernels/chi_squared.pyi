@@ -1,0 +1,9 @@
+from ..._core._kernels.rows import Rows
+from ..._core._kernels.team import Team
+from ..._core.types import Array
+
+def nearest(weights: Array, factors: Array, rows: Rows, errors: Rows, team: Team) -> Array: ...
+def memberships(weights: Array, factors: Array, rows: Rows, errors: Rows, team: Team) -> Array: ...
+def winner_sums(
+    winners: Array, n_units: int, origin: Array, usual: Array, rows: Rows, errors: Rows
+) -> Array: ...

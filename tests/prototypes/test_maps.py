@@ -103,7 +103,7 @@ def test_data_frames(som):
     distances = som.set_output(transform="pandas").fit_transform(table)
     assert distances.index.equals(table.index)
     assert distances.columns[-1] == "som35"
-    assert abs(som.impute(table)[3, 1] - IRIS[3, 1]) < 0.5
+    assert abs(som.impute(table).iloc[3, 1] - IRIS[3, 1]) < 0.5
     assert som.unit_labels(table, pd.Series(SPECIES, dtype="category")).shape == (6, 6)
 
 

@@ -1,5 +1,6 @@
 """Classical problems as energies for `anneal`, each with a decoder for its states."""
 
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ._core import params
 from ._core.memory import require_memory
 from ._core.types import Array, Data
 from .energy.couplings import is_symmetric, square_matrix, without_diagonal
+from .energy.labels import Labels, graph_adjacency
 from .energy.quadratic import QUBO, Ising, Quadratic
 
 __all__ = ["Answer", "MaxCut", "TravellingSalesman"]
@@ -20,7 +22,7 @@ class Answer(NamedTuple):
     Attributes
     ----------
     valid : bool
-    solution : ndarray or None
+    solution : ndarray, set or None
     value : float
         NaN if the state is not valid.
     reason : str
@@ -50,8 +52,13 @@ class MaxCut(Ising):
 
     Parameters
     ----------
-    adjacency : {array-like, sparse matrix} of shape (n_nodes, n_nodes)
+    adjacency : {array-like, sparse matrix} of shape (n_nodes, n_nodes), or a networkx graph
         The edges' weights: symmetric, or with each edge given once. Loops are ignored.
+
+    Attributes
+    ----------
+    labels : tuple or None
+        A graph's nodes, in the order of a state.
 
     Examples
     --------
@@ -62,7 +69,11 @@ class MaxCut(Ising):
     5.0
     """
 
+    labels: Labels | None = None
+
     def __init__(self, adjacency: Data) -> None:
+        if hasattr(adjacency, "is_directed"):
+            adjacency, self.labels = graph_adjacency(adjacency)
         edges = without_diagonal(square_matrix(adjacency, "adjacency"))
         if is_symmetric(edges):
             edges = edges / 2
@@ -73,11 +84,13 @@ class MaxCut(Ising):
         super().__init__(None, edges / 2, -edges.sum() / 2)
 
     def decode(self, state: Data) -> Answer:
-        """Return the `Answer` whose solution marks one side's nodes, and whose value is the cut."""
+        """Return the `Answer` whose value is the cut. Its solution marks one side's nodes, or is
+        the set of them if they have `labels`."""
         spins = _one_state(self, state)
-        return (
-            spins if isinstance(spins, Answer) else Answer(True, spins > 0, 0 - self.energy(spins))
-        )
+        if isinstance(spins, Answer):
+            return spins
+        side = spins > 0 if self.labels is None else set(compress(self.labels, spins > 0))
+        return Answer(True, side, 0 - self.energy(spins))
 
 
 class TravellingSalesman(QUBO):

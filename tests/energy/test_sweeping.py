@@ -30,3 +30,14 @@ def test_grouped_chains_refuse_a_temperature_each():
     sweeper = Sweeper(SingleFlips(RING, "gibbs", np.float32), random_states(5, 50, 0), ALONE, 3)
     with pytest.raises(ValueError, match="share a temperature"):
         sweeper.sweep(TEMPERATURES)
+
+
+def test_a_fall_to_a_sample_is_rounded_only_where_that_is_faithful():
+    J = RING.J.copy()
+    J.data = np.random.default_rng(0).normal(size=J.nnz)
+
+    def coarse_above(h):
+        return SingleFlips.for_samples(Ising(h, J), "gibbs", 1, 32, sampled_at=1).coarse_above
+
+    assert 1 < coarse_above(None) == coarse_above(0.3) < 2
+    assert coarse_above(1e-5) == np.inf

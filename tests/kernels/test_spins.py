@@ -21,6 +21,7 @@ LAYOUTS = {
     "lone dense": (67, 3, False),
     "lone bytes": (261, 1, False),
     "lone sparse": (37, 2, True),
+    "lone sparse blocks": (149, 1, True),
     "dense lanes": (13, 19, False),
     "sparse lanes": (21, 67, True),
 }

@@ -7,7 +7,6 @@ from typing import Any
 
 import dimod
 import numpy as np
-from scipy import sparse
 
 from .._core import params
 from .._core.conversion import as_numbers
@@ -18,9 +17,11 @@ from .._core.types import Array, Data
 from ..energy import annealing
 from ..energy._kernels.chains import random_states
 from ..energy.annealer import Annealer
+from ..energy.labels import from_model
 from ..energy.moves import SingleFlips
-from ..energy.quadratic import FEW_VARIABLES, Ising
+from ..energy.quadratic import Ising
 from ..energy.schedules import Schedule, automatic_schedule
+from ..energy.search import Search
 from ..energy.spaces import QuadraticSpace
 
 SCHEDULES = ("linear", "geometric", "custom")
@@ -111,8 +112,8 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
             Offer each flip to a variable drawn at random, which is slower than taking them in turn.
         proposal_acceptance_criteria : {"Metropolis", "Gibbs"}, default="Metropolis"
         max_time : float, optional
-            Seconds. The schedule speeds up to end in time. Without `num_sweeps` or any betas, ever
-            longer rounds fill this time, and the best reads are kept.
+            Seconds. The schedule speeds up to end in time. Without `num_sweeps` or any betas,
+            restarts and reheats fill this time, as in `anneal`, and the best reads are kept.
         target_energy : float, optional
             Stop once a read is this low.
         n_threads : int, optional
@@ -178,9 +179,8 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
             )
             if fill_time:
                 starts = None if initial_states is None else spins
-                spins = annealer.best_of_rounds(
-                    starts, len(betas), deadline, repeat=True, lengthen=True
-                ).states
+                search = Search(annealer, len(spins), deadline)
+                spins = search.run(starts, None, repeat=True, reheat=True).states
             else:
                 spins = annealer.in_order(spins, len(betas), deadline, interrupt_function)
         sampled = perf_counter_ns()
@@ -207,12 +207,7 @@ def _until_interrupted(spins: Array, interrupt: Callable[[], object] | None) -> 
 def _as_ising(bqm: Any, labels: list[Any]) -> Ising:
     if bqm.vartype is not dimod.SPIN or bqm.dtype != np.float64:
         bqm = dimod.BQM(bqm, dtype=np.float64).change_vartype(dimod.SPIN, inplace=True)
-    h, (rows, columns, values), offset = bqm.to_numpy_vectors(labels)
-    if len(h) > FEW_VARIABLES and 8 * len(values) < len(h) ** 2:
-        return Ising(h, sparse.csr_array((values, (rows, columns)), shape=(len(h), len(h))), offset)
-    J = np.zeros((len(h), len(h)))
-    J[rows, columns] = values
-    return Ising(h, J, offset)
+    return from_model(bqm, labels).to_ising()
 
 
 def _betas(

@@ -1,32 +1,33 @@
-"""The course of an annealing run, for `anneal`, the dimod sampler and the plots.
+"""One round of annealing, for `anneal`, the dimod sampler and the plots.
 
-A run is one or more rounds. In a round, a `Sweeper` takes all the reads down the schedule, faster
-if time is short, and then each descends to a local minimum.
+A `Sweeper` takes all the reads down the schedule, faster if time is short, and then each descends
+to a local minimum. search.py decides which rounds to run.
 """
 
 import math
 import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
 
+from .._core._kernels.team import Team
 from .._core.threads import team_for
 from .._core.types import Array
 from ._kernels.packed import PACK
 from .moves import Moves
+from .reads import Reads
 from .schedules import Schedule
 from .spaces import SearchSpace
 from .sweeping import Sweeper
 
-SWEEPS_PER_CHECK = 500  # for the target energy, whose sums cost as much as some dozen sweeps
+SWEEPS_PER_CHECK = 500  # of the energies, whose sums cost as much as some dozen sweeps
 MOST_TASKS = 64  # on an executor: enough to balance its workers, and each pays to send the problem
-# Under a time limit, each round has this many times the sweeps of the last, since a short one may
-# reach the target early. Once a round takes a 40th of the time left, the next takes all of it.
-ROUND_GROWTH, ROUNDS_LEFT = 4, 40
 SLICES_LEFT = 8  # a slice takes at most an 8th of the time left, so that the pace can be corrected
+
+# Hears of the sweeps since its last call, and of the reads if their energies were just checked.
+Report = Callable[[int, Reads | None], None]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class AnnealResult:
         Of the longest round.
     stop_reason : str
         "n_sweeps", "max_time" or "target_energy".
+    labels : tuple or None
+        The variables' labels, in the order of a state, if the problem has any.
+    best_sample : dict
+        The best state, by label or else by number.
     """
 
     states: Array
@@ -56,6 +61,7 @@ class AnnealResult:
     n_sweeps: int
     stop_reason: str
     feasible: Array
+    labels: tuple[Hashable, ...] | None = None
 
     @property
     def best_state(self) -> Array:
@@ -64,6 +70,11 @@ class AnnealResult:
     @property
     def best_energy(self) -> float:
         return float(self.energies[0])
+
+    @property
+    def best_sample(self) -> dict[Hashable, int]:
+        labels = range(len(self.best_state)) if self.labels is None else self.labels
+        return dict(zip(labels, self.best_state.tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -78,45 +89,6 @@ class Annealer:
     target_energy: float | None = None
     n_threads: int | None = None
     final_descent: bool = True  # without it, the last states are samples
-
-    def best_of_rounds(
-        self,
-        spins: Array | None,
-        n_sweeps: int,
-        deadline: float,
-        *,
-        repeat: bool,
-        lengthen: bool,
-        executor: Executor | None = None,
-    ) -> AnnealResult:
-        """Run one round, or `repeat` them until the deadline, longer each if they `lengthen`."""
-        space, n_reads = self.space, self.n_reads
-        rows = space.random_rows(1, self.seed, 0)[:0]
-        energies, violations = np.empty(0), np.empty(0)
-        first, longest, reason = 0, 0, None
-        while reason is None:
-            started = time.monotonic()
-            found, done = self._share_round(executor, first, spins, n_sweeps, deadline - started)
-            energies = np.concatenate([energies, space.energies(found)])
-            violations = np.concatenate([violations, space.violations(found)])
-            best = np.lexsort((energies, violations))[:n_reads]
-            rows = np.concatenate([rows, found])[best]
-            energies, violations = energies[best], violations[best]
-            first += PACK * math.ceil(n_reads / PACK)
-            longest, now = max(longest, done), time.monotonic()
-            if self._on_target(rows[:1]):
-                reason = "target_energy"
-            elif not repeat:
-                reason = "n_sweeps" if done == n_sweeps else "max_time"
-            elif deadline - now < (now - started) / 2:
-                reason = "max_time"
-            elif lengthen:
-                early = deadline - now > ROUNDS_LEFT * (now - started)
-                n_sweeps = ROUND_GROWTH * done if early else 2**62
-        if violations[0] > 0:
-            warnings.warn(space.explain_infeasible(rows[0]), stacklevel=3)
-        states, ends = space.to_states(rows), self.schedule.ends
-        return AnnealResult(states, energies, ends, longest, reason, violations == 0)
 
     def in_order(
         self, spins: Array, n_sweeps: int, deadline: float, interrupt: Callable[[], object] | None
@@ -145,37 +117,65 @@ class Annealer:
         return np.array(temperatures), np.array(energies)
 
     def run_round(
-        self, first_read: int, n_reads: int, spins: Array | None, n_sweeps: int, seconds: float
+        self,
+        first_read: int,
+        n_reads: int,
+        rows: Array | None,
+        n_sweeps: int,
+        seconds: float,
+        report: Report | None = None,
     ) -> tuple[Array, int]:
-        """The reads' final spins, and their sweeps: fewer, over the same fall, if time is short."""
+        """The reads' final rows, and their sweeps: fewer, over the same fall, if time is short.
+
+        Under a limit of time or energy, a search ends with the best that each read was seen at.
+        """
         deadline, done = time.monotonic() + seconds, 0
-        if spins is None:
-            spins = self.space.random_rows(n_reads, self.seed, first_read)
-        watching = self.target_energy is not None
+        if rows is None:
+            rows = self.space.random_rows(n_reads, self.seed, first_read)
+        keeping = self.final_descent and (self.target_energy is not None or seconds < math.inf)
+        watching = keeping or self.target_energy is not None or report is not None
+        best, reported = None, 0
 
         def next_check(done: int) -> float:
             """The same sweeps, whatever the threads."""
             return done - done % SWEEPS_PER_CHECK + SWEEPS_PER_CHECK if watching else math.inf
 
         with team_for(self.n_threads, self._work(n_reads, n_sweeps)) as team:
-            sweeper = Sweeper(self.moves, spins, team, self.seed, first_chain=first_read)
+            sweeper = Sweeper(self.moves, rows, team, self.seed, first_chain=first_read)
             for done, _ in self._cool(sweeper, n_sweeps, deadline, next_check):
-                if watching and done % SWEEPS_PER_CHECK == 0 and self._on_target(sweeper.states()):
+                due = watching and done % SWEEPS_PER_CHECK == 0 and done < n_sweeps
+                seen = Reads.of(self.space, sweeper.states()) if due else None
+                if report is not None:
+                    report(done - reported, seen)
+                    reported = done
+                if seen is not None and keeping:
+                    best = seen if best is None else seen.or_better(best)
+                if seen is not None and seen.reaches(self.target_energy):
                     break
-            spins = sweeper.states()
+            rows = sweeper.states()
             del sweeper  # the descent needs as much memory again
-            return self.moves.descend(spins, team) if self.final_descent else spins, done
+            return self._finish(rows, best, team) if self.final_descent else rows, done
 
-    def _share_round(
+    def _finish(self, rows: Array, best: Reads | None, team: Team) -> Array:
+        """Descend from the last rows, or from the best earlier ones where those are lower still."""
+        rows = self.moves.descend(rows, team)
+        if best is not None and (lower := best.beats(Reads.of(self.space, rows))).any():
+            rows[lower] = self.moves.descend(best.rows[lower], team)
+        return rows
+
+    def share_round(
         self,
         executor: Executor | None,
         first: int,
         spins: Array | None,
         n_sweeps: int,
         seconds: float,
-    ) -> tuple[Array, int]:
+        report: Report | None,
+    ) -> tuple[Reads, int]:
+        """`run_round` for all the reads, here or in an executor's tasks."""
         if executor is None:
-            return self.run_round(first, self.n_reads, spins, n_sweeps, seconds)
+            rows, done = self.run_round(first, self.n_reads, spins, n_sweeps, seconds, report)
+            return Reads.of(self.space, rows), done
         # Tasks that wait in a queue cannot share a deadline, so each gets its share of the time.
         size = PACK * math.ceil(self.n_reads / (MOST_TASKS * PACK))
         starts = range(0, self.n_reads, size)
@@ -195,17 +195,17 @@ class Annealer:
         finally:
             for future in futures:
                 future.cancel()
-        return np.vstack(parts), min(sweeps)
+        if report is not None:
+            report(min(sweeps), None)
+        return Reads.of(self.space, np.vstack(parts)), min(sweeps)
 
     def _work(self, n_reads: int, n_sweeps: int) -> float:
         """What threads could share. A few reads cost as much as a vector of them."""
         return self.moves.work * max(n_reads, 8) * min(n_sweeps, 1e9) if n_reads > 1 else 0
 
     def _on_target(self, spins: Array) -> bool:
-        if self.target_energy is None:
-            return False
-        low = spins[self.space.energies(spins) <= self.target_energy]
-        return len(low) > 0 and not self.space.violations(low).all()
+        target = self.target_energy
+        return target is not None and Reads.of(self.space, spins).reaches(target)
 
     def _cool(
         self, sweeper: Sweeper, n_sweeps: int, deadline: float, next_stop: Callable[[int], float]

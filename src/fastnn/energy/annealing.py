@@ -3,6 +3,7 @@
 import math
 import time
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,24 @@ from .._core.types import Data, Seed
 from .annealer import Annealer
 from .annealer import AnnealResult as AnnealResult
 from .constraints.linear import constrained_space
+from .labels import in_label_order, is_labelled, numbered
 from .schedules import choose_schedule
+from .search import Search
 from .spaces import is_problem, space_of
 
 READS, SWEEPS = 32, 1000
+# The reads in a round, under a time limit alone. Coarse chains go 32 to a thread, so this keeps two
+# busy. It does not follow the cores, so that a seed reaches a target by one course on any machine.
+COARSE_READS = 64
 MANY_SWEEPS = 1e6  # what the temperatures are chosen for when a time limit sets the sweeps
 
 RULES = {
-    **{name: params.SHARED[name] for name in ("random_state", "max_time", "n_threads")},
-    "problem": params.Rule(is_problem, "an Ising or a QUBO"),
+    **{name: params.SHARED[name] for name in ("random_state", "max_time", "n_threads", "verbose")},
+    "problem": params.Rule(
+        lambda v: is_problem(v) or is_labelled(v),
+        "an Ising or a QUBO, another of fastnn's problems, a dimod binary quadratic model or "
+        "polynomial, a dict Q, or a pair of dicts (h, J)",
+    ),
     "n_reads": NONE | COUNT,
     "n_sweeps": NONE | COUNT,
     "rule": one_of("metropolis", "gibbs", "logistic"),
@@ -47,12 +57,15 @@ def anneal(
     target_energy: float | None = None,
     n_threads: int | None = None,
     executor: Executor | None = None,
+    verbose: int = False,
 ) -> AnnealResult:
-    """Minimise an `Ising` or `QUBO` energy by simulated annealing.
+    """Minimise an energy of binary variables by simulated annealing.
 
     Parameters
     ----------
-    problem : Ising or QUBO
+    problem : Ising, QUBO, Polynomial, one of `fastnn.problems`, dimod model, dict or tuple
+        A dict is a QUBO, ``{(u, v): bias}``, and a tuple ``(h, J)`` an Ising problem. These and
+        dimod's binary quadratic models and polynomials keep their labels in the result.
     n_reads : int, optional
         Independent runs; by default 32, or one per initial state. Each is seeded on its own.
     n_sweeps : int, optional
@@ -70,21 +83,25 @@ def anneal(
     schedule : array-like, optional
         Temperatures to take in turn, for an equal share of the sweeps each.
     initial_states : array-like of shape (n_variables,) or (n_reads, n_variables), optional
-        Give a low first temperature too, or they are soon forgotten.
+        Or dicts by label. No read ends worse than its start. Unless you give temperatures, the
+        starts are first reheated a little, to find better states near them.
     max_time : float, optional
-        Seconds. Without `n_sweeps`, ever longer rounds fill this time; without `n_reads`, rounds
-        are repeated; and the best reads are kept. With both, cooling speeds up to end in time.
+        Seconds. Without `n_sweeps`, restarts and reheats of growing length fill this time; without
+        `n_reads`, rounds are repeated; and the best reads are kept. With both, cooling speeds up
+        to end in time.
     target_energy : float, optional
         Stop once a read is this low.
     n_threads : int, optional
     executor : concurrent.futures.Executor, optional
         Runs the reads, some dozens to a task. The result is the same, except that each task
         watches `max_time` and `target_energy` on its own.
+    verbose : bool, default=False
+        Show the sweeps so far and the best energy.
 
     Returns
     -------
     AnnealResult
-        With `states` and `energies`, best first, and `best_state` and `best_energy`.
+        With `states` and `energies`, best first, and `best_state`, `best_sample` and `best_energy`.
 
     Examples
     --------
@@ -98,6 +115,9 @@ def anneal(
     lengthen = deadline < math.inf and n_sweeps is None and schedule is None
     repeat = lengthen or (deadline < math.inf and n_reads is None)
 
+    problem, labels = numbered(problem)
+    initial_states = in_label_order(initial_states, labels)
+    free_reads = lengthen and n_reads is None and initial_states is None
     space = space_of(problem) if constraints is None else constrained_space(problem, constraints)
     starts = None if initial_states is None else space.to_rows(initial_states)
     n_reads = int(
@@ -116,8 +136,11 @@ def anneal(
     fall = choose_schedule(space.schedule, temperatures, schedule, planned)
     seed = draw_seed(random_state)
     moves = space.moves(rule, fall.coldest, n_reads)
-    annealer = Annealer(space, moves, fall, seed, n_reads, target_energy, n_threads)
+    width = COARSE_READS if free_reads and moves.coarse_above < math.inf else n_reads
+    annealer = Annealer(space, moves, fall, seed, width, target_energy, n_threads)
     sweeps = n_sweeps or (SWEEPS if schedule is None else len(fall.temperatures))
-    return annealer.best_of_rounds(
-        starts, sweeps, deadline, repeat=repeat, lengthen=lengthen, executor=executor
+    reheat = temperatures is None and schedule is None
+    result = Search(annealer, n_reads, deadline, executor, verbose).run(
+        starts, None if lengthen else sweeps, repeat=repeat, reheat=reheat
     )
+    return replace(result, labels=labels)

@@ -96,6 +96,7 @@ class Hamiltonian:
         self.weights, self.biases, self.sign = weights, biases, sign
         self.work = sweep_work(weights)
         self.is_sparse = not isinstance(weights, np.ndarray)
+        self.has_few_neighbours = self.is_sparse and weights.size <= FEW_NEIGHBOURS * len(biases)
         self._couplings: dict[type, Couplings] = {}
         self.barriers: Barriers | None = None  # once annealing has measured them
         # Dense weights are read in blocks, so that NumPy's temporaries stay in the cache.
@@ -147,8 +148,7 @@ class Hamiltonian:
     def packed_above(self, n_chains: int) -> float:
         """The temperature above which packed chains can steer a search: twice their rounding of a
         field. Infinite if they would be no faster."""
-        few = self.is_sparse and self.weights.nnz <= FEW_NEIGHBOURS * len(self.biases)
-        if not few or n_chains <= FEW_CHAINS:
+        if not self.has_few_neighbours or n_chains <= FEW_CHAINS:
             return math.inf
         return 2 * max(self.packed.error, self.packed.resolution) * self.energy_unit
 

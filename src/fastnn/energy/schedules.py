@@ -47,6 +47,16 @@ class Schedule:
     def coldest(self) -> float:
         return float(self.temperatures.min())
 
+    def after(self, place: float) -> "Schedule":
+        """The rest of it, from this share of the run."""
+        if not place:
+            return self
+        if self.progress is None:
+            return Schedule(self.temperatures[int(place * len(self.temperatures)) :])
+        progress = np.append(place, self.progress[self.progress > place])
+        temperatures = np.append(self.at(progress[:1]), self.temperatures[self.progress > place])
+        return Schedule(temperatures, (progress - place) / (1 - place))
+
     def at(self, progress: Array) -> Array:
         if self.progress is None:
             count = len(self.temperatures)

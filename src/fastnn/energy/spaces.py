@@ -12,8 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._core._kernels.team import Team
 from .._core.types import Array, Data
 from ._kernels.chains import random_states
+from ._kernels.crossover import cross
 from .moves import Moves, SingleFlips
 from .quadratic import Quadratic
 from .schedules import Schedule, automatic_schedule
@@ -55,6 +57,10 @@ class SearchSpace(ABC):
         """How far each is from feasible: exactly 0 if it is. Reads sort by this, then by energy."""
         return np.zeros(len(rows))
 
+    def crossover(self, rows: Array, donors: Array, team: Team) -> Array | None:
+        """New rows, each no worse for the parts it took from its donor. None if there is no way."""
+        return None
+
     def explain_infeasible(self, row: Array) -> str:
         """The warning, if even this best row is not feasible."""
         return "No read is feasible."
@@ -88,6 +94,14 @@ class QuadraticSpace(SearchSpace):
 
     def energies(self, rows: Array) -> Array:
         return self.problem._energies(self.to_states(rows))
+
+    def crossover(self, rows: Array, donors: Array, team: Team) -> Array | None:
+        hamiltonian = self.problem._hamiltonian
+        if not hamiltonian.has_few_neighbours:  # then all the differences are one cluster
+            return None
+        rows = rows.copy()
+        cross(hamiltonian.weights, hamiltonian.biases, rows, donors, team)
+        return rows
 
 
 def is_problem(value: object) -> bool:

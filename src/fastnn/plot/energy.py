@@ -14,6 +14,7 @@ from .._core.types import Data, Seed
 from ..energy.annealer import Annealer
 from ..energy.annealing import READS, RULES, SWEEPS
 from ..energy.hopfield import Hopfield
+from ..energy.labels import numbered
 from ..energy.quadratic import Quadratic
 from ..energy.schedules import choose_schedule
 from ..energy.spaces import space_of
@@ -89,9 +90,9 @@ def energy_against_temperature(
     given = locals()
     params.check("energy_against_temperature", given, {k: RULES[k] for k in RULES if k in given})
     n_reads, n_sweeps = int(n_reads or READS), int(n_sweeps or SWEEPS)
-    size = n_reads * (20.0 * problem.n_variables + 16 * MAX_POINTS) + 32.0 * n_sweeps
+    space = space_of(numbered(problem)[0])
+    size = n_reads * (20.0 * space.n_variables + 16 * MAX_POINTS) + 32.0 * n_sweeps
     require_memory(size, "This picture", "Use fewer n_reads or n_sweeps.")
-    space = space_of(problem)
     schedule = choose_schedule(space.schedule, temperatures, None, n_sweeps)
     moves = space.moves(rule, schedule.coldest, n_reads)
     annealer = Annealer(space, moves, schedule, draw_seed(random_state), n_reads, None, n_threads)

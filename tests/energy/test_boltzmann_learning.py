@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
+from sklearn.neural_network import BernoulliRBM
 
 from fastnn import RBM, BoltzmannMachine
 from fastnn.energy import partition
@@ -88,6 +89,15 @@ def test_importance_sampling_matches_enumeration_and_repeats(monkeypatch):
     estimate = rbm.log_likelihood(X)
     assert 0 < np.abs(estimate - exact).max() < 0.1
     assert_array_equal(rbm.log_likelihood(X[:20]), estimate[:20])
+
+
+def test_a_small_rbm_learns_many_templates_about_as_well_as_scikit_learns():
+    """With every visible bias started at its log-odds, some templates are never learnt."""
+    rng = np.random.default_rng(1)
+    templates = rng.random((20, 500)) < 0.25
+    X = 1.0 * (templates[rng.integers(20, size=2000)] ^ (rng.random((2000, 500)) < 0.03))
+    ours, theirs = (kind(32, n_iter=4, random_state=0).fit(X) for kind in (RBM, BernoulliRBM))
+    assert ours.score_samples(X).mean() > 1.2 * theirs.score_samples(X).mean()
 
 
 def test_gibbs_leaves_the_learnt_state_alone_and_is_counted_in_copies():

@@ -9,6 +9,9 @@ from .._core.stream import ColumnStream
 from .._core.types import Array, Matrix
 
 ROUNDING = 1e-3  # scaled data may stray this far outside 0..1
+# The log-odds of features that are on in one row of 8, and of 150. Tuned on digits, noisy templates
+# and sparse topics.
+COMMON, RARE = 2, 5
 
 
 def are_probabilities(X: Matrix) -> bool:
@@ -54,8 +57,14 @@ def as_probabilities(X: Matrix, limits: Array | None) -> Matrix:
     return sparse.csr_array((values.astype(X.dtype, copy=False), X.indices, X.indptr), X.shape)
 
 
-def log_odds(probabilities: Matrix) -> Array:
-    """Of each feature being on. Half a row is added to either side, so that they are finite."""
+def starting_biases(probabilities: Matrix) -> Array:
+    """Zero for common features, and the log-odds for those that are nearly always off, or on.
+
+    From zero, many rare features would spend every hidden unit on holding them off. From the
+    log-odds, common ones leave a small machine with no unit for some kinds of row.
+    """
     n_rows = probabilities.shape[0]
     on = np.clip(Blocks(probabilities).moments().mean, 0, 1) * n_rows
-    return np.asarray(np.log((on + 0.5) / (n_rows - on + 0.5)), probabilities.dtype)
+    log_odds = np.log((on + 0.5) / (n_rows - on + 0.5))  # half a row on either side keeps it finite
+    shares = np.interp(np.abs(log_odds), [COMMON, RARE], [0, 1])
+    return np.asarray(shares * log_odds, probabilities.dtype)

@@ -46,7 +46,7 @@ from .probabilities import (
     are_probabilities,
     as_probabilities,
     limits_of,
-    log_odds,
+    starting_biases,
     stream_within,
     without_outliers,
 )
@@ -271,9 +271,7 @@ class RBM(Transformer, Estimator[RBMState]):
             machine = _with_limits(machine, X, partial, resumed)
             probabilities = as_probabilities(X, machine.limits)
             if not resumed:
-                self._calls = 0
-                # Or the hidden units are spent on learning how often features are on.
-                machine.visible_biases = log_odds(probabilities)
+                machine.visible_biases, self._calls = starting_biases(probabilities), 0
             if partial or self.n_iter:
                 self._train(machine, Rows(probabilities), 1 if partial else self.n_iter)
             else:

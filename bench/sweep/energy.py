@@ -141,7 +141,7 @@ def fitted_machines(name):
 
 @rows("RBM.fit", "scikit-learn", "tiny usual wide odd float32 frame csr")
 def rbm_fit(kind, method, name):
-    """Our visible biases start at the log-odds, which is far better on sparse rows."""
+    """Our rare features start at their log-odds, which is far better on sparse rows."""
     X = bits(name)[: 1_000 if name == "csr" else None]
     score = partial(pseudo_likelihood, dense(X))
     return both(

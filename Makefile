@@ -11,7 +11,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 
 build: $(VENV)/built
 
-demo: build
+demo: build $(VENV)/group-demo
 	$(BIN)/python examples/demo.py
 
 # TESTS="-m 'not slow'" leaves out the test that compiles a wheel.

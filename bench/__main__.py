@@ -59,7 +59,8 @@ def main():
     else:
         if options.worst_first:
             results.sort(key=lambda result: report.ratio(result[1]) or 0)
-        print(report.case_table(results), report.family_table(results), sep="\n\n")
+        makers = report.case_table, report.family_table, report.error_table
+        print(*filter(None, (make(results) for make in makers)), sep="\n\n")
     return failures > 0
 
 

@@ -1,7 +1,7 @@
 """Outcomes as Markdown tables, in the form that docs/speed.md has them."""
 
 from collections import defaultdict
-from statistics import median
+from statistics import geometric_mean, median
 
 from bench.case import Case
 from bench.timer import OURS, Outcome
@@ -87,3 +87,20 @@ def family_table(results: Results) -> str:
         peers = "" if family == "All" else ", ".join(dict.fromkeys(map(fastest_peer, members)))
         rows.append([family, str(len(ratios)), *spread, str(sum(r < 1 for r in ratios)), peers])
     return table(("Family", "Cases", "Least", "Median", "Greatest", "Slower", "Peers"), rows)
+
+
+def error_table(results: Results) -> str | None:
+    """For families that report an error: geometric means over the cases, and the cases lost."""
+    families = defaultdict(list)
+    for case, outcomes in results:
+        if case.quality == "error" and (peer := fastest_peer(outcomes)):
+            error = outcomes[OURS].quality / outcomes[peer].quality
+            families[case.family].append((error, ratio(outcomes)))
+    rows = []
+    for family, members in families.items():
+        errors, ratios = zip(*members, strict=True)
+        means = f"{geometric_mean(errors):.3f}", f"{max(errors):.3f}"
+        lost = f"{sum(error > 1 for error in errors)} of {len(errors)}"
+        rows.append([family, *means, lost, f"{geometric_mean(ratios):.2f}"])
+    header = "Family", "Error over the peer's", "At worst", "Cases lost", "Times as fast"
+    return table(header, rows) if rows else None

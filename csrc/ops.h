@@ -32,7 +32,15 @@ typedef enum {
     FNN_SIGN
 } fnn_activation;
 
-typedef enum { FNN_SQUARED_ERROR, FNN_LOG_LOSS, FNN_POISSON } fnn_loss;
+/* Those from FNN_ABSOLUTE_ERROR on have no use for a second derivative. */
+typedef enum {
+    FNN_SQUARED_ERROR,
+    FNN_LOG_LOSS,
+    FNN_POISSON,
+    FNN_ABSOLUTE_ERROR,
+    FNN_HUBER,
+    FNN_QUANTILE
+} fnn_loss;
 
 /* A layer of `n` units, each giving f(steepness * potential). Its matrices hold a row per sample,
  * `stride` apart and padded to a width. */
@@ -41,13 +49,25 @@ typedef struct {
     fnn_activation activation;
     double steepness;
     double flat_spot; /* added to the slope of logistic units, as Fahlman does */
+    double dropped;   /* the share of outputs that `drop` has zeroed, magnifying the others */
 } fnn_units;
 
 /* The constants of one gradient step. `decay` times the weight is added to the gradient. */
 typedef struct {
     double rate, decay, momentum, beta_2, epsilon;
     int nesterov;
+    double shrink; /* Adam also takes this share off each weight, apart from its gradient */
 } fnn_step;
+
+/* Feature k has the inputs from starts[k] to starts[k + 1], which are (value - shift) * scale. The
+ * first `n_ramped` features have a trend, then a ramp from each knot to the next; the others have a
+ * flag per level. A feature's last input is the flag for no value, and its others are then zero. */
+typedef struct {
+    fnn_size n_features, n_ramped;
+    const int32_t *starts;
+    const fnn_real *shift, *scale;
+    const fnn_real *trend; /* its value at each knot */
+} fnn_lookup;
 
 typedef enum { FNN_EUCLIDEAN, FNN_MANHATTAN, FNN_COSINE } fnn_metric;
 
@@ -118,6 +138,15 @@ typedef struct {
                          const fnn_real *scale, fnn_size width, const fnn_real *row,
                          fnn_real *panel);
 
+    /* lookup.h */
+    void (*fill_table)(const fnn_lookup *lookup, fnn_size width, const fnn_real *weights,
+                       fnn_real *table);
+    void (*fold_table)(const fnn_lookup *lookup, fnn_size width, fnn_real *gradient);
+    void (*look_up)(const fnn_lookup *lookup, fnn_size count, const float *const *rows, fnn_size width,
+                    const fnn_real *table, const fnn_real *biases, fnn_real *z, fnn_size stride);
+    void (*scatter)(const fnn_lookup *lookup, fnn_size count, const float *const *rows, fnn_size width,
+                    const fnn_real *deltas, fnn_size stride, fnn_real *table);
+
     /* rows.h */
     void (*axpy)(fnn_size n, double a, const fnn_real *x, fnn_real *y);
     void (*multiply)(fnn_size n, const fnn_real *x, fnn_real *y);
@@ -141,11 +170,12 @@ typedef struct {
     void (*activate)(const fnn_units *units, fnn_size rows, const fnn_real *z, fnn_real *y);
     void (*chain_slope)(const fnn_units *units, fnn_size rows, const fnn_real *z,
                         const fnn_real *y, fnn_real *delta);
+    void (*drop)(const fnn_units *units, fnn_size rows, uint32_t key, fnn_size first_row, fnn_real *x);
     void (*add_curvature)(const fnn_units *units, fnn_size rows, const fnn_real *z, const fnn_real *y,
                      const fnn_real *e, const fnn_real *dz, fnn_real *out);
 
     /* loss.h */
-    double (*loss)(fnn_loss loss, const fnn_units *units, fnn_size rows, const fnn_real *z,
+    double (*loss)(fnn_loss loss, double parameter, const fnn_units *units, fnn_size rows, const fnn_real *z,
                    const fnn_real *y, const fnn_real *weight, fnn_real *target_to_delta);
 
     /* step.h */

@@ -3,6 +3,7 @@
 #include "vector.h"
 
 #include "primitives/activation.h"
+#include "primitives/lookup.h"
 #include "primitives/loss.h"
 #include "primitives/match.h"
 #include "primitives/overlap.h"
@@ -24,6 +25,10 @@ const fnn_ops FNN_TABLE = {
     .transpose = transpose,
     .sparse_product = sparse_product,
     .sparse_outer = sparse_outer,
+    .fill_table = fill_table,
+    .fold_table = fold_table,
+    .look_up = look_up,
+    .scatter = scatter,
     .axpy = axpy,
     .multiply = multiply,
     .dot = dot,
@@ -36,6 +41,7 @@ const fnn_ops FNN_TABLE = {
     .argmax_rows = argmax_rows,
     .activate = activate,
     .chain_slope = chain_slope,
+    .drop = drop,
     .add_curvature = add_curvature,
     .loss = loss,
     .adam = adam,

@@ -293,7 +293,8 @@ def test_a_memory_map_is_not_loaded(case, memory_map):
     finally:
         tracemalloc.stop()
     copies_a_part = case.name.startswith(("Modular", "HierarchicalSOM"))  # one unit's rows
-    assert peak < memory_map.nbytes * (0.8 if copies_a_part else 1 / 3)
+    # A table estimator keeps a float32 position for each float64 value.
+    assert peak < memory_map.nbytes * (0.8 if copies_a_part or case.tables else 1 / 3)
 
 
 def assert_same_anneal(executor):

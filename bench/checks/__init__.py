@@ -1,5 +1,5 @@
 """Checks of quality. Each is a function that yields the rows of a table."""
 
-from bench.checks import energy, feedforward, prototypes
+from bench.checks import energy, feedforward, prototypes, tables
 
-CHECKS = [*feedforward.CHECKS, *prototypes.CHECKS, *energy.CHECKS]
+CHECKS = [*feedforward.CHECKS, *tables.CHECKS, *prototypes.CHECKS, *energy.CHECKS]

@@ -121,12 +121,13 @@ static void chain_slope(const fnn_units *units, fnn_size rows, const real *z, co
                         real *delta) {
     const fnn_size n = units->n, stride = units->stride;
     const real steepness = (real)units->steepness, flat_spot = (real)units->flat_spot;
+    const real kept = (real)(1 - units->dropped);
     switch (units->activation) {
 #define CASE(kind)                                                                                 \
     case kind:                                                                                     \
         FOR_TILE(rows, n, stride)                                                                  \
-            store(delta + at, times_slope(kind, steepness * load(z + at), load(y + at),            \
-                                          steepness * load(delta + at), flat_spot));                        \
+            store(delta + at, times_slope(kind, steepness * load(z + at), kept * load(y + at),     \
+                                          steepness * load(delta + at), flat_spot));               \
         break;
         FOR_CURVES(CASE)
 #undef CASE
@@ -139,6 +140,23 @@ static void chain_slope(const fnn_units *units, fnn_size rows, const real *z, co
                 store(delta + at, keep(first_lanes(end - at),
                                        steepness * load(y + at) * (load(delta + at) - mean[i])));
         }
+    }
+}
+
+typedef uint32_t lane_hashes __attribute__((vector_size(4 * LANES)));
+
+/* Inverted dropout. Whether an element is zeroed depends on the key, its row and its column alone,
+ * so the backward pass finds the same ones again, on any instruction set and thread. */
+static void drop(const fnn_units *units, fnn_size rows, uint32_t key, fnn_size first_row, real *x) {
+    const uint32_t threshold = (uint32_t)(units->dropped * 0x1p32);
+    const real gain = (real)(1 / (1 - units->dropped));
+    const lane_hashes lanes = __builtin_convertvector(lane_index(), lane_hashes);
+    FOR_TILE(rows, units->n, units->stride) {
+        const uint32_t row = key + (uint32_t)(first_row + i) * 0x9E3779B9u;
+        lane_hashes h = (lanes + (uint32_t)(at - i * units->stride)) * 0x85EBCA6Bu + row;
+        h = (h ^ h >> 16) * 0x21F0AAADu;
+        h = (h ^ h >> 15) * 0x735A2D97u;
+        store(x + at, keep(__builtin_convertvector(h >= threshold, mask), gain * load(x + at)));
     }
 }
 

@@ -27,9 +27,10 @@ static double softmax_loss(const fnn_units *units, fnn_size rows, const real *y,
 
 /* Returns the weighted sum of the rows' losses, and replaces the targets with its derivatives with
  * respect to z, padded with zeros. `weight` is padded. Log loss goes with logistic or softmax
- * units and Poisson loss with exp units, whose slopes then cancel. */
-static double loss(fnn_loss kind, const fnn_units *units, fnn_size rows, const real *z,
-                   const real *y, const real *weight, real *t) {
+ * units and Poisson loss with exp units, whose slopes then cancel. `parameter` is Huber's
+ * threshold, or the quantile. */
+static double loss(fnn_loss kind, double parameter, const fnn_units *units, fnn_size rows,
+                   const real *z, const real *y, const real *weight, real *t) {
     const fnn_size n = units->n, stride = units->stride;
     const real steepness = (real)units->steepness;
     vec total = splat(0);
@@ -42,6 +43,17 @@ static double loss(fnn_loss kind, const fnn_units *units, fnn_size rows, const r
 #define TERM(kind) unit_loss(kind, steepness * load(z + at), load(y + at), load(t + at))
     if (kind == FNN_SQUARED_ERROR) {
         SWEEP(1, TERM(FNN_SQUARED_ERROR))
+        if (units->activation != FNN_IDENTITY) chain_slope(units, rows, z, y, t);
+    } else if (kind >= FNN_ABSOLUTE_ERROR) {
+        const real p = (real)parameter;
+        const vec over = splat(kind == FNN_QUANTILE ? 1 - p : 1), under = splat(kind == FNN_QUANTILE ? p : 1);
+        FOR_TILE(rows, n, stride) {
+            const vec error = keep(first_lanes(end - at), load(y + at) - load(t + at));
+            const vec slope =
+                kind == FNN_HUBER ? clip(error, -p, p) : keep(error > 0, over) - keep(error < 0, under);
+            total += weight[i] * slope * (kind == FNN_HUBER ? error - 0.5f * slope : error);
+            store(t + at, weight[i] * slope);
+        }
         if (units->activation != FNN_IDENTITY) chain_slope(units, rows, z, y, t);
     } else if (kind == FNN_POISSON) {
         SWEEP(steepness, TERM(FNN_POISSON))

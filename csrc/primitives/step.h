@@ -22,16 +22,17 @@ static double adam(const fnn_step *step, fnn_size n, fnn_size n_decayed, const r
                    real *mean, real *square) {
     const real rate = (real)step->rate, epsilon = (real)step->epsilon;
     const real beta_1 = (real)step->momentum, beta_2 = (real)step->beta_2;
-    real decay = (real)step->decay;
+    real decay = (real)step->decay, shrink = (real)step->shrink;
     vec squares = splat(0), decayed_squares = squares;
     fnn_size i = 0;
-    for (int biases = 0; biases < 2; biases++, decay = 0) {
+    for (int biases = 0; biases < 2; biases++, decay = shrink = 0) {
         for (fnn_size end = biases ? n : n_decayed; i < end; i += LANES) {
             vec weight = load(w + i), slope = load(g + i) + decay * weight;
             vec m = beta_1 * load(mean + i) + slope, v = beta_2 * load(square + i) + slope * slope;
             squares += weight * weight;
             store(mean + i, m);
             store(square + i, v);
+            weight -= shrink * weight;
             store(w + i, weight - rate * m * inverse_root(v, epsilon));
         }
         if (!biases) decayed_squares = squares;

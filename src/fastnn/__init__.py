@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from .feedforward.perceptron import Adaline as Adaline
     from .feedforward.perceptron import Perceptron as Perceptron
     from .feedforward.separability import is_linearly_separable as is_linearly_separable
+    from .feedforward.tabular.estimators import TabularClassifier as TabularClassifier
+    from .feedforward.tabular.estimators import TabularRegressor as TabularRegressor
     from .feedforward.topology import grow as grow
     from .feedforward.topology import prune as prune
     from .prototypes.competitive import CompetitiveLearning as CompetitiveLearning
@@ -55,6 +57,7 @@ __version__ = "0.1.0"
 _NAMES_BY_MODULE = {
     "._core.config": ["get_include", "show_config"],
     ".feedforward.mlp": ["MLPClassifier", "MLPRegressor"],
+    ".feedforward.tabular.estimators": ["TabularClassifier", "TabularRegressor"],
     ".feedforward.neuron": ["Neuron"],
     ".feedforward.perceptron": ["Adaline", "Perceptron"],
     ".feedforward.separability": ["is_linearly_separable"],

@@ -24,6 +24,7 @@ class Case:
     quick: Mapping = field(default_factory=dict)  # settings that learn `data()` in milliseconds
     values: str = "real"  # or "binary"
     units: str | None = None  # the change of units that it ignores: "each" feature's, or "common"
+    tables: bool = False  # it takes text and infinity, and answers in float64 whatever X is
     good: float = 0.9  # the `quality` that it reaches on `data()`
     resumes: bool = True  # two warm starts give the bits of one fit that is twice as long
     # Each of these is laid over `quick`. None means that the model cannot be made to do it.
@@ -112,6 +113,15 @@ SIZED_BY_ROWS = dict.fromkeys(ONLINE, "The number of rows, not their weight, set
 UNITS = {"check_clustering": "It has more units than the check has clusters."}
 LVQ = {"units": "each", "endless": {}, "expected_failures": ONLINE}
 RBF = {"units": "each", "too_large": {"centers": 10**11}}
+TABULAR = {
+    "quick": {"n_networks": 3, "hidden_layer_sizes": 8, "max_iter": 6},
+    "units": "each",
+    "tables": True,
+    "endless": {},
+    "heavy": {"hidden_layer_sizes": (128, 64)},
+    "too_large": {"hidden_layer_sizes": (10**6, 10**6)},
+    "expected_failures": ONLINE,
+}
 MODULAR = {
     "quick": {"n_experts": 2, "max_iter": 40},
     "units": "each",
@@ -146,6 +156,8 @@ CASES = [
     mlp(fastnn.MLPRegressor, "regressor", "pseudo_newton"),
     mlp(fastnn.MLPClassifier, "classifier", "quickprop"),
     mlp(fastnn.MLPClassifier, "classifier", "perturbation", heavy={"hidden_layer_sizes": (8,)}),
+    Case("TabularClassifier", fastnn.TabularClassifier, "classifier", **TABULAR),
+    Case("TabularRegressor", fastnn.TabularRegressor, "regressor", **TABULAR),
     Case("Perceptron", fastnn.Perceptron, "classifier", units="each", expected_failures=ONLINE),
     Case(
         "Adaline",

@@ -118,8 +118,8 @@ def test_a_failed_refit_shows_nothing(case):
     model, X, y = case.fitted()
 
     def fail():
-        with pytest.raises(ValueError, match="infinity"):
-            model.fit(np.where(X[:, 1:] > 0.5, np.inf, 0), y + 10)
+        with pytest.raises(ValueError, match=r"infinity|inconsistent"):
+            model.fit(np.where(X[:, 1:] > 0.5, np.inf, 0), y[case.tables :] + 10)
 
     assert len(states_during(fail, model)) == 1
 

@@ -69,7 +69,7 @@ def test_every_container_of_y_gives_the_same_result(case):
         assert_array_equal(answer(case.make().fit(X, held), X), answer(model, X))
 
 
-@every_model(where=lambda case: case.values == "real")
+@every_model(where=lambda case: case.values == "real" and not case.tables)
 def test_float32_stays_float32_and_the_rest_becomes_float64(case):
     X, y = case.data()
     for given, computed in (np.float32, np.float32), (np.float16, np.float64), (int, np.float64):
@@ -168,7 +168,7 @@ def test_a_series_of_feature_weights_in_another_order_is_refused():
         fastnn.SOM(2, feature_weights=1 / rows.var()[::-1]).fit(rows)
 
 
-@every_model()
+@every_model(where=lambda case: not case.tables)
 @pytest.mark.parametrize("table", NAMED)
 def test_the_column_of_nan_or_infinity_is_named(case, table):
     X, y = case.data()
@@ -189,7 +189,7 @@ def test_columns_in_another_order_are_refused(case, table):
             method(backwards(table(X)))
 
 
-@every_model()
+@every_model(where=lambda case: not case.tables)
 def test_a_text_column_is_named(case):
     X, y = case.data()
     model, spoilt = case.make().fit(frame(X), y), frame(X).assign(x2="1")
@@ -198,7 +198,7 @@ def test_a_text_column_is_named(case):
             call(spoilt)
 
 
-@every_model()
+@every_model(where=lambda case: not case.tables)
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
 def test_nan_and_infinity_are_located(case, value, word):
     model, X, y = case.fitted()

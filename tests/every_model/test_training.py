@@ -134,7 +134,7 @@ def test_a_failed_fit_leaves_the_previous_model_whole(case):
         raise ValueError("From the callback.")
 
     X, y = case.data()
-    wider = np.hstack([X, np.full((len(X), 1), np.inf)])
+    wider = np.hstack([X, np.full((len(X), 1), np.inf)])[case.tables :]
     failures = [({}, wider), (case.too_large, X), (case.diverges, X)]
     failures.append((case.known(callback=fails) or None, X))
     for warm in {}, case.known(warm_start=True):

@@ -452,8 +452,11 @@ def check_resumed(model, X, y, expected, retrained):
     assert resume(model, X, y).score(X, y) >= before - 0.02 * abs(before)
 
 
+@pytest.mark.skipif(
+    not (SAVED / f"format_{FORMAT}").exists(), reason="a release freezes the format"
+)
 def test_every_model_is_frozen():
-    frozen = {file.stem for file in SAVED.glob("format_*/*.fastnn")}
+    frozen = {file.stem for file in SAVED.glob(f"format_{FORMAT}/*.fastnn")}
     assert frozen >= PUBLIC_CLASSES, "Run python -m tests.export.saved.freeze"
 
 

@@ -62,6 +62,7 @@ static void check_table(const fnn_isa *isa) {
         for (size_t j = 0; j < sizeof ns / sizeof *ns; j++) {
             snprintf(context, sizeof context, "%s, m = %td, n = %td", isa->name, ms[i], ns[j]);
             check_algebra(ms[i], ns[j]);
+            check_lookup(ms[i], ns[j]);
             check_learning(ms[i], ns[j]);
             check_matching(ms[i], ns[j]);
             check_binary(ms[i], ns[j]);

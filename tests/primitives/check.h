@@ -42,6 +42,7 @@ static inline double squared(double x) { return x * x; }
 /* Each runs one round, on problems whose two main sizes are m and n. */
 void check_algebra(fnn_size m, fnn_size n);
 void check_learning(fnn_size m, fnn_size n);
+void check_lookup(fnn_size m, fnn_size n);
 void check_matching(fnn_size m, fnn_size n);
 void check_binary(fnn_size m, fnn_size n);
 

@@ -26,7 +26,7 @@ static point curve(fnn_activation kind, double x) {
 
 static void activation(fnn_activation kind, fnn_size m, fnn_size n) {
     const double s = 0.5, flat_spot = kind == FNN_LOGISTIC ? 0.1 : 0;
-    const fnn_units units = {n, padded(n), kind, s, flat_spot};
+    const fnn_units units = {n, padded(n), kind, s, flat_spot, 0};
     const fnn_size size = m * padded(n);
     real *z = between(size, -6, 6), *y = values(size), *e = values(size), *dz = values(size);
     real *delta = copy(size, e), *bend = copy(size, e);
@@ -60,7 +60,7 @@ static void extremes(void) {
     real *z = values(n), *y = values(n);
     z[0] = NAN, z[1] = 1e30f, z[2] = -1e30f, z[3] = 1000, z[4] = -1000;
     for (fnn_activation kind = FNN_IDENTITY; kind <= FNN_EXP; kind++) {
-        OP(activate)(&(fnn_units){n, n, kind, 1, 0}, 1, z, y);
+        OP(activate)(&(fnn_units){n, n, kind, 1, 0, 0}, 1, z, y);
         EQUAL(isnan(y[0]) != 0, 1);
         for (int j = 1; j < n; j++) CLOSE(y[j], curve(kind, z[j]).value);
     }
@@ -69,13 +69,13 @@ static void extremes(void) {
 static void loss(fnn_loss kind, fnn_activation output, fnn_size m, fnn_size n) {
     const double s = output == FNN_IDENTITY ? 1 : 0.5; /* identity layers have no steepness */
     const fnn_size stride = padded(n), size = m * stride;
-    const fnn_units units = {n, stride, output, s, 0};
+    const fnn_units units = {n, stride, output, s, 0, 0};
     real *z = between(size, -4, 4), *y = values(size), *weight = between(padded(m), 0, 2);
     real *t = output == FNN_SOFTMAX ? ZEROS(real, size) : between(size, 0.01, 1);
     if (output == FNN_SOFTMAX) FOR(i, m) t[i * stride + below(n)] = 1;
     real *delta = copy(size, t);
     OP(activate)(&units, m, z, y);
-    const double got = OP(loss)(kind, &units, m, z, y, weight, delta);
+    const double got = OP(loss)(kind, 0, &units, m, z, y, weight, delta);
     long double total = 0;
     FOR(at, size) {
         if (at % stride >= n) {
@@ -137,7 +137,7 @@ void check_learning(fnn_size m, fnn_size n) {
     loss(FNN_LOG_LOSS, FNN_SOFTMAX, m, n);
     loss(FNN_POISSON, FNN_EXP, m, n);
     FOR(decays, 2) FOR(nesterov, 2) {
-        const fnn_step step = {0.25, 0.1 * decays, 0.9, 0.99, 0.01, nesterov};
+        const fnn_step step = {0.25, 0.1 * decays, 0.9, 0.99, 0.01, nesterov, 0};
         adam(&step, padded(n) + padded(m), padded(n));
         FOR(fused, 2) momentum(&step, m, fused);
     }

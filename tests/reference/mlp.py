@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import expit, softmax, xlogy
+from scipy.special import expit, huber, softmax, xlogy
 
 CURVES = {
     "identity": (lambda x: x, np.ones_like),
@@ -33,6 +33,7 @@ class Net:
     activations: tuple
     steepness: float
     loss: str
+    parameter: float = 0  # Huber's threshold, or the quantile
 
     def layers(self, w):
         cuts = np.cumsum([(a + 1) * b for a, b in pairwise(self.sizes)])[:-1]
@@ -56,6 +57,12 @@ class Net:
         y = self.forward(w, X)[1][-1]
         if self.loss == "squared_error":
             return 0.5 * ((y - T) ** 2).sum(axis=1)
+        if self.loss == "absolute_error":
+            return abs(y - T).sum(axis=1)
+        if self.loss == "quantile":
+            return np.maximum(self.parameter * (T - y), (1 - self.parameter) * (y - T)).sum(axis=1)
+        if self.loss == "huber":
+            return huber(self.parameter, y - T).sum(axis=1)
         if self.loss == "poisson":
             return (xlogy(T, T / y) - T + y).sum(axis=1)
         other = 0 if self.activations[-1] == "softmax" else xlogy(1 - T, 1 - y)
@@ -106,3 +113,17 @@ def central_differences(function, w, step=1e-6):
     return np.array(
         [(function(w + h) - function(w - h)) / (2 * step) for h in step * np.eye(len(w))]
     )
+
+
+def table_inputs(positions, starts, n_ramped, trend, shift):
+    """The inputs that a lookup layer stands for: a trend, ramps and a flag, or else flags alone."""
+    blocks = []
+    for feature, (start, stop) in enumerate(pairwise(starts)):
+        at, last = positions[:, feature, None], stop - start - 1
+        if feature < n_ramped:
+            line = np.interp(at, np.arange(last), trend[start : stop - 1])
+            values = np.hstack([line, np.clip(at - np.arange(last - 1), 0, 1)])
+        else:
+            values = at == np.arange(last)
+        blocks += [np.where(at == last, shift[start : stop - 1], values), at == last]
+    return np.hstack(blocks)

@@ -38,10 +38,19 @@ class Loop:
     and at the end, Ctrl-C included, and `n_iter_` and `stop_reason_` are set after it.
     """
 
-    def __init__(self, estimator: Any, publish: Callable[[], None], max_iter: int | None = None):
-        self.estimator, self.publish = estimator, publish
+    def __init__(
+        self,
+        estimator: Any,
+        publish: Callable[[], None],
+        max_iter: int | None = None,
+        *,
+        unit: str = "epoch",
+        began: float | None = None,
+    ) -> None:
+        """`max_time` counts from now, or from when the fit `began` on the monotonic clock."""
+        self.estimator, self.publish, self.unit = estimator, publish, unit
         self.max_iter: int = max_iter or estimator.max_iter
-        self.deadline: float = time.monotonic() + (estimator.max_time or math.inf)
+        self.deadline: float = (began or time.monotonic()) + (estimator.max_time or math.inf)
         self.n_iter = 0
         self.stop_reason: str | None = None
         self._bar: Any = None
@@ -50,7 +59,9 @@ class Loop:
         if self.estimator.verbose:
             from tqdm import tqdm
 
-            self._bar = tqdm(desc=type(self.estimator).__name__, total=self.max_iter, unit="epoch")
+            self._bar = tqdm(
+                desc=type(self.estimator).__name__, total=self.max_iter, unit=self.unit
+            )
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

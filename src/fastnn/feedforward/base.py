@@ -23,6 +23,7 @@ from ._kernels.network import Network
 from .data import infer
 from .history import loss_curve
 from .layers import draw_weights
+from .losses import loss_parameter
 from .scaling import scale_inputs, scale_targets
 from .solvers import SOLVERS
 from .state import NetworkState
@@ -67,6 +68,7 @@ class BaseMLP(Estimator[NetworkState]):
         "steepness": POSITIVE,
         "target_loss": NONE | NON_NEGATIVE,
         "n_init": COUNT,
+        "dropout": number(0, 1),
     }
 
     coefs_ = RawWeights(slice(-1))
@@ -220,12 +222,14 @@ class BaseMLP(Estimator[NetworkState]):
             "Use smaller hidden_layer_sizes, fewer features or float32.",
         )
         network = Network(sizes, activations, steepness, loss, data.X.dtype)
+        network.loss_parameter = loss_parameter(self)
         draw_weights(network, activations[:-1] or [self.activation], rng)
         return NetworkState(network, draw_seed(rng))
 
     def _resumed_state(self, data: Blocks) -> NetworkState:
         state: NetworkState = self._model.successor()
         network = state.network
+        network.loss_parameter = loss_parameter(self)
         fitted = network.sizes, network.activations, network.steepness, network.loss
         if fitted != (wanted := self._architecture(data)):
             raise ValueError(

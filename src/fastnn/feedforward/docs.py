@@ -69,7 +69,10 @@ PARAMETERS = """hidden_layer_sizes : int or sequence of int, default=(100,)
     callback : callable, optional
         Called after each epoch with the estimator, which can predict. Return True to stop.
     n_threads : int, optional
-        By default, the cores that the process may use. It never changes the result."""
+        By default, the cores that the process may use. It never changes the result.
+    dropout : float, default=0.0
+        The share of hidden units that "adam" and "sgd" switch off at random for each training row.
+        Prediction uses them all."""
 
 ATTRIBUTES = """coefs_, intercepts_ : list of ndarray
         Each layer's weights (inputs x units) and biases, on raw inputs and targets. Assign a list

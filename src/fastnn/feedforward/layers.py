@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.params import (
+    NON_NEGATIVE,
     NONE,
     POSITIVE,
     sequence_of,
@@ -64,7 +65,7 @@ def draw_weights(network: Network, hidden: Sequence[str], rng: np.random.RandomS
 
 
 def _network_fields(network: Network) -> dict[str, Any]:
-    names = "sizes", "activations", "steepness", "loss", "shift", "scale"
+    names = "sizes", "activations", "steepness", "loss", "loss_parameter", "shift", "scale"
     return {
         **{name: getattr(network, name) for name in names},
         "weights": network.compact(network.params),
@@ -77,6 +78,7 @@ def _network(
     activations: Any,
     steepness: float,
     loss: str,
+    loss_parameter: float,
     weights: Array,
     shift: Array,
     scale: Array,
@@ -86,7 +88,7 @@ def _network(
     if not (same(n_weights, len(weights), length(kept)) and same(sizes[0], len(shift), len(scale))):
         raise ValueError("the parts of its network disagree with each other")
     network = Network(sizes, activations, steepness, loss, weights.dtype)
-    network.__setstate__([weights, shift, scale, kept])
+    network.__setstate__([weights, shift, scale, kept, loss_parameter])
     return network
 
 
@@ -97,9 +99,11 @@ saved(
         "activations": sequence_of(TEXT),
         "steepness": POSITIVE,
         "loss": TEXT,
+        "loss_parameter": NON_NEGATIVE,
         **dict.fromkeys(["weights", "shift", "scale"], VECTOR),
         "kept": NONE | array("?", 1),
     },
+    added={"loss_parameter": 0.0},
     to_fields=_network_fields,
     from_fields=_network,
 )(Network)

@@ -22,6 +22,7 @@ from ._kernels.network import Network
 from .base import ACTIVATIONS, BaseMLP
 from .data import class_data, infer
 from .docs import ATTRIBUTES, PARAMETERS
+from .losses import LOSS_PARAMETERS, LOSS_RULES, check_support
 
 # Output units that range over (-1, 1), so that "no" is -1 and not 0.
 BIPOLAR = ("tanh", "softsign")
@@ -97,6 +98,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         n_threads: int | None = None,
         loss: str = "log_loss",
         class_weight: Mapping[Any, float] | str | None = None,
+        dropout: float = 0.0,
     ) -> None:
         self._keep(locals())
 
@@ -242,15 +244,18 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             return np.asarray(np.log(chances, out=chances))
 
 
-@fill_in(parameters=PARAMETERS, attributes=ATTRIBUTES)
+@fill_in(parameters=PARAMETERS, loss_parameters=LOSS_PARAMETERS, attributes=ATTRIBUTES)
 class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
     """Multilayer perceptron regressor; a drop-in for scikit-learn's.
 
     Parameters
     ----------
-    loss : {"squared_error", "poisson"}, default="squared_error"
-        "poisson" is for counts, and has exponential output units.
+    loss : str, default="squared_error"
+        "squared_error" predicts the mean, "absolute_error" the median, and "quantile" any quantile.
+        "huber" is squared for small errors and absolute for large ones. "poisson" is for counts,
+        and has exponential output units.
     $parameters
+    $loss_parameters
 
     Attributes
     ----------
@@ -267,7 +272,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
     _saved_attributes: ClassVar = {"_n_targets": COUNT}
     _rules: ClassVar = {
         **BaseMLP._rules,
-        "loss": one_of("squared_error", "poisson"),
+        **LOSS_RULES,
         "output_activation": one_of("auto", "exp", *ACTIVATIONS),
     }
 
@@ -308,6 +313,9 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
         max_time: float | None = None,
         callback: Callback = None,
         n_threads: int | None = None,
+        dropout: float = 0.0,
+        quantile: float = 0.5,
+        delta: float = 1.0,
     ) -> None:
         self._keep(locals())
 
@@ -332,10 +340,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, BaseMLP):
 
     def _with_targets(self, data: Blocks, y: Data, name: str, reset: bool) -> Blocks:
         values = targets.check_targets(y, len(data), name)
-        if self.loss == "poisson" and values.min() < 0:
-            raise ValueError(
-                f"loss='poisson' needs non-negative targets, but {name} has {values.min()}."
-            )
+        check_support(self.loss, values, name)
         if not reset and values.shape[1] != self._n_targets:
             raise ValueError(
                 f"{name} has {values.shape[1]} columns, but the model has {self._n_targets}."

@@ -15,6 +15,7 @@ from ._kernels.hessian import hessian
 from ._kernels.inference import summed_loss
 from ._kernels.jacobian import GaussNewton
 from ._kernels.network import Network
+from .losses import best_constant, regression_losses
 
 Curvature = Literal["gauss_newton", "hessian", "diagonal"]
 
@@ -33,16 +34,15 @@ def constant_loss(network: Network, rows: Rows | Blocks) -> float:
     assert rows.targets is not None
     if rows.labels is None:
         targets = rows.targets[used].astype(np.float64)
-        mean = np.average(targets, 0, weights)
-        if network.loss == "poisson":
-            return float((entr(mean) - np.average(entr(targets), 0, weights)).sum())
-        variance = np.average((targets - mean) ** 2, 0, weights)
+        mean = best_constant(network.loss, network.loss_parameter, targets, weights)
+        if network.loss != "log_loss":
+            losses = regression_losses(network.loss, network.loss_parameter, targets, mean)
+            return float(np.average(losses.sum(axis=1), None, weights))
     else:  # a unit's target is 1 for its class, and `rows.targets` for the rest
         shares = np.bincount(rows.labels[used] + 1, weights, network.sizes[-1] + 1)
         mean = shares[1:] / shares.sum()
-        variance = mean * (1 - mean) * (1 - rows.targets[0]) ** 2
-    if network.loss == "squared_error":
-        return float(variance.sum() / 2)
+        if network.loss == "squared_error":
+            return float((mean * (1 - mean) * (1 - rows.targets[0]) ** 2).sum() / 2)
     return float((entr(mean) + (network.activations[-1] != "softmax") * entr(1 - mean)).sum())
 
 

@@ -7,6 +7,7 @@ from .._core.scaling import Scaler, inverse
 from .._core.stream import SAMPLE_SIZE, ColumnStream
 from .._core.types import Array
 from .layers import edited_layers
+from .losses import target_scaler
 from .state import NetworkState
 
 # Weights are converted to keep the function through a change of scaling, unless a spread changes by
@@ -19,8 +20,13 @@ def _comparable(old: Array, new: Array) -> Array:
     return np.asarray((old < MAX_CONVERTED_CHANGE * new) & (new < MAX_CONVERTED_CHANGE * old))
 
 
-def _constant_scale(mean: Array) -> Array:
-    return np.asarray(CONSTANT_TARGET_SHARE * np.where(mean != 0, np.abs(mean), 1))
+def output_units(scaler: Scaler, exponential: bool) -> tuple[Array, Array]:
+    """The shift and the scale that take a network's outputs to targets with this scaling."""
+    centre = scaler.shift
+    if exponential:  # a shift would break the log link
+        return np.zeros_like(centre), np.where(centre > 0, centre, 1)
+    if_constant = CONSTANT_TARGET_SHARE * np.where(centre != 0, np.abs(centre), 1)
+    return centre, np.where(scaler.scale > 0, scaler.spread, if_constant)
 
 
 def scale_inputs(state: NetworkState, data: Blocks, streaming: bool) -> None:
@@ -53,13 +59,10 @@ def scale_targets(state: NetworkState, data: Blocks, streaming: bool) -> None:
         if (scaler := state.target_stream.scaler).scale is earlier.scaler.scale:
             return
     else:
-        scaler = Scaler.fit_targets(data.X, data.weights)
+        scaler = target_scaler(state.network.loss, data.X, data.weights)
         state.target_stream = ColumnStream.start(data, scaler) if streaming else None
-    exponential, mean = state.network.activations[-1] == "exp", scaler.shift
-    if exponential:  # a shift would break the log link
-        shift, scale = np.zeros_like(mean), np.where(mean > 0, mean, 1)
-    else:
-        shift, scale = mean, np.where(scaler.scale > 0, scaler.spread, _constant_scale(mean))
+    exponential = state.network.activations[-1] == "exp"
+    shift, scale = output_units(scaler, exponential)
     old_shift, old = state.target_shift, state.target_scale
     if earlier and earlier.n_rows >= SAMPLE_SIZE and old is not None:
         kept = _comparable(old, scale)

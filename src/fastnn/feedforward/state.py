@@ -34,6 +34,7 @@ from .._core.types import Array
 from . import layers  # noqa: F401  (it declares the network's record)
 from ._kernels.network import Network
 from .history import History
+from .losses import loss_power
 
 # What solvers keep besides their vectors. A damping that is not positive would never grow.
 SCALARS = {
@@ -157,7 +158,7 @@ class NetworkState:
         """What a loss of 1 on standardised targets is in the user's units."""
         if self.target_scale is None:
             return 1.0
-        return float(np.mean(self.target_scale ** (1 if self.network.loss == "poisson" else 2)))
+        return float(np.mean(self.target_scale ** loss_power(self.network.loss)))
 
     def prepared(self, data: Blocks) -> Blocks:
         """Checked data as the network learns from it: in its dtype, with standardised targets."""

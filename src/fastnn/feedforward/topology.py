@@ -51,6 +51,7 @@ def _retrained(estimator: MLP, layers: list[Array], data: Blocks, rows: Array | 
     network = Network(
         sizes, old.network.activations, old.network.steepness, old.network.loss, old.network.dtype
     )
+    network.loss_parameter = old.network.loss_parameter
     weights = np.concatenate([layer.ravel() for layer in layers])
     network.assign(np.nan_to_num(weights))
     if np.isnan(weights).any():

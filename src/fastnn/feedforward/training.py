@@ -16,6 +16,7 @@ from .._core.threads import ALONE, team_for
 from .._core.training import Loop, Plateau, diverged
 from ._kernels.descent import step_work
 from ._kernels.network import Network
+from .losses import ROBUST_LOSSES
 from .objective import Objective, SummedObjective, constant_loss
 from .solvers import SOLVERS, solver_for
 from .solvers.stochastic import batch_rows
@@ -179,7 +180,9 @@ class TrainingRun:
         assert self.validation is not None
         plateau, tol = self.state.validation_plateau, self.settings.tol
         loss *= self.loss_share
-        value = loss if self.settings.monitor == "loss" else -max(score, self.validation.chance)
+        # R² rewards the mean, which a robust loss does not aim at.
+        by_loss = self.settings.monitor == "loss" or self.state.network.loss in ROBUST_LOSSES
+        value = loss if by_loss else -max(score, self.validation.chance)
         tied = value == plateau.best
         if plateau.record(value, tol) or (tied and loss < self.best_loss):
             if tied and loss < self.best_loss - tol:

@@ -10,16 +10,24 @@ cdef extern from "ops.h" nogil:
         FNN_GAUSSIAN, FNN_WAVELET, FNN_EXP, FNN_SOFTMAX, FNN_STEP, FNN_SIGN
 
     ctypedef enum fnn_loss:
-        FNN_SQUARED_ERROR, FNN_LOG_LOSS, FNN_POISSON
+        FNN_SQUARED_ERROR, FNN_LOG_LOSS, FNN_POISSON, FNN_ABSOLUTE_ERROR, FNN_HUBER, FNN_QUANTILE
 
     ctypedef struct fnn_units:
         size n, stride
         fnn_activation activation
-        double steepness, flat_spot
+        double steepness, flat_spot, dropped
 
     ctypedef struct fnn_step:
         double rate, decay, momentum, beta_2, epsilon
         bint nesterov
+        double shrink
+
+    ctypedef struct fnn_lookup:
+        size n_features, n_ramped
+        const int32_t* starts
+        const void* shift
+        const void* scale
+        const void* trend
 
     ctypedef enum fnn_metric:
         FNN_EUCLIDEAN, FNN_MANHATTAN, FNN_COSINE
@@ -87,6 +95,13 @@ cdef extern from "ops.h" nogil:
         void (*sparse_outer)(size count, const int32_t* index, const void* value, const void* scale,
             size width, const void* row, void* panel) nogil
 
+        void (*fill_table)(const fnn_lookup* lookup, size width, const void* weights, void* table) nogil
+        void (*fold_table)(const fnn_lookup* lookup, size width, void* gradient) nogil
+        void (*look_up)(const fnn_lookup* lookup, size count, const float** rows, size width,
+            const void* table, const void* biases, void* z, size stride) nogil
+        void (*scatter)(const fnn_lookup* lookup, size count, const float** rows, size width,
+            const void* deltas, size stride, void* table) nogil
+
         void (*axpy)(size n, double a, const void* x, void* y) nogil
         void (*multiply)(size n, const void* x, void* y) nogil
         double (*dot)(size n, const void* x, const void* y) nogil
@@ -106,11 +121,12 @@ cdef extern from "ops.h" nogil:
         void (*activate)(const fnn_units* units, size rows, const void* z, void* y) nogil
         void (*chain_slope)(const fnn_units* units, size rows, const void* z, const void* y,
             void* delta) nogil
+        void (*drop)(const fnn_units* units, size rows, uint32_t key, size first_row, void* x) nogil
         void (*add_curvature)(const fnn_units* units, size rows, const void* z, const void* y,
             const void* e, const void* dz, void* out) nogil
 
-        double (*loss)(fnn_loss loss, const fnn_units* units, size rows, const void* z,
-            const void* y, const void* weight, void* target_to_delta) nogil
+        double (*loss)(fnn_loss loss, double parameter, const fnn_units* units, size rows,
+            const void* z, const void* y, const void* weight, void* target_to_delta) nogil
 
         double (*adam)(const fnn_step* step, size n, size n_decayed, const void* g, void* w,
             void* mean, void* square) nogil

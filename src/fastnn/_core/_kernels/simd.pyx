@@ -125,7 +125,7 @@ def activate(cnp.ndarray potentials not None, str activation, double steepness=1
     """Apply an element-wise activation function to a float array."""
     cdef const fnn_ops* ops = ops_for(potentials.descr)
     cdef size n = cnp.PyArray_SIZE(potentials), whole = n & -ops.lanes
-    cdef fnn_units units = fnn_units(whole, 0, activation_named(activation), steepness, 0)
+    cdef fnn_units units = fnn_units(whole, 0, activation_named(activation), steepness, 0, 0)
     cdef cnp.ndarray values = cnp.PyArray_NewCopy(potentials, cnp.NPY_CORDER)
     cdef char* data = cnp.PyArray_BYTES(values)
     cdef double[8] tail  # the widest vector

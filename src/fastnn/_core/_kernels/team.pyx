@@ -27,6 +27,15 @@ cdef void slice_task(void* job, size task, int member) noexcept nogil:
     part.task(part.job, part.first + task, member)
 
 
+cdef void python_task(void* job, size task, int member) noexcept with gil:
+    function, items, errors = <tuple> job
+    if not errors:
+        try:
+            function(items[task])
+        except BaseException as error:  # Ctrl-C too
+            errors.append(error)
+
+
 cdef class Team:
     """The calling thread, helped by whichever threads are inside `serve`."""
 
@@ -53,6 +62,18 @@ cdef class Team:
             raise ValueError(f"A team of {self.members} has no helper {member}.")
         with nogil:
             fnn_team_serve(self.shared, member)
+
+    def for_each(self, function, list items not None):
+        """Call a Python function, which should mostly run without the GIL, on each item.
+
+        After an error no further call begins, and it is raised once the others have ended.
+        """
+        cdef size count = len(items)
+        cdef tuple job = (function, items, [])
+        with nogil:
+            self.run(python_task, <void*> job, count)
+        if job[2]:
+            raise job[2][0]
 
     cdef void run(self, fnn_task task, void* job, size count) noexcept nogil:
         cdef size i

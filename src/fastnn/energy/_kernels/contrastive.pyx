@@ -84,7 +84,7 @@ cdef void sample_panel(
     A unit's noise follows its place in that table, so it is the same for any width of panel.
     """
     cdef uint32_t short_key = <uint32_t> key
-    cdef fnn_units units = fnn_units(n_rows * width, 0, FNN_STEP, 1, 0)
+    cdef fnn_units units = fnn_units(n_rows * width, 0, FNN_STEP, 1, 0, 0)
     cdef size i
     for i in range(n_rows):
         ops.noise(FNN_GIBBS, first + i * stride, width, 1, &short_key, 1, at(ops, noise, i * width))
@@ -120,7 +120,7 @@ cdef void hidden_panel(
     cdef char* h = at(ops, z, both * width)
     cdef char* spare = at(ops, h, both * width)
     cdef const char* rows = job.visible
-    cdef fnn_units units = fnn_units(both * width, 0, FNN_LOGISTIC, 1, 0)
+    cdef fnn_units units = fnn_units(both * width, 0, FNN_LOGISTIC, 1, 0, 0)
     cdef size i
 
     if job.stage == FROM_CHAINS:

@@ -88,7 +88,9 @@ def _is_triple(value: Any) -> bool:
     if not isinstance(value, tuple) or len(value) != 3:
         return False
     last = value[2]
-    return not (_is_constraint(last) or (isinstance(last, tuple) and not all(map(np.isscalar, last))))
+    return not (
+        _is_constraint(last) or (isinstance(last, tuple) and not all(map(np.isscalar, last)))
+    )
 
 
 def _checked(constraint: Any, name: str, n_variables: int) -> tuple[Any, Array, Array]:

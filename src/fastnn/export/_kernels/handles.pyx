@@ -124,7 +124,7 @@ cdef class NetworkHandle(Handle):
         self.shift = <double*> buffer_of(shift, cnp.NPY_FLOAT64, self.shape.n_outputs)
         self.scale = <double*> buffer_of(scale, cnp.NPY_FLOAT64, self.shape.n_outputs)
         scratch = aligned(tape_size(net, &batch.table, tile_rows(net)), network.dtype)
-        self.tape = Tape(cnp.PyArray_BYTES(scratch), tile_rows(net), 0)
+        self.tape = Tape(cnp.PyArray_BYTES(scratch), tile_rows(net), 0, NULL)
         self.owned = scratch, shift, scale
 
     cdef int mlp_predict(self, size n, const char* x, char* out) noexcept nogil:

@@ -6,7 +6,7 @@ from .network cimport Layer, Net, Tape
 cdef void potentials(
     const Net* net, const Layer* layer, size count, size first, size stop, const Tape* tape, char* z
 ) noexcept nogil
-cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) noexcept nogil
+cdef void propagate(const Net* net, size lowest, size start, size count, const Tape* tape) noexcept nogil
 cdef bint forward(
     const Net* net, const Table* table, size start, size count, const Tape* tape
 ) noexcept nogil
@@ -21,7 +21,7 @@ cdef void pull_back(
     char* out
 ) noexcept nogil
 cdef void backward(
-    const Net* net, size count, const char* transposed, const Tape* tape
+    const Net* net, size start, size count, const char* transposed, const Tape* tape
 ) noexcept nogil
 cdef double block_gradient(
     const Net* net, const Table* table, size start, size stop, double scale,

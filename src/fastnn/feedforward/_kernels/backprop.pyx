@@ -13,10 +13,11 @@ primitive per panel, and nothing is packed. `start` is a position in the table's
 from libc.string cimport memset
 
 from ..._core._kernels.rows cimport row_at, weight_of
-from ..._core._kernels.simd cimport FNN_IDENTITY, at, ceil_div, fnn_ops, real, round_up
+from ..._core._kernels.simd cimport FNN_IDENTITY, at, ceil_div, fnn_ops, fnn_units, real, round_up
+from .lookup_layer cimport add_lookup_gradient, fold_lookup_gradient, lookup_potentials
 from .network cimport inputs, last_layer, on_tape, panel_offset, panel_width, set_column
 from .sparse_layer cimport add_sparse_gradient, add_zero_row, expand_row, sparse_potentials
-from .tape cimport MAX_TILE, load_inputs, load_targets
+from .tape cimport MAX_TILE, load_inputs, load_targets, on_dense_inputs
 
 
 cdef void potentials(
@@ -36,7 +37,20 @@ cdef void potentials(
         column += width
 
 
-cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) noexcept nogil:
+cdef inline fnn_units dropped(
+    const Net* net, size depth, size start, size count, const Tape* tape, char* values
+) noexcept nogil:
+    """Apply any dropout to a hidden layer's outputs or their deltas. Returns its units, marked so."""
+    cdef fnn_units units = net.layers[depth].units
+    if tape.dropout != NULL:
+        units.dropped = tape.dropout.share
+        net.ops.drop(&units, count, tape.dropout.key + <unsigned> depth, start, values)
+    return units
+
+
+cdef void propagate(
+    const Net* net, size lowest, size start, size count, const Tape* tape
+) noexcept nogil:
     """The forward pass, once the potentials of layer `lowest` are on the tape."""
     cdef const Layer* layer
     cdef char* z
@@ -49,6 +63,7 @@ cdef void propagate(const Net* net, size lowest, size count, const Tape* tape) n
             potentials(net, layer, count, 0, layer.n_in + 1, tape, z)
         net.ops.activate(&layer.units, count, z, y)
         if depth + 1 < net.n_layers:
+            dropped(net, depth, start, count, tape, y)
             set_column(net, y, count, layer.units.stride, layer.units.n, 1)
 
 
@@ -59,12 +74,14 @@ cdef bint forward(
     cdef bint finite = True
     cdef const Layer* first = net.layers
     cdef char* z = on_tape(net, tape, first, first.z)
-    if table.indices == NULL:
+    if net.table != NULL:
+        lookup_potentials(net, table, start, count, z)
+    elif table.indices == NULL:
         finite = load_inputs(net, table, start, count, 0, first.n_in + 1, tape)
         potentials(net, first, count, 0, first.n_in + 1, tape, z)
     else:
         sparse_potentials(net, table, start, count, z)
-    propagate(net, 0, count, tape)
+    propagate(net, 0, start, count, tape)
     return finite
 
 
@@ -81,7 +98,7 @@ cdef void forward_densely(
         for i in range(count):
             expand_row(net, table, row_at(table, start + i), at(net.ops, x, i * first.in_stride))
     potentials(net, first, count, 0, first.n_in + 1, tape, on_tape(net, tape, first, first.z))
-    propagate(net, 0, count, tape)
+    propagate(net, 0, start, count, tape)
 
 
 cdef inline void load_weights(
@@ -103,7 +120,7 @@ cdef double output_deltas(
     else:
         load_weights(table, start, count, scale, <double*> weights)
     return net.ops.loss(
-        net.loss, &layer.units, count, on_tape(net, tape, layer, layer.z),
+        net.loss, net.loss_parameter, &layer.units, count, on_tape(net, tape, layer, layer.z),
         on_tape(net, tape, layer, layer.y), weights, on_tape(net, tape, layer, layer.delta),
     )
 
@@ -138,19 +155,21 @@ cdef void pull_back(
 
 
 cdef void backward(
-    const Net* net, size count, const char* transposed, const Tape* tape
+    const Net* net, size start, size count, const char* transposed, const Tape* tape
 ) noexcept nogil:
     """Carry the last layer's deltas down to the first layer."""
     cdef const Layer* below
+    cdef fnn_units units
     cdef char* delta
     cdef size depth
     for depth in range(net.n_layers - 1, 0, -1):
         below = &net.layers[depth - 1]
         delta = on_tape(net, tape, below, below.delta)
         pull_back(net, &net.layers[depth], count, transposed, tape, delta)
-        if below.units.activation != FNN_IDENTITY:
+        units = dropped(net, depth - 1, start, count, tape, delta)
+        if units.activation != FNN_IDENTITY:
             net.ops.chain_slope(
-                &below.units, count, on_tape(net, tape, below, below.z),
+                &units, count, on_tape(net, tape, below, below.z),
                 on_tape(net, tape, below, below.y), delta,
             )
 
@@ -170,10 +189,13 @@ cdef void add_gradient(
             width = panel_width(net, layer, column)
             delta = at(ops, on_tape(net, tape, layer, layer.delta), column)
             panel = at(ops, gradient, panel_offset(layer, column))
-            if depth == 0 and table.indices != NULL:
+            if depth == 0 and not on_dense_inputs(net, table):
                 if not accumulate:
                     memset(panel, 0, (layer.n_in + 1) * width * ops.itemsize)
-                add_sparse_gradient(net, table, start, count, column, delta, panel)
+                if net.table != NULL:
+                    add_lookup_gradient(net, table, start, count, column, delta, panel)
+                else:
+                    add_sparse_gradient(net, table, start, count, column, delta, panel)
             else:
                 ops.product(
                     layer.n_in + 1, width, count, inputs(net, tape, layer), 1, layer.in_stride,
@@ -194,9 +216,11 @@ cdef double block_gradient(
         load_targets(net, table, start, count, tape)
         forward(net, table, start, count, tape)
         loss += output_deltas(net, table, start, count, scale, tape)
-        backward(net, count, transposed, tape)
+        backward(net, start, count, transposed, tape)
         add_gradient(net, table, start, count, tape, gradient, start > first)
         start += count
-    if table.indices != NULL:
+    if net.table != NULL:
+        fold_lookup_gradient(net, gradient)
+    elif table.indices != NULL:
         add_zero_row(net, gradient)
     return loss

@@ -34,5 +34,8 @@ class Descent(Stepper):
         nesterov: bool = False,
         beta_2: float = 0.0,
         epsilon: float = 0.0,
+        weight_decay: float = 0.0,
+        dropout: float = 0.0,
+        seed: int = 0,
     ) -> None: ...
     def run(self, start: int, stop: int, **constants: float) -> tuple[float, float]: ...

@@ -7,16 +7,17 @@ ONE_TAPE    few rows beside many weights: threads share a tape, and each piece's
             from it just before its update, so it never leaves the cache. A first layer with far
             more inputs than the batch has rows is cut into bands of inputs for the forward pass
             too. Each band's weights then stay on one core, and only partial potentials travel.
-ROW_BLOCKS  many rows beside few weights, or sparse rows: a partial gradient per block of rows.
+ROW_BLOCKS  many rows beside few weights, or sparse or encoded rows: a partial gradient per block.
 ROUNDS      a batch too long for one slice: as ROW_BLOCKS, summed over several rounds.
 """
 
 cimport numpy as cnp
 from libc.math cimport sqrt
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 import numpy as np
 
+from ..._core._kernels.rng cimport next_bits
 from ..._core._kernels.rows cimport Rows, Table
 from ..._core._kernels.simd cimport (
     MAX_PANEL,
@@ -33,13 +34,14 @@ from ..._core._kernels.simd cimport (
 )
 from ..._core._kernels.team cimport SLICE_WORK, Team
 from .backprop cimport backward, forward, output_deltas, potentials, propagate
-from .gradient cimport PartialGradients, Gradient, partial
-from .network cimport Layer, Net, Network, Tape, inputs, on_tape, panel_offset, panel_width
+from .gradient cimport Gradient, PartialGradients, partial
+from .network cimport Dropout, Layer, Net, Network, Tape, inputs, on_tape, panel_offset, panel_width
 from .tape cimport (
     MAX_TILE,
     check_rows,
     load_inputs,
     load_targets,
+    on_dense_inputs,
     row_work,
     tape_size,
     transpose_layers,
@@ -85,7 +87,7 @@ cdef struct Step:
     char* bands  # their partial potentials, or NULL; the bands are the first pieces
     char* transposed
     char* packed  # the deltas again, panel by panel, when the batch is long enough to need it
-    char* scratch  # per member, room for a strip of one panel
+    char* scratch  # per member, space for a strip of one panel
     # ROW_BLOCKS and ROUNDS
     const PartialGradients* blocks
     char* total
@@ -132,9 +134,9 @@ cdef double find_deltas(const Step* job, size start, size count, const Tape* tap
         forward(job.net, job.table, start, count, tape)
     else:
         add_bands(job, count, tape)
-        propagate(job.net, 0, count, tape)
+        propagate(job.net, 0, start, count, tape)
     cdef double loss = output_deltas(job.net, job.table, start, count, job.scale, tape)
-    backward(job.net, count, job.transposed, tape)
+    backward(job.net, start, count, job.transposed, tape)
     return loss
 
 
@@ -142,7 +144,8 @@ cdef void tile_task(void* context, size task, int member) noexcept nogil:
     cdef Step* job = <Step*> context
     cdef const Net* net = job.net
     cdef const Layer* layer
-    cdef Tape tape = Tape(job.tape.base, job.tape.capacity, job.count * task // job.n_tiles)
+    cdef Tape tape = job.tape
+    tape.first = job.count * task // job.n_tiles
     cdef size depth, column, width, count = job.count * (task + 1) // job.n_tiles - tape.first
     job.sums[task] = find_deltas(job, job.start + tape.first, count, &tape)
     if job.packed == NULL:
@@ -313,6 +316,8 @@ cdef class Descent(Stepper):
     cdef size batch, n_transposed_panels
     cdef double* powers
     cdef double rate, alpha, mean_weight
+    cdef Dropout dropout
+    cdef uint64_t seed
     cdef list owned
 
     def __cinit__(
@@ -335,7 +340,7 @@ cdef class Descent(Stepper):
         cdef size tape = tape_size(net, job.table, batch)
         if work > <double> LONGEST_STEP * SLICE_WORK:
             self.strategy = ROUNDS
-        elif job.table.indices != NULL or (batch > MAX_TILE and tape > 3 * net.n_params):
+        elif not on_dense_inputs(net, job.table) or (batch > MAX_TILE and tape > 3 * net.n_params):
             self.strategy = ROW_BLOCKS
         else:
             self.strategy = ONE_ROW if batch == 1 and square is None and not net.mask else ONE_TAPE
@@ -363,7 +368,8 @@ cdef class Descent(Stepper):
         cdef Step* job = &self.job
         cdef const Net* net = job.net
         cdef size depth, batch = self.batch
-        job.tape = Tape(self.own(aligned(tape_size(net, job.table, batch), network.dtype)), batch, 0)
+        memory = aligned(tape_size(net, job.table, batch), network.dtype)
+        job.tape = Tape(self.own(memory), batch, 0, NULL)
         job.scratch = self.own(aligned(self.team.members * STRIP * MAX_PANEL, network.dtype, False))
         job.n_tiles = 2 * ceil_div(batch, 2 * MAX_TILE) if shared else ceil_div(batch, MAX_TILE)
         if shared and net.layers.n_in >= 2 * BANDS * max(batch, 16):
@@ -393,9 +399,15 @@ cdef class Descent(Stepper):
 
     def set_constants(
         self, *, double rate, double alpha, double mean_weight, double momentum, bint nesterov=False,
-        double beta_2=0, double epsilon=0,
+        double beta_2=0, double epsilon=0, double weight_decay=0, double dropout=0, uint64_t seed=0,
     ):
-        self.job.step = fnn_step(rate, 0, momentum, beta_2, epsilon / sqrt(1 - beta_2), nesterov)
+        self.job.step = fnn_step(
+            rate, 0, momentum, beta_2, epsilon / sqrt(1 - beta_2), nesterov, rate * weight_decay
+        )
+        self.dropout.share, self.seed = dropout, seed
+        self.job.tape.dropout = &self.dropout if dropout else NULL
+        if self.gradient is not None:
+            self.gradient.blocks.dropout = self.job.tape.dropout
         self.rate = rate if self.job.square == NULL else rate * (1 - momentum) / sqrt(1 - beta_2)
         self.alpha, self.mean_weight = alpha, mean_weight
 
@@ -412,6 +424,7 @@ cdef class Descent(Stepper):
         cdef Step* job = &self.job
         cdef double loss, squares
         cdef uint64_t mode = fnn_flush_denormals()
+        self.dropout.key = <uint32_t> next_bits(&self.seed)
         job.count, self.loss_sum, self.penalty_sum = 0, 0, 0
         while start < stop:
             if job.count != min(self.batch, stop - start):

@@ -3,7 +3,7 @@ from libc.stdint cimport uint64_t
 from ..._core._kernels.rows cimport Rows, Table
 from ..._core._kernels.simd cimport at, round_up, size
 from ..._core._kernels.team cimport Team
-from .network cimport Net, Network
+from .network cimport Dropout, Net, Network
 
 cdef enum:
     MAX_BLOCKS = 16  # row blocks in flight, each with a partial gradient of its own
@@ -14,6 +14,7 @@ cdef struct PartialGradients:
     const Table* table
     size start, stop, count  # `count` blocks share these positions evenly
     double scale
+    const Dropout* dropout
     size tile, tape_size
     char* tapes  # one per member
     char* transposed

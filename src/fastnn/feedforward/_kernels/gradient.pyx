@@ -15,8 +15,8 @@ from ..._core._kernels.simd cimport (
 )
 from ..._core._kernels.team cimport SLICE_WORK, check_signals
 from .backprop cimport block_gradient
-from .network cimport Layer, Tape, panel_offset, panel_width, refresh_zero_potentials
-from .tape cimport check_rows, row_work, tape_size, tile_rows, transpose_layers
+from .network cimport Layer, Tape, panel_offset, panel_width, refresh_first_layer
+from .tape cimport check_rows, on_dense_inputs, row_work, tape_size, tile_rows, transpose_layers
 
 cnp.import_array()
 
@@ -29,7 +29,8 @@ cdef enum:
 cdef void block_task(void* job, size block, int member) noexcept nogil:
     cdef PartialGradients* blocks = <PartialGradients*> job
     cdef size rows = blocks.stop - blocks.start
-    cdef Tape tape = Tape(at(blocks.net.ops, blocks.tapes, member * blocks.tape_size), blocks.tile, 0)
+    cdef char* memory = at(blocks.net.ops, blocks.tapes, member * blocks.tape_size)
+    cdef Tape tape = Tape(memory, blocks.tile, 0, blocks.dropout)
     blocks.losses[block] = block_gradient(
         blocks.net, blocks.table, blocks.start + rows * block // blocks.count,
         blocks.start + rows * (block + 1) // blocks.count, blocks.scale, blocks.transposed, &tape,
@@ -68,8 +69,8 @@ cdef class Gradient:
         cdef size block
         cdef double loss = 0
         transpose_layers(blocks.net, 1, blocks.transposed)
-        if blocks.table.indices != NULL:
-            refresh_zero_potentials(blocks.net)
+        if not on_dense_inputs(blocks.net, blocks.table):
+            refresh_first_layer(blocks.net)
         blocks.start, blocks.stop, blocks.scale = start, stop, scale
         blocks.count = min(self.max_blocks, ceil_div(stop - start, 8))
         self.team.run(block_task, blocks, blocks.count)

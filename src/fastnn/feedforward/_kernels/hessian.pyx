@@ -23,7 +23,17 @@ from ..._core._kernels.simd cimport (
 )
 from ..._core._kernels.team cimport Team
 from .backprop cimport forward_densely, output_deltas, potentials, pull_back
-from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape, set_column
+from .network cimport (
+    Layer,
+    Net,
+    Network,
+    Tape,
+    inputs,
+    last_layer,
+    on_tape,
+    require_curvature,
+    set_column,
+)
 from .tape cimport MAX_TILE, check_rows, dense_tape_size, load_targets, transpose_layers
 
 cnp.import_array()
@@ -169,8 +179,8 @@ cdef void unit_task(void* context, size task, int member) noexcept nogil:
     cdef size i, unit = task, capacity = job.values.capacity, before = 0
     while unit >= own.units.n:
         unit, before, own = unit - own.units.n, before + own.units.n * own.in_stride, own + 1
-    cdef Tape change = Tape(at(ops, job.scratch, member * job.scratch_size), capacity, 0)
-    cdef Tape dz = Tape(at(ops, change.base, net.tape_width * capacity), capacity, 0)
+    cdef Tape change = Tape(at(ops, job.scratch, member * job.scratch_size), capacity, 0, NULL)
+    cdef Tape dz = Tape(at(ops, change.base, net.tape_width * capacity), capacity, 0, NULL)
     cdef char* rows = at(ops, dz.base, net.tape_width * capacity)
     find_changes(job, own, unit, &change, &dz)
 
@@ -210,6 +220,7 @@ def hessian(Network network not None, Rows rows not None, Team team not None, bi
     cdef size depth, n = network.n_weights, n_units = sum(network.sizes[1:]), area = 0
     cdef size tile = min(MAX_TILE, rows.table.n), tape = dense_tape_size(net, tile)
     check_rows(net, rows, True)
+    require_curvature(network)
     job.net, job.table, job.diagonal = net, &rows.table, diagonal
     job.stride = (ceil_div(n + net.ops.lanes, 16) | 1) * 16
     job.scratch_size = round_up((2 * net.tape_width + (0 if diagonal else job.stride)) * tile, 32)
@@ -218,8 +229,8 @@ def hessian(Network network not None, Rows rows not None, Team team not None, bi
     out = aligned(area if diagonal else n * job.stride, network.dtype)
     memory = aligned(2 * tape + team.members * job.scratch_size + net.n_transposed, network.dtype)
     job.out = cnp.PyArray_BYTES(out)
-    job.values = Tape(cnp.PyArray_BYTES(memory), tile, 0)
-    job.extras = Tape(at(net.ops, job.values.base, tape), tile, 0)
+    job.values = Tape(cnp.PyArray_BYTES(memory), tile, 0, NULL)
+    job.extras = Tape(at(net.ops, job.values.base, tape), tile, 0, NULL)
     job.scratch = at(net.ops, job.extras.base, tape)
     job.transposed = at(net.ops, job.scratch, team.members * job.scratch_size)
     transpose_layers(net, 1, job.transposed)

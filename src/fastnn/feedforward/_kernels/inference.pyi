@@ -1,7 +1,18 @@
+from collections.abc import Sequence
+from typing import Self
+
+from typing_extensions import disjoint_base
+
 from ..._core._kernels.rows import Rows
 from ..._core._kernels.team import Team
 from ..._core.types import Array, Matrix
 from .network import Network
+
+@disjoint_base
+class Ensemble:
+    def __new__(cls, networks: Sequence[Network]) -> Self: ...
+    def work(self, rows: Rows) -> float: ...
+    def __call__(self, rows: Rows, team: Team) -> Array: ...
 
 def forward_work(network: Network, rows: Rows) -> float: ...
 def layer_values(network: Network, rows: Rows, team: Team, depth: int = -1) -> Array: ...

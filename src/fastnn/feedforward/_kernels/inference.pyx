@@ -23,7 +23,7 @@ from ..._core._kernels.simd cimport (
 from ..._core._kernels.team cimport Team
 from .backprop cimport backward, forward, output_deltas, pull_back
 from .network cimport Layer, Net, Network, Tape, last_layer, on_tape, set_column
-from .tape cimport check_rows, load_targets, row_work, tape_size, tile_rows, transpose_layers
+from .tape cimport MAX_TILE, check_rows, load_targets, row_work, tape_size, tile_rows, transpose_layers
 
 cnp.import_array()
 
@@ -48,7 +48,7 @@ cdef void tile_task(void* context, size task, int member) noexcept nogil:
     cdef InferencePass* job = <InferencePass*> context
     cdef const Table* table = job.table
     cdef size start = task * job.tile, count = min(job.tile, table.n - start)
-    cdef Tape tape = Tape(at(job.net.ops, job.tapes, member * job.tape_size), job.tile, 0)
+    cdef Tape tape = Tape(at(job.net.ops, job.tapes, member * job.tape_size), job.tile, 0, NULL)
     # Checking here, while the rows are in cache, spares predictions a pass over X.
     if not forward(job.net, table, start, count, &tape) and table.targets == NULL:
         job.finite = False
@@ -144,6 +144,71 @@ def summed_loss(
     return float(losses.sum()), outputs
 
 
+cdef struct EnsemblePass:
+    const Net** nets
+    size n_nets, tile, tape_size
+    const Table* table
+    char* tapes  # one per member, each followed by space for the sums
+    char* out
+
+
+cdef void ensemble_task(void* context, size task, int member) noexcept nogil:
+    cdef const EnsemblePass* job = <EnsemblePass*> context
+    cdef const Net* net = job.nets[0]
+    cdef const fnn_ops* ops = net.ops
+    cdef const Layer* last = last_layer(net)
+    cdef size i, start = task * job.tile, count = min(job.tile, job.table.n - start)
+    cdef size n_sums = job.tile * last.units.stride
+    cdef Tape tape = Tape(at(ops, job.tapes, member * (job.tape_size + n_sums)), job.tile, 0, NULL)
+    cdef char* sums = at(ops, tape.base, job.tape_size)
+    memset(sums, 0, n_sums * ops.itemsize)
+    for i in range(job.n_nets):
+        forward(job.nets[i], job.table, start, count, &tape)
+        ops.axpy(count * last.units.stride, 1.0 / job.n_nets, on_tape(net, &tape, last, last.z), sums)
+    ops.activate(&last.units, count, sums, sums)
+    ops.copy_rows(
+        count, last.units.n, sums, last.units.stride, at(ops, job.out, start * last.units.n),
+        last.units.n,
+    )
+
+
+cdef class Ensemble:
+    """Ensemble(networks), all of one shape. A call gives the outputs at their mean potentials."""
+
+    cdef tuple networks
+    cdef cnp.ndarray nets
+
+    def __cinit__(self, networks):
+        cdef Network network, first = networks[0]
+        self.networks, self.nets = tuple(networks), np.zeros(len(networks), np.intp)
+        for i, network in enumerate(self.networks):
+            if network.sizes != first.sizes or network.net.ops != first.net.ops:
+                raise ValueError("The networks of an ensemble must be alike.")
+            self.nets[i] = <size> &network.net
+
+    def work(self, Rows rows not None):
+        return len(self.networks) * forward_work(self.networks[0], rows)
+
+    def __call__(self, Rows rows not None, Team team not None):
+        cdef EnsemblePass job
+        job.nets, job.n_nets = <const Net**> cnp.PyArray_DATA(self.nets), len(self.networks)
+        cdef const Net* net = job.nets[0]
+        check_rows(net, rows, False)
+        job.table, job.tile = &rows.table, max(1, min(MAX_TILE, rows.table.n))
+        job.tape_size = tape_size(net, job.table, job.tile)
+        memory = aligned(
+            team.members * (job.tape_size + job.tile * last_layer(net).units.stride),
+            self.networks[0].dtype,
+        )
+        outputs = empty(rows.table.n, last_layer(net).units.n, typenum_of(net.ops))
+        job.tapes, job.out = cnp.PyArray_BYTES(memory), cnp.PyArray_BYTES(outputs)
+        team.run_sliced(
+            ensemble_task, &job, ceil_div(rows.table.n, job.tile),
+            job.n_nets * job.tile * row_work(net, rows),
+        )
+        return outputs
+
+
 cdef void differentiate(
     const InferencePass* job, size start, size count, const Tape* tape
 ) noexcept nogil:
@@ -158,7 +223,7 @@ cdef void differentiate(
     ops.chain_slope(
         &last.units, count, on_tape(net, tape, last, last.z), on_tape(net, tape, last, last.y), delta
     )
-    backward(net, count, job.transposed, tape)
+    backward(net, start, count, job.transposed, tape)
     pull_back(net, first, count, job.transposed, tape, slopes)
     ops.copy_rows(
         count, first.n_in, slopes, first.in_stride, at(ops, job.out, start * first.n_in),

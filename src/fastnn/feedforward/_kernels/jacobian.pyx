@@ -22,7 +22,7 @@ from ..._core._kernels.simd cimport (
 )
 from ..._core._kernels.team cimport Team
 from .backprop cimport backward, forward_densely
-from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
+from .network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape, require_curvature
 from .tape cimport MAX_TILE, check_rows, dense_tape_size, transpose_layers
 
 cnp.import_array()
@@ -68,7 +68,7 @@ cdef void fill_jacobian(
     cdef const Net* net = job.net
     cdef const fnn_ops* ops = net.ops
     cdef const Layer* layer
-    cdef Tape tape = Tape(at(ops, job.tapes, member * dense_tape_size(net, MAX_TILE)), MAX_TILE, 0)
+    cdef Tape tape = Tape(at(ops, job.tapes, member * dense_tape_size(net, MAX_TILE)), MAX_TILE, 0, NULL)
     cdef char* delta = on_tape(net, &tape, last_layer(net), last_layer(net).delta)
     cdef size unit, i, depth
     forward_densely(net, job.table, start, count, &tape)
@@ -77,7 +77,7 @@ cdef void fill_jacobian(
             seed_output(job, start, count, unit, &tape, <float*> delta)
         else:
             seed_output(job, start, count, unit, &tape, <double*> delta)
-        backward(net, count, job.transposed, &tape)
+        backward(net, start, count, job.transposed, &tape)
         for depth in range(net.n_layers):
             layer = &net.layers[depth]
             for i in range(count):
@@ -99,6 +99,7 @@ cdef class GaussNewton:
     def __cinit__(self, Network network not None, Rows rows not None, Team team not None):
         cdef const Net* net = &network.net
         check_rows(net, rows, False)
+        require_curvature(network)
         tapes = aligned(team.members * dense_tape_size(net, MAX_TILE), network.dtype)
         transposed = aligned(net.n_transposed, network.dtype)
         self.owned = network, rows, tapes, transposed

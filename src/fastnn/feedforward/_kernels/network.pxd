@@ -1,4 +1,14 @@
-from ..._core._kernels.simd cimport at, fnn_loss, fnn_ops, fnn_units, size
+from libc.stdint cimport uint32_t
+
+from ..._core._kernels.simd cimport (
+    FNN_ABSOLUTE_ERROR,
+    at,
+    fnn_lookup,
+    fnn_loss,
+    fnn_ops,
+    fnn_units,
+    size,
+)
 
 
 # A layer's parameters form a matrix with a row per input and a last row of biases. It is stored
@@ -15,6 +25,7 @@ cdef struct Net:
     Layer* layers
     size n_layers
     fnn_loss loss
+    double loss_parameter  # Huber's threshold, or the quantile
     size n_params, n_transposed  # padding included
     size tape_width  # elements per row of a tape, the inputs aside
     char* params
@@ -23,21 +34,30 @@ cdef struct Net:
     char* scale
     char* zero_row  # what it sees of x = 0, followed by a 1
     char* zero_potentials  # and its potentials there, from which a sparse row's start
+    fnn_lookup lookup
+    char* table  # NULL unless the first layer looks its inputs up; laid out as its weights
+
+# The share of hidden outputs that a training pass drops, and the key that picks them.
+cdef struct Dropout:
+    double share
+    uint32_t key
 
 # What a pass leaves behind for the next one, for `capacity` rows. Passes start at row `first`.
 cdef struct Tape:
     char* base
     size capacity, first
+    const Dropout* dropout  # NULL for none
 
 
 cdef class Network:
     cdef Net net
     cdef readonly object dtype, sizes, activations, loss, params, shift, scale, mask
+    cdef readonly object lookup
     cdef readonly double steepness
-    cdef object sparse_start
+    cdef object sparse_start, table
 
 
-cdef void refresh_zero_potentials(const Net* net) noexcept nogil
+cdef void refresh_first_layer(const Net* net) noexcept nogil
 
 
 cdef inline const Layer* last_layer(const Net* net) noexcept nogil:
@@ -75,3 +95,12 @@ cdef inline void set_column(
     else:
         for i in range(count):
             (<double*> matrix)[i * stride + column] = value
+
+
+cdef inline int require_curvature(Network network) except -1:
+    if network.net.loss >= FNN_ABSOLUTE_ERROR:
+        raise ValueError(
+            f"loss={network.loss!r} has no second derivative to go by. Use a solver such as 'adam', "
+            "'lbfgs' or 'rprop', and prune by magnitude."
+        )
+    return 0

@@ -6,16 +6,20 @@ follow each other in `params`. Gradients and a solver's state have the same layo
 
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport int32_t
 
 import numpy as np
 
 from ..._core._kernels.simd cimport (
     CACHE_LINE,
+    FNN_ABSOLUTE_ERROR,
     FNN_EXP,
     FNN_GAUSSIAN,
+    FNN_HUBER,
     FNN_IDENTITY,
     FNN_LOG_LOSS,
     FNN_POISSON,
+    FNN_QUANTILE,
     FNN_SQUARED_ERROR,
     FNN_WAVELET,
     activation_named,
@@ -29,7 +33,12 @@ from ..._core._kernels.simd cimport (
 cnp.import_array()
 
 cdef dict LOSSES = {
-    "squared_error": FNN_SQUARED_ERROR, "log_loss": FNN_LOG_LOSS, "poisson": FNN_POISSON
+    "squared_error": FNN_SQUARED_ERROR,
+    "log_loss": FNN_LOG_LOSS,
+    "poisson": FNN_POISSON,
+    "absolute_error": FNN_ABSOLUTE_ERROR,
+    "huber": FNN_HUBER,
+    "quantile": FNN_QUANTILE,
 }
 
 
@@ -108,10 +117,11 @@ cdef class Network:
     def __reduce__(self):
         arguments = self.sizes, self.activations, self.steepness, self.loss, self.dtype.name
         kept = None if self.mask is None else self.compact(self.mask) > 0
-        return Network, arguments, (self.compact(self.params), self.shift, self.scale, kept)
+        state = self.compact(self.params), self.shift, self.scale, kept, self.loss_parameter
+        return Network, arguments, state
 
     def __setstate__(self, state):
-        weights, shift, scale, kept = state
+        weights, shift, scale, kept, self.loss_parameter = state
         self.assign(weights)
         if kept is not None:
             self.keep_only(kept)
@@ -119,7 +129,9 @@ cdef class Network:
 
     def copy(self):
         twin = Network(self.sizes, self.activations, self.steepness, self.loss, self.dtype, self)
-        twin.params[:] = self.params
+        twin.params[:], twin.loss_parameter = self.params, self.loss_parameter
+        if self.lookup is not None:
+            twin.set_lookup(*self.lookup)
         if self.mask is not None:
             twin.keep_only(self.compact(self.mask))
         twin.set_scaling(self.shift, self.scale)
@@ -130,6 +142,32 @@ cdef class Network:
         """How many weights and biases there are, padding aside."""
         cdef const Layer* last = last_layer(&self.net)
         return last.compact_offset + (last.n_in + 1) * last.units.n
+
+    @property
+    def loss_parameter(self):
+        """Huber's threshold, or the quantile."""
+        return self.net.loss_parameter
+
+    @loss_parameter.setter
+    def loss_parameter(self, double value):
+        self.net.loss_parameter = value
+
+    def set_lookup(self, starts, size n_ramped, trend):
+        """From now on, rows are positions in a lookup table: see `lookup_layer` and `fnn_lookup`."""
+        cdef Net* net = &self.net
+        cdef size n_inputs = net.layers.n_in, n_features = len(starts) - 1
+        if not (
+            0 <= n_ramped <= n_features > 0
+            and starts[0] == 0 and starts[n_features] == n_inputs and np.diff(starts).min() > 1
+        ):
+            raise ValueError("The features do not go with the network's inputs.")
+        self.lookup = starts, n_ramped, trend
+        self.table = aligned((n_inputs + 1) * net.layers.width, self.dtype)
+        net.lookup = fnn_lookup(
+            n_features, n_ramped, <int32_t*> buffer_of(starts, cnp.NPY_INT32, n_features + 1),
+            net.shift, net.scale, buffer_of(trend, typenum_of(net.ops), n_inputs),
+        )
+        net.table = cnp.PyArray_BYTES(self.table)
 
     def keep_only(self, kept):
         """Zero the weights where the compact vector `kept` is false, and hold them there."""
@@ -149,8 +187,8 @@ cdef class Network:
         self.refresh()
 
     def refresh(self):
-        """Call after changing `params`, before the network meets sparse rows."""
-        refresh_zero_potentials(&self.net)
+        """Call after changing `params`, before the network meets sparse or encoded rows."""
+        refresh_first_layer(&self.net)
 
     def new_vector(self):
         return aligned(self.net.n_params, self.dtype)
@@ -196,14 +234,20 @@ cdef class Network:
             matrix = at(ops, matrix, rows * n)
 
 
-cdef void refresh_zero_potentials(const Net* net) noexcept nogil:
+cdef void refresh_first_layer(const Net* net) noexcept nogil:
+    """Work out what sparse or encoded rows need of the first layer's weights."""
     cdef const Layer* layer = net.layers
-    cdef size width, column = 0
+    cdef size width, offset, column = 0
     while column < layer.width:
         width = panel_width(net, layer, column)
-        net.ops.product(
-            1, width, layer.n_in + 1, net.zero_row, 0, 1,
-            at(net.ops, net.params, panel_offset(layer, column)), width,
-            at(net.ops, net.zero_potentials, column), 0, False,
-        )
+        offset = panel_offset(layer, column)
+        if net.table != NULL:
+            net.ops.fill_table(
+                &net.lookup, width, at(net.ops, net.params, offset), at(net.ops, net.table, offset)
+            )
+        else:
+            net.ops.product(
+                1, width, layer.n_in + 1, net.zero_row, 0, 1, at(net.ops, net.params, offset), width,
+                at(net.ops, net.zero_potentials, column), 0, False,
+            )
         column += width

@@ -189,7 +189,7 @@ cdef class NeuronLearner:
         self.network, self.rows = network, rows
         job.net, job.table, job.n_units = net, &rows.table, net.layers.units.n
         job.rule, job.rate, job.capped = RULES[rule], rate, capped
-        job.units = fnn_units(job.n_units, 0, activation_named(activation), 1, 0)
+        job.units = fnn_units(job.n_units, 0, activation_named(activation), 1, 0, 0)
         n_in = rows.table.n_features + 1
         job.width = round_up(n_in, net.ops.lanes) if rows.table.indices == NULL else n_in
 

@@ -62,7 +62,7 @@ cdef double loss_after_change(const Batch* batch, size depth, size column) noexc
             net, layer, batch.count, 0, layer.n_in + 1, &batch.tape,
             on_tape(net, &batch.tape, layer, layer.z),
         )
-    propagate(net, depth, batch.count, &batch.tape)
+    propagate(net, depth, batch.start, batch.count, &batch.tape)
     return batch_loss(batch)
 
 
@@ -115,7 +115,7 @@ def perturb(
     memory = aligned(dense_tape_size(net, count), network.dtype)
     cdef Batch batch = Batch(
         net, &rows.table, start, count, 1 / (count * mean_weight),
-        Tape(cnp.PyArray_BYTES(memory), count, 0),
+        Tape(cnp.PyArray_BYTES(memory), count, 0, NULL),
     )
     with nogil:
         forward_densely(net, batch.table, start, count, &batch.tape)

@@ -22,3 +22,8 @@ cdef void transpose_panel(
     const Net* net, const Layer* layer, size first_input, char* transposed
 ) noexcept nogil
 cdef void transpose_layers(const Net* net, size lowest, char* transposed) noexcept nogil
+
+
+cdef inline bint on_dense_inputs(const Net* net, const Table* table) noexcept nogil:
+    """Whether the first layer's inputs go on the tape. Sparse and encoded rows are read in place."""
+    return table.indices == NULL and net.table == NULL

@@ -18,8 +18,8 @@ cdef enum:
 
 
 cdef size tape_size(const Net* net, const Table* table, size capacity) noexcept nogil:
-    """In elements, and whole cache lines. Sparse rows are read where they lie."""
-    if table.indices == NULL:
+    """In elements, and whole cache lines."""
+    if on_dense_inputs(net, table):
         return dense_tape_size(net, capacity)
     return round_up(net.tape_width * capacity, 32)
 
@@ -38,12 +38,17 @@ cdef double row_work(const Net* net, Rows rows) noexcept:
     cdef const Layer* first = net.layers
     cdef double skipped = (first.n_in - SPARSE_ENTRY_WORK * rows.entries_per_row) * first.width
     cdef double work = net.n_params + TAPE_WORK * net.tape_width
+    if net.table != NULL:
+        return work - (first.n_in - 2 * SPARSE_ENTRY_WORK * net.lookup.n_features) * first.width
     return work if rows.table.indices == NULL else work - skipped
 
 
 cdef int check_rows(const Net* net, Rows rows, bint supervised) except -1:
     cdef size n_out = last_layer(net).units.n
-    if rows.table.n_features != net.layers[0].n_in:
+    if net.table != NULL:
+        if rows.table.n_features != net.lookup.n_features or rows.table.ops.itemsize != 4:
+            raise ValueError("The rows are not encoded for this network.")
+    elif rows.table.n_features != net.layers[0].n_in:
         raise ValueError(
             f"X has {rows.table.n_features} features, but the network has "
             f"{net.layers[0].n_in} inputs."

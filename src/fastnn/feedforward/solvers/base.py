@@ -32,6 +32,8 @@ class Solver:
             state.solver, state.vectors, state.scalars = self.stored_name, {}, {}
         self.scalars = state.scalars
 
+        if settings.dropout and not self.stochastic:
+            raise ValueError(f"dropout needs solver='adam' or 'sgd', not {settings.solver!r}.")
         given = settings.solver_options or {}
         if unknown := given.keys() - self.constants.keys():
             raise params.ParameterError(

@@ -22,9 +22,13 @@ class Stochastic(Solver):
         """The arrays that `Descent` updates."""
         raise NotImplementedError
 
+    def rule_constants(self) -> dict[str, Any]:
+        raise NotImplementedError
+
     def constants_now(self) -> dict[str, Any]:
         """This epoch's keywords for `Descent.run`."""
-        raise NotImplementedError
+        seed = (self.state.seed + self.state.epochs) % 2**64
+        return {**self.rule_constants(), "dropout": self.settings.dropout, "seed": seed}
 
     def train(self, loop: Loop, end_epoch: Callable[[str | None], None]) -> None:
         state, objective, rows = self.state, self.objective, self.objective.rows
@@ -63,7 +67,7 @@ class SGD(Stochastic):
             rate *= (self.state.rows_trained + 1.0) ** -self.settings.power_t
         return rate
 
-    def constants_now(self) -> dict[str, Any]:
+    def rule_constants(self) -> dict[str, Any]:
         settings = self.settings
         return {
             "rate": self.rate,
@@ -87,7 +91,7 @@ class Adam(Stochastic):
         powers = self.scalars.setdefault("beta_powers", np.ones(2))
         return self.vector("mean"), self.vector("square"), powers
 
-    def constants_now(self) -> dict[str, Any]:
+    def rule_constants(self) -> dict[str, Any]:
         settings = self.settings
         return {
             "rate": settings.learning_rate_init,

@@ -71,7 +71,7 @@ cdef void fill_inputs(
     cdef const fnn_ops* ops = view.ops
     cdef size i, rows, done = 0, n = view.n_features
     cdef fnn_units units = fnn_units(
-        view.n_units, stride, FNN_SOFTMAX if layer.normalized else FNN_EXP, 1, 0
+        view.n_units, stride, FNN_SOFTMAX if layer.normalized else FNN_EXP, 1, 0, 0
     )
     cdef char* scratch = at(
         ops, layer.scratches, member * layer.scratch_size + TILE * (layer.stride + layer.out_stride)

@@ -1,0 +1,6 @@
+from ..._core.types import Array
+
+def locate(
+    values: Array, columns: Array, first: int, knots: Array, starts: Array, out: Array
+) -> None: ...
+def count_positions(positions: Array, rows: Array, starts: Array, out: Array) -> None: ...

@@ -1,0 +1,1 @@
+"""Ensembles of networks that take a table as it is."""

@@ -194,7 +194,7 @@ CASES = [
     ),
     *(
         Case(f"LVQ-{rule}", fastnn.LVQ, "classifier", {"rule": rule}, **LVQ)
-        for rule in ("lvq3", "olvq1", "glvq")
+        for rule in ("lvq3", "olvq1", "glvq", "grlvq", "gmlvq")
     ),
     Case("RBFClassifier", fastnn.RBFClassifier, "classifier", **RBF),
     Case("RBFRegressor", fastnn.RBFRegressor, "regressor", **RBF),

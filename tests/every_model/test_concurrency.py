@@ -143,6 +143,8 @@ def readers(model, X, y):
     """Each public way to read the model, as a function of it."""
     found = {"pickle": everything}
     for name in dir(type(model)):
+        if not hasattr(model, name):  # some depend on a parameter
+            continue
         if name.endswith("_") and not name.startswith("_"):
             found[name] = lambda model, name=name: getattr(model, name)
         elif name in (*OUTPUT_METHODS, "match", "score_samples", "quantization_error"):

@@ -153,8 +153,11 @@ def test_best_match(opened, status_of, X, close, n_rows):
         winners, distances = opened(estimator).best_match(X[:n_rows])
         assert_array_equal(winners, estimator.predict(X[:n_rows]))
         close(distances, estimator.transform(X[:n_rows]).min(axis=1))
-    lvq = LVQ(random_state=0).fit(X, X[:, 0] > 0)
-    assert_array_equal(lvq.prototype_labels_[opened(lvq).best_match(X)[0]], lvq.predict(X))
+    for rule in "lvq3", "grlvq":
+        lvq = LVQ(rule, random_state=0).fit(X, X[:, 0] > 0)
+        assert_array_equal(lvq.prototype_labels_[opened(lvq).best_match(X)[0]], lvq.predict(X))
+    with pytest.raises(TypeError, match="gmlvq"):
+        opened(LVQ("gmlvq", random_state=0).fit(X, X[:, 0] > 0))
     assert status_of(opened(layer).best_match, spoilt(X)) == BAD_INPUT
     assert status_of(opened(layer).update, X, 0.1, 1) == WRONG_KIND
 

@@ -74,6 +74,13 @@ def _network(estimator: BaseMLP) -> Handle:
 def _codebook(estimator: Any) -> Handle:
     model = estimator._fitted()
     prototypes = model.prototypes
+    if isinstance(estimator, LVQ):
+        if model.matcher.omega is not None:
+            raise TypeError(
+                "fastnn's C API cannot match rows by the matrix of LVQ(rule='gmlvq'). "
+                "Use rule='grlvq', or to_onnx."
+            )
+        prototypes = model.matcher.units
     codebook = replace(prototypes, weights=prototypes.weights.copy()).codebook
     rows = prototypes.rows(prototypes.weights[:0])
     if not isinstance(estimator, SOM):

@@ -1,17 +1,14 @@
 """Learning vector quantisation: a classifier made of labelled prototypes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from .._core import targets
-from .._core._kernels.rows import Rows
 from .._core.blocks import Blocks
 from .._core.inputs import check_rows
-from .._core.lazy import lazy
 from .._core.params import (
     ARRAY,
     AUTO,
@@ -20,47 +17,33 @@ from .._core.params import (
     FRACTION,
     NON_NEGATIVE,
     NONE,
-    POSITIVE,
     Rule,
     one_of,
     sequence_of,
-)
-from .._core.records import (
-    DOUBLES,
-    array,
-    record,
-    same,
-    saved,
 )
 from .._core.seeding import draw_seed, generator
 from .._core.training import diverged
 from .._core.types import Array, Callback, Data, Seed
 from . import lvq_probabilities, lvq_start, starts
-from ._kernels import tables
-from ._kernels.lvq import LVQLearner
-from .base import PrototypeEstimator, WeightsAttribute
 from .codebook import Prototypes, given_weights, require_memory_for_units
 from .lvq_checks import BestCheckpoint, bounding_box, have_diverged
+from .lvq_learners import RULES, FixedMetricTraining, RelevanceTraining, run_steps
+from .lvq_metric import first_matrix
+from .lvq_readings import LVQReadings
+from .lvq_state import LabelledCodebook
 from .metric import (
-    SCALING,
     Scaling,
     clip_to_fence,
     new_scaling,
     resumed_scaling,
     scaled_metric,
-    suits_features,
 )
-from .schedules import ONLINE_RULES, TrainingProgress, rate_schedule
+from .schedules import ONLINE_RULES, RowLearner, TrainingProgress, rate_schedule
 
-# Each rule's starting rate, and the rows that it needs per prototype.
-RULES = {
-    "lvq1": (0.03, 100),
-    "olvq1": (0.3, 40),
-    "lvq2.1": (0.02, 40),
-    "lvq3": (0.05, 200),
-    "glvq": (0.1, 200),
-}
 PLACING_STEPS = 30  # rows per prototype that carry it from a sample to a centroid
+# The run of grlvq before gmlvq: its rows per prototype, and its rate.
+SCREENING_STEPS, SCREENING_RATE = 100, (0.3, 0.003, "linear")
+EVEN_SHARE = 0.1  # of gmlvq's first relevances, since a row of zeros in its matrix stays zero
 SLOWING = 0.25  # of an automatic rate, after epochs that had to be undone
 RANGE_ROWS = 64  # of each call, from which the rows' range is judged
 STREAM_PROTOTYPES = 10  # per class, since a stream's length is unknown
@@ -70,61 +53,13 @@ REMEDY = (
 )
 
 
-@saved(
-    "labelled_codebook",
-    {
-        "prototypes": record(Prototypes),
-        "bounds": array("p", 1),
-        "rates": DOUBLES,
-        "progress": record(TrainingProgress),
-        "scaling": SCALING,
-        "box": NONE | array("d", 2),
-        "sharpness": POSITIVE,
-        "smoothing": FRACTION,
-    },
-    added={"scaling": None, "box": None, "sharpness": 1.0, "smoothing": 0.0},
-    stored_as={"progress": "course"},
-)
-@dataclass(frozen=True)
-class LabelledCodebook:
-    """Class c has the prototypes from bounds[c] to bounds[c + 1]."""
-
-    prototypes: Prototypes
-    bounds: Array
-    rates: Array  # olvq1's, per prototype
-    progress: TrainingProgress
-    scaling: Scaling
-    box: Array | None  # the range of some of the rows so far, which tells when training diverges
-    sharpness: float = 1.0  # these two calibrate the probabilities
-    smoothing: float = 0.0
-
-    @property
-    def codes(self) -> Array:
-        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
-
-    @property
-    def n_features(self) -> int:
-        return self.prototypes.n_features
-
-    def suits_classes(self, n_classes: int) -> bool:
-        return len(self.bounds) == n_classes + 1
-
-    def is_consistent(self) -> bool:
-        return bool(
-            self.bounds[0] == 0
-            and same(self.bounds[-1], len(self.rates), len(self.prototypes))
-            and np.diff(self.bounds).min() >= 0
-            and suits_features(self.scaling, self.n_features)
-            and (self.box is None or self.box.shape == (2, self.n_features))
-        )
-
-
-class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
+class LVQ(LVQReadings):
     """Kohonen's learning vector quantisation. A row gets the class of its nearest prototype.
 
     Parameters
     ----------
-    rule : {"lvq3", "lvq1", "olvq1", "lvq2.1", "glvq"}, default="lvq3"
+    rule : {"lvq3", "lvq1", "olvq1", "lvq2.1", "glvq", "grlvq", "gmlvq"}, default="lvq3"
+        "grlvq" also learns a weight for each feature, and "gmlvq" a matrix of them.
     prototypes_per_class : "auto", int, sequence or dict, default="auto"
         A count for all classes, or for each. "auto" is the square root of a class's rows, or 10 in
         a stream. A class gets no more prototypes than there are points where it is the commonest.
@@ -139,7 +74,12 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
     epsilon : float, default=0.2
         The share of the rate by which "lvq3" attracts a pair that is right.
     steepness : float, default=4.0
-        Of the logistic function through which "glvq" sees (d+ - d-) / (d+ + d-); 0 for none.
+        Of the logistic function through which "glvq", "grlvq" and "gmlvq" see
+        (d+ - d-) / (d+ + d-); 0 for none.
+    relevance_rate : "auto" or float, default="auto"
+        The rate at which "grlvq" and "gmlvq" learn their metric, as a share of `learning_rate`.
+    n_components : int, optional
+        The rank of the matrix of "gmlvq". By default, the number of features, up to 100.
     learning_rate, rate_decay, max_iter, n_steps
         As in `SOM`. "auto" suits the rule, and is at least 5 epochs. "olvq1" takes only the start.
         With an "auto" rate, `fit` undoes epochs that clearly add errors, and goes on more slowly.
@@ -153,6 +93,10 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
     prototypes_ : ndarray of shape (n_prototypes, n_features)
         Grouped by class.
     prototype_labels_ : ndarray of shape (n_prototypes,)
+    relevances_ : ndarray of shape (n_features,)
+        With "grlvq" or "gmlvq": each scaled feature's share of the squared distance. They sum to 1.
+    relevance_matrix_ : ndarray of shape (n_features, n_features)
+        The whole metric, with `relevances_` on its diagonal.
     classes_ : ndarray of shape (n_classes,)
     n_iter_, stop_reason_
         As in `SOM`.
@@ -164,7 +108,6 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
     ['b']
     """
 
-    _model_type = LabelledCodebook
     _rules: ClassVar = {
         **ONLINE_RULES,
         "rule": one_of(*RULES),
@@ -182,8 +125,9 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
         "window": FRACTION,
         "epsilon": FRACTION,
         "steepness": NON_NEGATIVE,
+        "relevance_rate": AUTO | FRACTION,
+        "n_components": NONE | COUNT,
     }
-    prototypes_ = WeightsAttribute()
 
     def __init__(
         self,
@@ -195,6 +139,8 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
         window: float = 0.2,
         epsilon: float = 0.2,
         steepness: float = 4.0,
+        relevance_rate: str | float = "auto",
+        n_components: int | None = None,
         learning_rate: str | float | Sequence[float] = "auto",
         rate_decay: str = "linear",
         max_iter: str | int = "auto",
@@ -239,16 +185,6 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
             raise ValueError(f"prototypes_per_class needs a positive count for each of {names}.")
         return np.full(len(names), STREAM_PROTOTYPES if isinstance(wanted, str) else wanted)
 
-    def _grouped(self, model: LabelledCodebook, codes: Array) -> LabelledCodebook:
-        """With its prototypes, whose classes these are, sorted by class."""
-        order = np.argsort(codes, kind="stable")
-        return replace(
-            model,
-            prototypes=model.prototypes.moved(model.prototypes.weights[order]),
-            bounds=np.searchsorted(codes[order], np.arange(len(self.classes_) + 1)),
-            rates=model.rates[order],
-        )
-
     def _new_model(
         self, data: Blocks, scaling: Scaling, rate: float, partial: bool
     ) -> LabelledCodebook:
@@ -272,18 +208,19 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
             codes = targets.encode(labels, self.classes_, "init")
             if lacking := np.delete(self.classes_, codes).tolist():
                 raise ValueError(f"init has no prototype for the classes {lacking}.")
-        wanted = max(RULES[self.rule][1] * n_units, 5 * n_rows)
+        wanted = max(RULES[self.rule].rows_per_prototype * n_units, 5 * n_rows)
         progress = TrainingProgress.planned(
             self, seed, n_rows, 5 * wanted if partial else wanted, partial
         )
         prototypes = Prototypes(weights, "euclidean", factors, data.fence)
         rates = np.full(len(codes), rate)
-        return self._grouped(
-            LabelledCodebook(prototypes, codes, rates, progress, scaling, None), codes
-        )
+        model = LabelledCodebook(prototypes, codes, rates, progress, scaling, None)
+        return model.grouped(codes, len(self.classes_))
 
     def _resumed_model(self, data: Blocks, scaling: Scaling, rate: float) -> LabelledCodebook:
         old = self._model
+        if RULES[self.rule].metric_ndim != (0 if old.metric is None else old.metric.ndim):
+            raise ValueError(f"rule={self.rule!r} has another metric than the model. Call fit.")
         prototypes, progress, bounds = old.prototypes, old.progress.copy(), old.bounds
         if scaling is not old.scaling:
             factors, fence = scaled_metric(scaling)
@@ -306,22 +243,14 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
         prototypes = prototypes.moved(np.vstack([prototypes.weights, weights]))
         rates = np.r_[model.rates, np.full(len(codes), rate)]
         model = replace(model, prototypes=prototypes, rates=rates)
-        return self._grouped(model, np.r_[old.codes, codes])
-
-    def _learner(
-        self, model: LabelledCodebook, rows: Rows, sample: Array, rule: str, rate: Any, n_steps: int
-    ) -> LVQLearner:
-        constants = model.bounds, model.rates, self.window, self.epsilon, self.steepness
-        codebook, mean_weight = model.prototypes.trainable(sample), model.progress.mean_weight
-        return LVQLearner(codebook, rows, rate, n_steps, mean_weight, rule, *constants)
+        return model.grouped(np.r_[old.codes, codes], len(self.classes_))
 
     def _placed(self, model: LabelledCodebook, data: Blocks, sample: Array) -> LabelledCodebook:
         """With each prototype at a centroid of its class's rows."""
         rows, steps = data.rows(data.counted_rows()), PLACING_STEPS * len(model.prototypes)
-        placer = self._learner(model, rows, sample, "own_class", (0.3, 0.02, "linear"), steps)
-        for step in range(0, steps, len(rows)):
-            rows.shuffle(model.progress.seed + 1, step)
-            placer.run(0, min(len(rows), steps - step), step)
+        rate = 0.3, 0.02, "linear"
+        placer = FixedMetricTraining(self, model, rows, sample, rate, steps, "own_class").learner
+        run_steps(placer, rows, steps, model.progress.seed + 1)
         prototypes = model.prototypes.moved(placer.codebook.learnt_weights())
         centroids = lvq_start.class_centroids(data, prototypes, model.codes, self.n_threads)
         prototypes, codes = prototypes.moved(centroids), model.codes
@@ -329,14 +258,39 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
             seed = model.progress.seed
             kept, codes = lvq_start.pruned(data, prototypes, codes, seed, self.n_threads)
             prototypes = prototypes.moved(kept)
-        return self._grouped(replace(model, prototypes=prototypes), codes)
+        return replace(model, prototypes=prototypes).grouped(codes, len(self.classes_))
+
+    def _with_metric(
+        self, model: LabelledCodebook, data: Blocks, sample: Array, placed: bool
+    ) -> LabelledCodebook:
+        """With the rule's first metric, in which all features count alike.
+
+        A matrix has so many entries that it can fit noise. So after `placed` prototypes it starts
+        from the relevances that a short run of grlvq finds.
+        """
+        if not (ndim := RULES[self.rule].metric_ndim):
+            return model
+        even = np.full(model.n_features, 1 / model.n_features)
+        model = replace(model, metric=even)
+        if ndim == 1:
+            return model
+        relevances = even
+        if placed and self.relevance_rate != 0:
+            rows, steps = data.rows(data.counted_rows()), SCREENING_STEPS * len(model.prototypes)
+            screen = RelevanceTraining(self, model, rows, sample, SCREENING_RATE, steps, "auto")
+            run_steps(screen.learner, rows, steps, model.progress.seed + 2)
+            relevances = EVEN_SHARE * even + (1 - EVEN_SHARE) * screen.learnt()[1]
+        omega = first_matrix(
+            data, model.prototypes, relevances, self.n_components, model.progress.seed
+        )
+        return replace(model, metric=omega)
 
     def _fit(self, X: Data, y: Data, weights: Data, stream: Array | None) -> None:
         partial = stream is not None
         resumed = partial and self.__sklearn_is_fitted__()
         X = check_rows(self, X, reset=not resumed, accept_sparse=True)
         codes, weights = targets.classify(self, y, weights, X.shape[0], stream, resumed)
-        data, rate = Blocks(X, codes, None, weights), rate_schedule(self, RULES[self.rule][0])
+        data, rate = Blocks(X, codes, None, weights), rate_schedule(self, RULES[self.rule].rate)
         if resumed:
             scaling = resumed_scaling(self._model.scaling, data, self.standardize)
         else:
@@ -350,105 +304,38 @@ class LVQ(ClassifierMixin, PrototypeEstimator[LabelledCodebook]):
         progress.weigh(rows)
         sample = starts.spaced_rows(data, RANGE_ROWS)
         box = bounding_box(model.prototypes.weights if model.box is None else model.box, sample)
-        if not partial and isinstance(self.init, str) and self.init == "centroids":
+        if placed := not partial and isinstance(self.init, str) and self.init == "centroids":
             model = self._placed(model, data, sample)
-        learner = self._learner(model, rows, sample, self.rule, rate, progress.n_steps)
+        if not resumed:
+            model = self._with_metric(model, data, sample, placed)
+        elif model.metric is not None:
+            model = lvq_probabilities.recalibrated(data, model, self.n_threads)
+        kind = FixedMetricTraining if model.metric is None else RelevanceTraining
+        training = kind(self, model, rows, sample, rate, progress.n_steps)
         checkpoint = None
         if not partial and isinstance(self.learning_rate, str):
-            checkpoint = BestCheckpoint(
-                data, model.prototypes, model.codes, progress.seed, self.n_threads
-            )
+            checkpoint = BestCheckpoint(data, model, self.n_threads)
 
-        def review() -> LVQLearner:
-            nonlocal learner, rate
-            if checkpoint and not checkpoint.accepts(learner.codebook.learnt_weights()):
+        def review() -> RowLearner:
+            nonlocal training, rate
+            if checkpoint and not checkpoint.accepts(*training.learnt()):
                 rate = SLOWING * rate[0], SLOWING * rate[1], rate[2]
                 model.rates.clip(None, rate[0], out=model.rates)
-                best = replace(model, prototypes=checkpoint.best)
-                learner = self._learner(best, rows, sample, self.rule, rate, progress.n_steps)
-            return learner
+                training = kind(self, checkpoint.best, rows, sample, rate, progress.n_steps)
+            return training.learner
 
         def publish() -> None:
-            learnt = learner.codebook.learnt_weights()
-            if have_diverged(learnt, model.prototypes.feature_weights, box):
+            weights, metric = training.learnt()
+            if have_diverged(weights, model.prototypes.feature_weights, box):
                 if checkpoint is None:
                     raise diverged(REMEDY)
-                learnt = checkpoint.best.weights  # the epochs since then are yet to be undone
-            moved = model.prototypes.moved(learnt)
-            self._model = replace(model, prototypes=moved, box=box)
+                # The epochs since then are yet to be undone.
+                weights, metric = checkpoint.best.prototypes.weights, checkpoint.best.metric
+            moved = model.prototypes.moved(weights)
+            self._model = replace(model, prototypes=moved, metric=metric, box=box)
 
-        progress.run(self, learner, rows, partial, publish, review=review if checkpoint else None)
+        progress.run(
+            self, training.learner, rows, partial, publish, review=review if checkpoint else None
+        )
         if not partial:
-            sharpness, smoothing = lvq_probabilities.calibrate(
-                data, self._model.prototypes, model.bounds, progress.seed, self.n_threads
-            )
-            self._model = replace(self._model, sharpness=sharpness, smoothing=smoothing)
-
-    @property
-    def prototype_labels_(self) -> Array:
-        model = self._fitted()
-        return np.asarray(targets.checked_classes(self, len(model.bounds) - 1)[model.codes])
-
-    @lazy
-    def predict(self, X: Data) -> Array:
-        """Return the class of each row's nearest prototype.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        winners, bounds = self._winners(X), self._model.bounds
-        classes = targets.checked_classes(self, len(bounds) - 1)
-        return np.asarray(classes[bounds[1:].searchsorted(winners, "right")])
-
-    def _closeness(self, X: Data) -> Array:
-        """Per class, (the least distance / the distance to its nearest prototype) squared."""
-        distances = self._look_up(tables.distances, X, bounds=self._fitted().bounds)
-        return lvq_probabilities.closeness(distances)
-
-    @lazy
-    def decision_function(self, X: Data) -> Array:
-        """Return (d- - d+) / (d- + d+) per class, from -1 to 1.
-
-        d+ and d- are the squared distances to the nearest prototype of that class and of any other.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            For two classes, the second's value alone.
-        """
-        own = self._closeness(X)
-        best = np.arange(len(own)), own.argmax(axis=1)
-        own[best] = 0
-        runner_up = own.max(axis=1)
-        margins = own + 1
-        own -= 1
-        np.divide(own, margins, out=margins)
-        margins[best] = (1 - runner_up) / (1 + runner_up)
-        return margins[:, 1] if margins.shape[1] == 2 else margins
-
-    @lazy
-    def predict_proba(self, X: Data) -> Array:
-        """Return class probabilities, which follow a power of 1 / d+ (see `decision_function`).
-
-        `fit` chooses the power, and a small share for all classes alike, by the log-loss on a
-        sample of its rows. `partial_fit` leaves them as they are: at first, 1 and none.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-        """
-        closeness, model = self._closeness(X), self._model
-        return lvq_probabilities.probabilities(closeness, model.sharpness, model.smoothing)
+            self._model = lvq_probabilities.calibrated(data, self._model, self.n_threads)

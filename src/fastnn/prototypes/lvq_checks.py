@@ -4,10 +4,9 @@ import numpy as np
 
 from .._core._kernels.rows import all_finite
 from .._core.blocks import Blocks
-from .._core.threads import team_for
 from .._core.types import Array
 from . import starts
-from .codebook import Prototypes, winners_of
+from .lvq_state import LabelledCodebook
 
 VALIDATION_ROWS = 1024  # at least; narrow rows get a larger sample
 STANDARD_ERRORS = 2  # by which the errors must rise before that is taken for more than chance
@@ -15,33 +14,30 @@ DIVERGED_DISTANCE = 3  # diagonals of the rows' box, from its centre
 
 
 class BestCheckpoint:
-    """Keeps the prototypes that have misclassified the least weight of a sample of the rows."""
+    """Keeps the model that has misclassified the least weight of a sample of the rows."""
 
-    def __init__(
-        self, data: Blocks, first: Prototypes, codes: Array, seed: int, n_threads: int | None
-    ) -> None:
+    def __init__(self, data: Blocks, first: LabelledCodebook, n_threads: int | None) -> None:
         assert data.labels is not None
-        picks = starts.sample_rows(data, seed, VALIDATION_ROWS)
+        picks = starts.sample_rows(data, first.progress.seed, VALIDATION_ROWS)
         weights = np.ones(len(picks)) if data.weights is None else data.weights[picks]
-        self.rows, self.labels = data.rows(picks), data.labels[picks]
-        self.shares, self.codes, self.n_threads = weights / weights.sum(), codes, n_threads
+        self.X, self.labels = data.X[picks], data.labels[picks]
+        self.shares, self.codes, self.n_threads = weights / weights.sum(), first.codes, n_threads
         self.best, self.least_wrong = first, self._wrong(first)
 
-    def _wrong(self, prototypes: Prototypes) -> Array:
+    def _wrong(self, model: LabelledCodebook) -> Array:
         """Each row's share of the weight if it is misclassified, and else zero."""
-        with team_for(self.n_threads, prototypes.work(len(self.rows))) as team:
-            winners = winners_of(self.rows, team, prototypes)
+        winners = model.matcher.winners(self.X, self.n_threads)
         return np.asarray(self.shares * (self.codes[winners] != self.labels))
 
-    def accepts(self, weights: Array) -> bool:
-        """Whether these weights are not clearly worse than the best."""
+    def accepts(self, weights: Array, metric: Array | None) -> bool:
+        """Whether these are not clearly worse than the best."""
         if not all_finite(weights):
             return False
-        prototypes = self.best.moved(weights)
-        wrong = self._wrong(prototypes)
+        model = self.best.moved(weights, metric)
+        wrong = self._wrong(model)
         changes = wrong - self.least_wrong
         if (rise := changes.sum()) <= 0:
-            self.best, self.least_wrong = prototypes, wrong
+            self.best, self.least_wrong = model, wrong
         return bool(rise <= STANDARD_ERRORS * np.sqrt(np.square(changes).sum()))
 
 

@@ -1,18 +1,19 @@
 """LVQ's class probabilities, from each row's distance to the nearest prototype of each class."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._core.blocks import Blocks
-from .._core.threads import team_for
 from .._core.types import Array
 from . import starts
-from ._kernels import tables
-from .codebook import Prototypes
+from .lvq_state import LabelledCodebook
 
 CALIBRATION_ROWS = 1024  # plenty for two numbers
 # What is tried. Distances in many dimensions differ little, and so need high powers.
 SHARPNESSES = 2.0 ** np.arange(-2, 6.1, 0.5)
 SMOOTHINGS = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7])
+POWERS_AT_ONCE = 2**15  # so that few rows take few calls, and many stay in the cache
 CAUTION = 0.03  # log-loss charged per factor e of sharpness, since training rows flatter the model
 
 
@@ -37,33 +38,72 @@ def probabilities(ratios: Array, sharpness: float, smoothing: float) -> Array:
     return ratios
 
 
-def calibrate(
-    data: Blocks, prototypes: Prototypes, bounds: Array, seed: int, n_threads: int | None
-) -> tuple[float, float]:
-    """The sharpness and smoothing with the least log-loss on a sample of the training rows."""
+def _judged_rows(
+    data: Blocks, model: LabelledCodebook, n_threads: int | None
+) -> tuple[Array, Array, Array]:
+    """For a sample of the rows: the distances to each class, the labels and the weights."""
     assert data.labels is not None
-    picks, n_classes = starts.sample_rows(data, seed, usual=CALIBRATION_ROWS), len(bounds) - 1
-    labels, rows = data.labels[picks], np.arange(len(picks))
-    with team_for(n_threads, prototypes.work(len(picks))) as team:
-        distances = tables.distances(prototypes.codebook, data.rows(picks), team, bounds=bounds)
+    picks = starts.sample_rows(data, model.progress.seed, usual=CALIBRATION_ROWS)
+    distances = model.matcher.class_distances(data.X[picks], n_threads, model.bounds)
+    weights = np.ones(len(picks)) if data.weights is None else data.weights[picks]
+    return distances, data.labels[picks], weights
 
-    # A row has drawn its own prototype nearer. Without it, a mean of n rows is n / (n - 1) as far.
-    counted = data.labels if data.weights is None else data.labels[data.weights > 0]
-    n = np.bincount(counted, minlength=n_classes) / np.maximum(np.diff(bounds), 1)
-    with np.errstate(over="ignore"):
-        distances[rows, labels] *= (n / np.maximum(n - 1, 0.5))[labels]
+
+def _smoothings(n_rows: int) -> Array:
+    """A sample without errors does not show that they are rarer than one in its size."""
+    return np.asarray(np.maximum(SMOOTHINGS, 1 / (n_rows + 1)), np.float32)
+
+
+def _log_losses(distances: Array, labels: Array, weights: Array, smoothings: Array) -> Array:
+    """The mean for each sharpness and each smoothing."""
     ratios = closeness(distances).T.astype(np.float32, order="C")
     logs = np.log(np.maximum(ratios, np.finfo(np.float32).tiny))
+    shares, right = (weights / weights.sum()).astype(np.float32), []
+    for group in np.array_split(SHARPNESSES.astype(np.float32), _groups(logs.size)):
+        # Smaller powers are slow, and add nothing.
+        powers = np.exp(np.maximum(group[:, None, None] * logs, -60))
+        right.append(powers[:, labels, np.arange(len(labels))] / powers.sum(axis=1))
+    spread = smoothings[:, None]
+    smoothed = (1 - spread) * np.vstack(right)[:, None] + spread / len(logs)
+    return np.asarray(-(np.log(smoothed) * shares).sum(axis=2), np.float64)
 
-    weights = np.ones(len(picks)) if data.weights is None else data.weights[picks]
-    weights = (weights / weights.sum()).astype(np.float32)
-    # A sample without errors does not show that they are rarer than one in its size.
-    smoothings = np.maximum(SMOOTHINGS, 1 / (len(picks) + 1)).astype(np.float32)[:, None]
-    losses = []
-    for sharpness in SHARPNESSES.tolist():
-        powers = np.exp(np.maximum(sharpness * logs, -60))  # smaller ones are slow, and add nothing
-        right = powers[labels, rows] / powers.sum(axis=0)
-        smoothed = (1 - smoothings) * right + smoothings / n_classes
-        losses.append(CAUTION * np.log(sharpness) - (np.log(smoothed) * weights).sum(axis=1))
-    i, j = np.unravel_index(np.argmin(losses), np.shape(losses))
-    return float(SHARPNESSES[i]), float(smoothings[j, 0])
+
+def _groups(n_values: int) -> int:
+    return min(len(SHARPNESSES), 1 + len(SHARPNESSES) * n_values // POWERS_AT_ONCE)
+
+
+def _best(model: LabelledCodebook, losses: Array, smoothings: Array) -> LabelledCodebook:
+    charged = losses + CAUTION * np.log(SHARPNESSES)[:, None]
+    i, j = np.unravel_index(charged.argmin(), charged.shape)
+    return replace(
+        model,
+        sharpness=float(SHARPNESSES[i]),
+        smoothing=float(smoothings[j]),
+        log_losses=None if model.metric is None else losses,
+    )
+
+
+def calibrated(data: Blocks, model: LabelledCodebook, n_threads: int | None) -> LabelledCodebook:
+    """With the sharpness and smoothing of least log-loss on a sample of the training rows."""
+    assert data.labels is not None
+    distances, labels, weights = _judged_rows(data, model, n_threads)
+    # A row has drawn its own prototype nearer. Without it, a mean of n rows is n / (n - 1) as far.
+    counted = data.labels if data.weights is None else data.labels[data.weights > 0]
+    n = np.bincount(counted, minlength=distances.shape[1]) / np.maximum(np.diff(model.bounds), 1)
+    with np.errstate(over="ignore"):
+        distances[np.arange(len(labels)), labels] *= (n / np.maximum(n - 1, 0.5))[labels]
+    smoothings = _smoothings(len(labels))
+    return _best(model, _log_losses(distances, labels, weights, smoothings), smoothings)
+
+
+def recalibrated(data: Blocks, model: LabelledCodebook, n_threads: int | None) -> LabelledCodebook:
+    """For a stream, by a running mean of the log-losses on each batch before it is learnt."""
+    distances, labels, weights = _judged_rows(data, model, n_threads)
+    # The early model was a worse one, so only the later half of the stream is remembered.
+    remembered = min(model.progress.rows_weighed // 2, CALIBRATION_ROWS)
+    smoothings = _smoothings(remembered + len(labels))
+    losses = _log_losses(distances, labels, weights, smoothings)
+    if model.log_losses is not None and model.log_losses.shape == losses.shape:
+        share = remembered / (remembered + weights.sum() / model.progress.mean_weight)
+        losses += share * (model.log_losses - losses)
+    return _best(model, losses, smoothings)

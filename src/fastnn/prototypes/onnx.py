@@ -20,7 +20,8 @@ from .._core.types import Array
 from .competitive import CompetitiveLearning
 from .counter_propagation import CounterPropagationClassifier, CounterPropagationRegressor
 from .lvq import LVQ
-from .onnx_distances import Distances, distance_tolerance
+from .lvq_metric import Matcher
+from .onnx_distances import Distances, distance_tolerance, fenced_rows
 from .som import SOM
 
 
@@ -53,10 +54,18 @@ def _counter_regressor(g: Graph, model: Any) -> list[Output]:
     return [number_output(g, "prediction", found, table.dtype, table.shape[1])]
 
 
+def _lvq_distances(g: Graph, matcher: Matcher) -> Distances:
+    if matcher.omega is None:
+        return Distances(g, matcher.units)
+    shift, scale = (each.astype(np.float64) for each in matcher.frame)
+    offsets = g.plus(fenced_rows(g, matcher.prototypes.fence), -shift)
+    return Distances(g, matcher.units, g.MatMul(offsets, (matcher.omega * scale).T))
+
+
 def _lvq(g: Graph, model: Any) -> list[Output]:
     state = model._model
     dtype, classes = state.prototypes.weights.dtype, checked_classes(model, len(state.bounds) - 1)
-    table = Distances(g, state.prototypes).table(distance_tolerance(dtype))
+    table = _lvq_distances(g, state.matcher).table(distance_tolerance(dtype))
     least = g.ReduceMin(table, axes=[1])
     columns = []
     for start, stop in pairwise(state.bounds):

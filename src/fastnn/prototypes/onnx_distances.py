@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.onnx_graph import Graph, ints
+from .._core.types import Array
 from .codebook import Prototypes
 
 BLOCK = 2**15  # differences held at once, unless one row needs more
@@ -15,14 +16,24 @@ def distance_tolerance(dtype: Any) -> float:
     return 1e-8 if dtype == np.float32 else 1e-11
 
 
+def fenced_rows(g: Graph, fence: Array | None) -> str:
+    """`X` in float64, clipped to the fence."""
+    rows = g.cast("X", np.float64)
+    if fence is None:
+        return rows
+    low, high = fence  # not Min and Max, which may lose a NaN
+    floored = g.Where(g.Less(rows, low), low, rows)
+    return g.Where(g.Greater(floored, high), high, floored)
+
+
 class Distances:
-    """Adds the distances from the rows `X` to the prototypes to a float64 graph.
+    """Adds the distances from the `rows`, by default `X`, to the prototypes to a float64 graph.
 
     They are in multiples of `unit`, and squared unless the metric is Manhattan. A matrix product
     gives most of them; rows that its rounding leaves in doubt are measured by differences.
     """
 
-    def __init__(self, g: Graph, prototypes: Prototypes) -> None:
+    def __init__(self, g: Graph, prototypes: Prototypes, rows: str | None = None) -> None:
         self.g, self.metric = g, prototypes.metric
         weights, factors = prototypes.weights.astype(np.float64), prototypes.feature_weights
         factors = np.ones(weights.shape[1]) if factors is None else factors.astype(np.float64)
@@ -32,11 +43,7 @@ class Distances:
         self.unit = 2.0 ** int(np.clip(np.frexp(size)[1] - 1, -1000, 1000))
         self.weights, self.factors = weights, factors / self.unit
         self.shape = weights.shape
-        self.rows = g.cast("X", np.float64)
-        if prototypes.fence is not None:  # not Min and Max, which may lose a NaN
-            low, high = prototypes.fence
-            floored = g.Where(g.Less(self.rows, low), low, self.rows)
-            self.rows = g.Where(g.Greater(floored, high), high, floored)
+        self.rows = rows or fenced_rows(g, prototypes.fence)
         self.units = g.cast(g.value(prototypes.weights), np.float64)  # stored once, as fitted
 
     def _present(self, g: Graph, rows: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from .._core._kernels.rows import Rows
 from .._core.params import (
@@ -23,12 +23,20 @@ from .._core.records import (
 )
 from .._core.scaling import recent_mean_weight
 from .._core.training import Loop
-from ._kernels.online import Learner
 
 DECAY = one_of("linear", "exponential", "inverse")
 REVIEWS = 8  # the most times that a fit stops between epochs to look at its units
 TIMED_SLICES = 40  # under a max_time, so that a schedule which follows the clock falls smoothly
 SLICE_SECONDS = 0.05
+
+
+class RowLearner(Protocol):
+    """A kernel that learns row by row, as `_kernels.online.Learner` does."""
+
+    @property
+    def work(self) -> float: ...
+
+    def run(self, start: int, stop: int, step: float) -> None: ...
 
 
 def span_of(rule: Rule) -> Rule:
@@ -99,12 +107,12 @@ class TrainingProgress:
     def run(
         self,
         settings: Any,
-        learner: Learner,
+        learner: RowLearner,
         rows: Rows,
         partial: bool,
         publish: Callable[[], None],
         after_slice: Callable[[int, int], None] | None = None,
-        review: Callable[[], Learner] | None = None,
+        review: Callable[[], RowLearner] | None = None,
     ) -> None:
         """One epoch if `partial`, or else up to the schedule's end.
 

@@ -6,11 +6,12 @@ in the row's own run, bounds[label] to bounds[label + 1], or outside it, and att
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, fabs
+from libc.math cimport INFINITY
 
 from ..._core._kernels.rows cimport Table, row_at, weight_of
 from ..._core._kernels.simd cimport at, buffer_of, fnn_ops, real, size
 from .codebook cimport CodebookView, Query, divides
+from .margin cimport margin_slope, nearest_outside
 from .online cimport load_position, value_at
 from .winners cimport IN_BLOCKS, ROW_BY_ROW, WinnerLearner
 
@@ -59,7 +60,7 @@ cdef class LVQLearner(WinnerLearner):
             self.method = ROW_BY_ROW
 
     cdef inline void move_clipped(self, size unit, double rate) noexcept nogil:
-        """A heavy row's rate is held to 1, which takes a unit all the method to it."""
+        """A heavy row's rate is held to 1, which takes a unit all the way to it."""
         self.move(unit, max(-1, min(1, rate)))
 
     cdef inline size nearest_in(self, size first, size stop) noexcept nogil:
@@ -139,19 +140,15 @@ cdef inline void glvq_step(
     LVQLearner learner, real* distances, size first, size end, double rate
 ) noexcept nogil:
     """Sato and Yamada's step: the gradient times d+ + d-, which frees it of the data's unit."""
-    cdef size above, right = learner.nearest_in(first, end), wrong = -1
-    if first > 0:
-        wrong = learner.nearest_in(0, first)
-    if end < learner.view.n_units:
-        above = learner.nearest_in(end, learner.view.n_units)
-        if wrong < 0 or distances[above] < distances[wrong]:
-            wrong = above
+    cdef size right = learner.nearest_in(first, end)
+    cdef size wrong = nearest_outside(
+        learner.view.ops, <char*> distances, first, end, learner.view.n_units
+    )
     if wrong < 0:
         return
     cdef double near = distances[right], far = distances[wrong]
     if not 0 < near + far < INFINITY:
         return
-    cdef double odds = exp(-learner.steepness * fabs(near - far) / (near + far))
-    rate *= 4 * odds / ((1 + odds) * (1 + odds)) * 2 / (near + far)
+    rate *= margin_slope(near, far, learner.steepness) * 2 / (near + far)
     learner.move_clipped(right, rate * far)
     learner.move_clipped(wrong, -rate * near)

@@ -19,10 +19,10 @@ SMALL_LAYER, MOST_POTENTIALS = 16, 2**27
 BLOCK = 2**16  # potentials at a time, which stay in the cache
 
 N_RUNS = 128
-N_STEPS = 1000, 4000, 16000  # each is tried until the standard error of log Z is small
-SMALL_ERROR, LARGE_ERROR = 0.1, 0.5  # the second means that four runs or fewer carry the weight
+N_STEPS = 2000, 6000, 18000  # each is tried until the standard error of log Z is small
+SMALL_ERROR, LARGE_ERROR = 0.1, 0.3  # the second means that ten runs or fewer carry the weight
 BASE_STEPS = 50  # of the chains that show how often each visible unit is on
-BASE_SMOOTHING = 0.05  # keeps states that those chains missed within reach
+BASE_SMOOTHING = 0.2  # keeps states that those chains missed within reach
 
 
 class Layers(NamedTuple):
@@ -92,6 +92,8 @@ def _base_biases(layers: Layers, chains: Array, seed: int) -> Array:
     """The log-odds of the visible units under the machine itself, as far as short chains show."""
     weights, visible_biases, hidden_biases = layers
     hidden = np.resize(chains, (N_RUNS, len(hidden_biases))).astype(np.float32)
+    # Training's few chains may all lie in one valley, so half of these start at random.
+    hidden[N_RUNS // 2 :] = np.random.default_rng(seed).random(hidden[N_RUNS // 2 :].shape) < 0.5
     for step in range(BASE_STEPS):
         visible = _drawn(hidden @ weights.T + visible_biases, seed, 0, 2 * step)
         hidden = _drawn(visible @ weights + hidden_biases, seed, 0, 2 * step + 1)

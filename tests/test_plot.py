@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
 from matplotlib.text import Text
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
@@ -83,6 +84,8 @@ def test_maps_hold_the_models_numbers(shape, toroidal):
     "draw",
     [
         lambda ax: plot.labels(nn.SOM((3, 3)).fit(X), X, ODD[Y], ax=ax),
+        lambda ax: plot.class_shares(nn.SOM((3, 3)).fit(X), X, ODD[Y], ax=ax),
+        lambda ax: plot.unit_values(nn.SOM(2).fit(X), [1, np.nan], label=ODD[0], ax=ax),
         lambda ax: plot.component_planes(nn.SOM((3, 3)).fit(FRAME), ax=ax),
         lambda ax: plot.component_planes(nn.SOM((3, 3)).fit(FRAME), ODD[0], ax=ax),
         lambda ax: plot.map_over_data(nn.SOM((3, 3)).fit(FRAME), FRAME, ODD[Y], ax=ax),
@@ -102,6 +105,76 @@ def test_users_text_is_plain(draw):
     assert not any(text.get_parse_math() for text in found)
     if ax.get_legend() and len(names := texts(ax.get_legend())) > 1:
         assert set(ODD) <= set(names)
+
+
+@pytest.mark.parametrize("kind", [nn.SOM, nn.CounterPropagationClassifier])
+def test_unit_values_and_the_colour_range(kind):
+    som = kind((4, 5)).fit(X, Y)
+    values = som.unit_means(X, X[:, 0])
+    (cells,) = plot.unit_values(som, values, vmin=5, vmax=9, label="length").collections
+    np.testing.assert_array_equal(cells.get_array(), values.ravel())
+    assert (cells.get_clim(), cells.colorbar.extend) == ((5, 9), "min")
+    assert plot.u_matrix(som, vmax=7).collections[0].get_clim() == (som.u_matrix().min(), 7)
+    assert plot.hits(som, X, vmax=9).collections[0].get_clim() == (0, 9)
+    planes = plot.component_planes(som, [0, 2], vmin=0, vmax=[8, 9]).collections
+    assert [plane.get_clim() for plane in planes] == [(0, 8), (0, 9)]
+    planes = plot.component_planes(som, [0, 3], norm=mpl.colors.LogNorm()).collections
+    assert [plane.norm.vmax for plane in planes] == [*som.weights_.max(axis=(0, 1))[[0, 3]]]
+    assert plot.labels(som, X, Y).collections
+    assert plot.map_over_data(som, X).collections
+
+
+def test_planes_have_even_type_and_a_legible_bar_each():
+    rng = np.random.default_rng(0)
+    columns = {"income " * 9: rng.lognormal(9, 2.5, 900), "age": rng.random(900), "one": 1.0}
+    som = nn.SOM((9, 9), standardize=True).fit(pd.DataFrame(columns))
+    ax = plot.component_planes(som)
+    ax.figure.draw_without_rendering()
+    assert len({text.get_fontsize() for text in ax.texts}) == 1
+    words = [*ax.texts, *(tick for bar in ax.child_axes for tick in bar.get_xticklabels())]
+    boxes = [text.get_window_extent() for text in words]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    for plane in ax.collections[:2]:
+        values, ticks = plane.get_array(), plane.colorbar.get_ticks()
+        assert len(ticks) > 1
+        assert values.min() <= min(ticks) < max(ticks) <= values.max()
+        assert np.ptp(np.quantile(np.asarray(plane.norm(values)), [0.25, 0.75])) > 0.3
+
+
+def test_pies_hold_the_class_shares():
+    som = nn.CounterPropagationClassifier((3, 3)).fit(X, Y)
+    counts = pd.crosstab(np.ravel_multi_index(som.coordinates(X).T, (3, 3)), Y).to_numpy()
+    areas = []
+    for path in plot.class_shares(som, X, Y).collections[-1].get_paths():
+        x, y = path.to_polygons(mpl.transforms.Affine2D().scale(1e4))[0].T
+        areas.append(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)))
+    np.testing.assert_allclose(areas / np.sum(areas), counts[counts > 0] / len(X), rtol=0.01)
+
+
+@pytest.mark.parametrize("topology", ["hexagonal", "rectangular"])
+@pytest.mark.parametrize("toroidal", [False, True])
+def test_borders_part_the_clusters(topology, toroidal):
+    som = nn.SOM((4, 5), topology, toroidal).fit(X)
+    places, clusters = som.positions_.reshape(-1, 2)[:, ::-1], som.unit_clusters(3).ravel()
+    parted = np.isclose(cdist(places, places), 1) & (clusters[:, None] < clusters)
+    sides = np.array(plot.cluster_borders(som, 3).collections[-1].get_segments())
+    assert len(sides) == parted.sum()
+    assert cdist(places[np.argwhere(parted)].mean(1), sides.mean(1)).min(axis=1).max() < 1e-9
+    ax = plot.cluster_borders(som, clusters, ax=plot.component_planes(som))
+    assert len(ax.collections[-1].get_segments()) == 4 * len(sides)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2,), (5, 6), (2, 3, 2)])
+def test_the_tree_is_the_minimum_spanning_one(shape):
+    som = nn.SOM(shape).fit(X)
+    units = som.weights_.reshape(-1, 4)
+    lines, discs = plot.spanning_tree(som, X, Y).collections[:2]
+    centres = [path.get_extents().get_points().mean(axis=0) for path in discs.get_paths()]
+    ends = cdist(np.reshape(lines.get_segments(), (-1, 2)), centres).argmin(axis=1)
+    expected = np.column_stack(minimum_spanning_tree(cdist(units, units)).nonzero())
+    assert {*map(frozenset, ends.reshape(-1, 2))} == {*map(frozenset, expected)}
+    shown = plot.spanning_tree(som, values=som.weights_[..., 1]).collections[1]
+    np.testing.assert_array_equal(shown.get_array(), units[:, 1])
 
 
 def test_learning_curve():
@@ -174,6 +247,9 @@ def test_templates():
     [
         (lambda: plot.u_matrix(nn.SOM((2, 2, 2)).fit(X)), ValueError, "1 or 2 axes"),
         (lambda: plot.u_matrix(nn.SOM()), NotFittedError, "not fitted"),
+        (lambda: plot.unit_values(nn.SOM((2, 3)).fit(X), np.eye(3, 2)), ValueError, "per unit"),
+        (lambda: plot.u_matrix(nn.SOM(3).fit(X), vmin=2, vmax=1), ValueError, "less than"),
+        (lambda: plot.spanning_tree(nn.SOM(3).fit(X), y=Y), ValueError, "needs the rows"),
         (lambda: plot.hits(nn.LVQ(), X), TypeError, "SOM"),
         (lambda: plot.component_planes(nn.SOM(3).fit(X), "petal"), ValueError, "'petal' is not"),
         (lambda: plot.map_over_data(nn.SOM(3).fit(FRAME), FRAME[ODD[1::-1]]), ValueError, "order"),

@@ -99,6 +99,25 @@ def search(side, n_features, rows, target=2):
     )
 
 
+def search_with_errors(side, n_features, rows, dtype="float64", target=3):
+    """Each value has its own standard error, as in a catalogue of galaxies' colours."""
+
+    def data():
+        X, _ = blobs(rows, n_features, N_CLASSES, dtype)
+        errors = np.random.default_rng(0).lognormal(-1, 0.7, X.shape).astype(dtype)
+        som = fastnn.SOM((side, side), random_state=0).fit(X[:5_000], errors=errors[:5_000])
+        return X, errors, som
+
+    return Case(
+        f"Chi-squared search, {side}x{side}, {n_features} features, {dtype}",
+        data,
+        lambda X, errors, som: Trial(lambda: som.predict(X, errors=errors)),
+        {"NumPy": lambda X, errors, som: peers.numpy_chi_squared(X, errors, flat(som))},
+        target,
+        work=rows,
+    )
+
+
 def lvq1(n_prototypes, n_features, rows, steps, dtype="float32", target=12, rate=0.03):
     def data():
         X, y = blobs(rows, n_features, N_CLASSES, dtype)
@@ -159,6 +178,9 @@ CASES = [
     checked(search(20, 16, 500_000)),
     search(30, 64, 100_000),
     search(20, 784, 20_000, target=1.5),
+    checked(search_with_errors(50, 8, 50_000)),
+    search_with_errors(30, 30, 50_000),
+    search_with_errors(50, 8, 50_000, "float32", target=None),
     checked(lvq1(200, 20, 20_000, steps=500_000)),
     lvq1(100, 784, 4_000, steps=20_000),
     lvq1(200, 20, 20_000, steps=500_000, dtype="float64", target=None),

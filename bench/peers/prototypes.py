@@ -161,6 +161,20 @@ def faiss_search(X, weights):
     return Trial(lambda: index.search(X, 1)[1][:, 0], lambda found: agreement(X, weights, found))
 
 
+def numpy_chi_squared(X, errors, units, block=256):
+    """One matrix product for each block of rows, whose table then stays in the cache."""
+
+    def run():
+        terms, winners = np.vstack([units.T**2, -2 * units.T]), np.empty(len(X), np.intp)
+        for start in range(0, len(X), block):
+            rows = slice(start, start + block)
+            precisions = 1 / np.square(errors[rows])
+            winners[rows] = (np.hstack([precisions, precisions * X[rows]]) @ terms).argmin(axis=1)
+        return winners
+
+    return Trial(run, agree=lambda ours, its: np.mean(ours == its) > 0.99)
+
+
 def sklearn_search(X, weights):
     return Trial(
         lambda: pairwise_distances_argmin(X, weights), lambda found: agreement(X, weights, found)

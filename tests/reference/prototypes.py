@@ -31,6 +31,37 @@ def winner_sums(X, winners, n_units, origin, weights, missing):
     return member @ np.c_[np.nan_to_num(X.astype(float) - origin), counted]
 
 
+def chi_squared(X, errors, W, feature_weights=1):
+    """Rows x units; NaN for a row with no value. A NaN or infinite error marks a missing one."""
+    terms = ((X.astype(float)[:, None] - W) / errors.astype(float)[:, None]) ** 2
+    present = (~np.isnan(X) & np.isfinite(errors))[:, None]
+    sums = (feature_weights * np.where(present, terms, 0)).sum(-1)
+    return np.where(present.any(-1), sums, np.nan)
+
+
+def soft_winners(squares):
+    """In proportion to exp(-squares / 2)."""
+    squares = np.nan_to_num(squares)
+    shares = np.exp(-(squares - squares.min(1, keepdims=True)) / 2)
+    return shares / shares.sum(1, keepdims=True)
+
+
+def inverse_variance_epoch(X, errors, W, closeness, weights):
+    """`closeness` is the neighbourhood's table of units x units."""
+    winners = ranking(chi_squared(X, errors, W))[0]
+    precisions = np.where(np.isnan(X + errors), 0, errors.astype(float) ** -2)
+    pulls = closeness[:, winners] * weights
+    return (pulls @ (precisions * np.nan_to_num(X))) / (pulls @ precisions)
+
+
+def unit_spreads(D, neighbours):
+    """The geometric mean distance of a unit's rows, of its neighbours' at half weight, and of one
+    row that is usual for the map. `neighbours` is a table of units x units."""
+    winners, logs = D.argmin(1), np.log(np.maximum(D.min(1), 0.01 * D.min(1).mean()))
+    say = (np.eye(len(neighbours)) + 0.5 * neighbours)[:, winners]
+    return np.exp((say @ logs + np.average(logs, weights=say.sum(0))) / (say.sum(1) + 1))
+
+
 def schedule(start, end, decay, progress):
     """A curve cannot reach zero, so it aims for a thousandth of its start."""
     t, fall = np.minimum(progress, 1), end / start if end else 1e-3

@@ -7,10 +7,14 @@ except ImportError as error:
 
 from .energy import energy_against_temperature, recall
 from .feedforward import error_surface, learning_curve, separating_line
-from .maps import component_planes, hits, labels, map_over_data, u_matrix
+from .maps import cluster_borders, hits, labels, map_over_data, u_matrix, unit_values
+from .planes import component_planes
 from .resonance import templates
+from .shares import class_shares, spanning_tree
 
 __all__ = [
+    "class_shares",
+    "cluster_borders",
     "component_planes",
     "energy_against_temperature",
     "error_surface",
@@ -20,6 +24,8 @@ __all__ = [
     "map_over_data",
     "recall",
     "separating_line",
+    "spanning_tree",
     "templates",
     "u_matrix",
+    "unit_values",
 ]

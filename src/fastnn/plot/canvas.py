@@ -87,6 +87,11 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, Any]], **options: Any) -> None
         text.set(text=str(name), **PLAIN)
 
 
+def side_legend(ax: Axes, entries: Sequence[tuple[Any, Any]]) -> None:
+    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + len(entries) // 20}
+    legend(ax, entries, frameon=False, **place)
+
+
 def classes_of(y: Data, n_rows: int) -> tuple[Array, Array]:
     labels = targets.check_labels(y, n_rows)
     classes = targets.find_classes(labels)

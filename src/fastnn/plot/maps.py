@@ -1,147 +1,164 @@
 """Pictures of a self-organising map. Row 0 is at the top, as when an array is printed."""
 
-import math
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from .._core.docs import fill_in
-from .._core.types import Array, Data
-from ..prototypes.som import SOM
-from . import canvas
-from .canvas import AXES, NAMES, PLAIN
+from .._core.types import Data
+from . import canvas, cells
+from .canvas import AXES, NAMES
+from .cells import COLORS, MAP, Map
 
 MAX_WRITTEN = 200  # on more units, numbers would not fit in the cells
 
 
-def _outlines(som: SOM) -> Array:
-    """The corners of each unit's cell, of shape (n_units, 6 or 4, 2)."""
-    canvas.require(som, SOM)
-    grid = som._fitted().grid
-    if len(grid.shape) > 2:
-        raise ValueError(
-            f"Only a map of 1 or 2 axes can be drawn as cells, but its shape is {grid.shape}. "
-            "map_over_data draws any map."
-        )
-    centres = np.zeros((grid.n_units, 1, 2))
-    centres[:, 0, : len(grid.shape)] = grid.positions[:, ::-1]
-    sides = 6 if grid.hexagonal else 4
-    angles = (2 * np.arange(sides) + 1) * np.pi / sides
-    corners = np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * np.cos(np.pi / sides))
-    return np.asarray(centres + corners)
+@fill_in(axes=AXES, map=MAP, colors=COLORS)
+def unit_values(
+    som: Map,
+    values: Data,
+    *,
+    label: str = "",
+    cmap: Any = "viridis",
+    vmin: float | None = None,
+    vmax: float | None = None,
+    norm: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Colour each unit by a number of your own, such as its `unit_means`. NaN is grey.
+
+    Parameters
+    ----------
+    $map
+    values : array-like of shape `shape_` or (n_units,)
+    label : str, optional
+        Of the colour bar.
+    cmap : str or Colormap, default="viridis"
+    $colors
+    $axes
+    """
+    outlines = cells.outlines_of(som)
+    style = cells.coloring(cells.numbers_per_unit(som, values), cmap, vmin, vmax, norm)
+    ax = canvas.axes(ax)
+    cells.color_bar(ax, cells.draw_cells(ax, outlines, **style), label)
+    return ax
 
 
-def _cells(ax: Axes, outlines: Array, **style: Any) -> PolyCollection:
-    width = min(0.6, 6 / math.sqrt(len(outlines)))
-    style.setdefault("edgecolors", "white")
-    cells = PolyCollection(list(outlines), linewidths=width, **style)
-    ax.add_collection(cells)
-    (left, top), (right, bottom) = ax.dataLim.get_points()
-    ax.set(xlim=(left - 0.1, right + 0.1), ylim=(bottom + 0.1, top - 0.1), aspect="equal")
-    ax.set_axis_off()
-    return cells
-
-
-def _scale(ax: Axes, cells: PolyCollection, name: str, **options: Any) -> None:
-    wide = ax.dataLim.width > 1.3 * ax.dataLim.height
-    side = "bottom" if wide else "right"
-    bar = ax.figure.colorbar(cells, ax=ax, location=side, shrink=0.7, pad=0.03, **options)
-    bar.set_label(name, **PLAIN)
-
-
-@fill_in(axes=AXES)
-def u_matrix(som: SOM, *, cmap: Any = "magma_r", ax: Axes | None = None) -> Axes:
+@fill_in(axes=AXES, map=MAP, colors=COLORS)
+def u_matrix(
+    som: Map,
+    *,
+    cmap: Any = "magma_r",
+    vmin: float | None = None,
+    vmax: float | None = None,
+    norm: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Colour each unit by its mean distance to its neighbours. Dark ridges part clusters.
 
     Parameters
     ----------
-    som : SOM
-        Fitted, with one or two axes.
+    $map
     cmap : str or Colormap, default="magma_r"
+    $colors
     $axes
     """
-    outlines, ax = _outlines(som), canvas.axes(ax)
-    cells = _cells(ax, outlines, array=som.u_matrix().ravel(), cmap=cmap)
-    _scale(ax, cells, "mean distance to neighbours")
-    return ax
+    cells.grid_of(som)
+    style: dict[str, Any] = {"cmap": cmap, "vmin": vmin, "vmax": vmax, "norm": norm}
+    return unit_values(som, som.u_matrix(), label="mean distance to neighbours", ax=ax, **style)
 
 
-@fill_in(axes=AXES, names=NAMES)
-def component_planes(
-    som: SOM,
-    features: Data = None,
-    *,
-    feature_names: Data = None,
-    cmap: Any = "viridis",
-    ax: Axes | None = None,
+@fill_in(map=MAP)
+def cluster_borders(
+    som: Map, clusters: Data, *, color: Any = "black", ax: Axes | None = None
 ) -> Axes:
-    """Draw the map once for each feature, coloured by the units' weights for it.
-
-    Each plane spans the colours on its own, and its caption gives its range.
+    """Draw lines between the units of different clusters, over another picture of the same map.
 
     Parameters
     ----------
-    som : SOM
-        Fitted, with one or two axes.
-    features : int, str or a sequence of them, optional
-        By default, all.
-    $names
-    cmap : str or Colormap, default="viridis"
-    $axes
+    $map
+    clusters : int, or array-like of shape `shape_` or (n_units,)
+        How many `unit_clusters` to make, or each unit's cluster.
+    color : Matplotlib colour, default="black"
+    ax : matplotlib.axes.Axes, optional
+        Empty axes, or by default those of a new figure, first get a colour for each cluster.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
-    outlines = _outlines(som)
-    weights = som.weights_.reshape(len(outlines), -1)
-    names = canvas.names_of(som, feature_names, weights.shape[1])
-    columns = canvas.columns_of(range(len(names)) if features is None else features, names)
+    outlines = cells.outlines_of(som)
+    clusters = som.unit_clusters(clusters) if np.ndim(clusters) == 0 else np.asarray(clusters)
+    names, codes = np.unique(cells.per_unit(som, clusters, "clusters"), return_inverse=True)
+    units, others = cells.grid_of(som).edges
+    centres = outlines.mean(axis=1)
+    # A torus is drawn cut open, so neighbours across the cut share no side.
+    beside = np.linalg.norm(centres[units] - centres[others], axis=1) < 1.01
+    parted = beside & (units < others) & (codes[units] != codes[others])
+    units, others = units[parted], others[parted]
+    nearest = np.linalg.norm(outlines[units] - centres[others, None], axis=2).argsort(axis=1)
+    sides = outlines[units[:, None], nearest[:, :2]]
+
     ax = canvas.axes(ax)
-    if len(columns) == 1:
-        _scale(ax, _cells(ax, outlines, array=weights[:, columns[0]], cmap=cmap), names[columns[0]])
-        return ax
-    outlines = outlines - outlines.min(axis=(0, 1))
-    width, height = outlines.max(axis=(0, 1))
-    pitch = max(1.12 * width, 0.8 * height)
-    across = canvas.tiles_across(len(columns), height + 0.3 * pitch, pitch)
-    above = 0.11 * max(across * pitch, math.ceil(len(columns) / across) * height)
-    for i, column in enumerate(columns):
-        corner = np.array([i % across * pitch, i // across * (height + above)])
-        values = weights[:, column]
-        cells = _cells(ax, outlines + corner, array=values, cmap=cmap, edgecolors="face")
-        caption = f"{names[column]}\n{values.min():.4g} to {values.max():.4g}"
-        canvas.caption_at(ax, caption, corner[0] + width / 2, corner[1])
-    ax.set_ylim(top=-above)
-    key = ax.figure.colorbar(ScalarMappable(cmap=cells.get_cmap()), ax=ax, shrink=0.5, pad=0.03)
-    key.set_ticks([0, 1], labels=["least", "most"])
-    canvas.fit_captions(ax, len(columns), pitch)
+    if not ax.collections:
+        colors = 0.35 + 0.65 * canvas.palette(len(names))
+        cells.draw_cells(ax, outlines, facecolors=colors[codes])
+        canvas.side_legend(ax, [(Patch(color=c), n) for c, n in zip(colors, names, strict=True)])
+    # Component planes are several copies of the map, each shifted.
+    pictures = [each.get_paths() for each in ax.collections if isinstance(each, PolyCollection)]
+    shifts = [
+        np.asarray(p[0].vertices)[0] - outlines[0, 0] for p in pictures if len(p) == len(codes)
+    ]
+    if not shifts:
+        raise ValueError("ax must be empty, or hold a picture of this map's cells.")
+    lines = [side + shift for shift in shifts for side in sides]
+    width = 1.6 if len(shifts) == 1 else 0.9
+    borders = LineCollection(lines, colors=color, linewidths=width, capstyle="round", zorder=4)
+    halo: dict[str, Any] = {
+        "linewidths": 1.8 * width,
+        "capstyle": "round",
+        "zorder": 3.9,
+    }  # for dark cells
+    ax.add_collection(LineCollection(lines, colors="white", **halo), autolim=False)
+    ax.add_collection(borders, autolim=False)
     return ax
 
 
-@fill_in(axes=AXES)
+@fill_in(axes=AXES, map=MAP, colors=COLORS)
 def hits(
-    som: SOM, X: Data, sample_weight: Data = None, *, cmap: Any = "Blues", ax: Axes | None = None
+    som: Map,
+    X: Data,
+    sample_weight: Data = None,
+    *,
+    cmap: Any = "Blues",
+    vmin: float | None = None,
+    vmax: float | None = None,
+    norm: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Colour each unit by the rows that it wins and, on up to 200 units, write their number.
 
     Parameters
     ----------
-    som : SOM
-        Fitted, with one or two axes.
+    $map
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
     sample_weight : array-like of shape (n_samples,), optional
     cmap : str or Colormap, default="Blues"
+    $colors
     $axes
     """
-    outlines, counts = _outlines(som), som.hits(X, sample_weight).ravel()
+    outlines, counts = cells.outlines_of(som), som.hits(X, sample_weight).ravel()
+    linear = norm in (None, "linear")
+    style = cells.coloring(counts, cmap, 0 if linear and vmin is None else vmin, vmax, norm)
     ax, counted = canvas.axes(ax), sample_weight is None
-    cells = _cells(ax, outlines, array=counts, cmap=cmap, edgecolors="0.8")
-    cells.set_clim(0, counts.max() or 1)
-    ticks = MaxNLocator(6, integer=counted)
-    _scale(ax, cells, "rows won" if counted else "weight of rows won", ticks=ticks)
-    dark = np.asarray(cells.to_rgba(counts))[:, :3] @ [0.3, 0.59, 0.11] < 0.5
+    shown = cells.draw_cells(ax, outlines, edgecolors="0.8", **style)
+    ticks = MaxNLocator(6, integer=counted) if linear else None
+    cells.color_bar(ax, shown, "rows won" if counted else "weight of rows won", ticks=ticks)
+    dark = np.asarray(shown.to_rgba(counts))[:, :3] @ [0.3, 0.59, 0.11] < 0.5
     for unit in np.flatnonzero(counts) if len(counts) <= MAX_WRITTEN else ():
         (x, y), text = (
             outlines[unit].mean(axis=0),
@@ -152,39 +169,37 @@ def hits(
     return ax
 
 
-@fill_in(axes=AXES)
+@fill_in(axes=AXES, map=MAP)
 def labels(
-    som: SOM, X: Data, y: Data, sample_weight: Data = None, *, ax: Axes | None = None
+    som: Map, X: Data, y: Data, sample_weight: Data = None, *, ax: Axes | None = None
 ) -> Axes:
     """Colour each unit by its commonest label. One that wins no row is pale, and borrows a label.
 
     Parameters
     ----------
-    som : SOM
-        Fitted, with one or two axes.
+    $map
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
     y : array-like of shape (n_samples,)
     sample_weight : array-like of shape (n_samples,), optional
     $axes
     """
-    outlines, found = _outlines(som), som.unit_labels(X, y, sample_weight).ravel()
+    outlines, found = cells.outlines_of(som), som.unit_labels(X, y, sample_weight).ravel()
     classes = canvas.classes_of(y, len(y))[0]
     colors = canvas.palette(len(classes))
     faces, empty = colors[np.searchsorted(classes, found)], som.hits(X, sample_weight).ravel() == 0
     faces[empty, :3] = 0.65 + 0.35 * faces[empty, :3]
     ax = canvas.axes(ax)
-    _cells(ax, outlines, facecolors=faces)
+    cells.draw_cells(ax, outlines, facecolors=faces)
     entries = [(Patch(color=color), name) for color, name in zip(colors, classes, strict=True)]
     if empty.any():
         entries.append((Patch(color="0.87"), "pale: no rows"))
-    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + len(entries) // 20}
-    canvas.legend(ax, entries, frameon=False, **place)
+    canvas.side_legend(ax, entries)
     return ax
 
 
 @fill_in(axes=AXES, names=NAMES)
 def map_over_data(
-    som: SOM,
+    som: Map,
     X: Data,
     y: Data = None,
     *,
@@ -196,7 +211,7 @@ def map_over_data(
 
     Parameters
     ----------
-    som : SOM
+    som : SOM, CounterPropagationClassifier or CounterPropagationRegressor
         Fitted, with any number of axes. A torus has the lines that close it too.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
     y : array-like of shape (n_samples,), optional
@@ -205,9 +220,7 @@ def map_over_data(
     $names
     $axes
     """
-    canvas.require(som, SOM)
-    grid = som._fitted().grid
-    weights = som.weights_.reshape(grid.n_units, -1)
+    grid, weights = cells.grid_of(som), som._prototypes().weights
     names = canvas.names_of(som, feature_names, weights.shape[1])
     columns = canvas.columns_of(features, names, 2)
     rows, units = canvas.table(som, X, len(names)), weights[:, columns]

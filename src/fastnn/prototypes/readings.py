@@ -10,7 +10,7 @@ from .._core import params, targets
 from .._core._kernels.rows import Rows
 from .._core.atomic import mark_atomic, view_of
 from .._core.blocks import Blocks
-from .._core.conversion import as_numbers
+from .._core.conversion import as_matrix, as_numbers
 from .._core.dask_inputs import gathered
 from .._core.frames import column_names, is_frame
 from .._core.inputs import check_rows, check_weights, require_same_length
@@ -182,9 +182,12 @@ class ReadableMap(UnitLayer[FittedMap], KohonenLayer[FittedMap]):
         """
         winners, prototypes = self._winners(X), self._model.prototypes
         values = X if y is None else gathered(y, "y")
-        values = values.tocsc() if sparse.issparse(values) else as_numbers(values, "y")
-        require_same_length(len(winners), values, "y")
-        values = values.reshape(len(winners), -1)
+        if y is None and sparse.issparse(X):
+            values = as_matrix(X, accept_sparse=True).tocsc()
+        else:
+            values = as_numbers(values, "y")
+            require_same_length(len(winners), values, "y")
+            values = values.reshape(len(winners), -1)
         weights = check_weights(sample_weight, len(winners))
         medians = np.full((len(prototypes), values.shape[1]), np.nan)
         for column in range(values.shape[1]):

@@ -135,6 +135,34 @@ def tsplib(name):
     return distances
 
 
+def qaplib(name):
+    """The flows and distances of one of Burkard, Karisch and Rendl's assignment problems."""
+    n, *entries = public_file(f"qaplib/{name}.dat").read_text().split()
+    return np.array(entries, dtype=float).reshape(2, int(n), int(n))
+
+
+def planted_sat(n_variables, n_clauses, seed):
+    """The terms of a binary polynomial that counts the clauses broken in a random 3-SAT formula.
+
+    Clauses that a hidden assignment breaks are drawn again, so the least energy is 0.
+    """
+    rng = np.random.default_rng(seed)
+    hidden, terms = rng.integers(2, size=n_variables), {}
+    while n_clauses:
+        chosen = np.sort(rng.choice(n_variables, 3, replace=False))
+        breaking = rng.integers(2, size=3)
+        if (hidden[chosen] == breaking).all():
+            continue
+        n_clauses -= 1
+        product = {(): 1}  # of x or 1 - x for each variable
+        for variable, value in zip(chosen.tolist(), breaking, strict=True):
+            with_it = {(*key, variable): c if value else -c for key, c in product.items()}
+            product = with_it if value else product | with_it
+        for key, coefficient in product.items():
+            terms[key] = terms.get(key, 0) + coefficient
+    return terms
+
+
 def tables():
     """Small real classification tables by name: scikit-learn's, and Proben1's if installed."""
     found = {

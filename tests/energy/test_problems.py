@@ -45,7 +45,7 @@ def test_the_default_penalty_gives_the_shortest_tour(kind, n):
     for seed in range(6):
         D = distances(kind, n, seed)
         problem = TravellingSalesman(D)
-        result = anneal(problem, 128, 500, seed)
+        result = anneal(problem.to_qubo(), 128, 500, seed)
         valid, tour, length, reason = problem.decode(result.best_state)
         assert valid, reason
         assert (tour[0], sorted(tour)) == (0, list(range(n)))

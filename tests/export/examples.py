@@ -18,8 +18,10 @@ def given_models():
         "Ising": fastnn.Ising(W[0], W, 1.5),
         "QUBO": fastnn.QUBO(np.triu(W + 1), 2),
         "QUBO-sparse": fastnn.QUBO(sparse.coo_matrix(W)),
+        "Polynomial": fastnn.Polynomial({(0, 1, 3): -2, (1,): 0.5, (): 1}, "spin", 5),
         "MaxCut": problems.MaxCut(sparse.csc_array(abs(W))),
         "TravellingSalesman": problems.TravellingSalesman(abs(W)),
+        "QuadraticAssignment": problems.QuadraticAssignment(W, np.triu(W + 1)),
         "BoltzmannMachine": sampled,
         "ContinuousHopfield": fastnn.ContinuousHopfield(W, 0.1, gain=2, activation="logistic"),
         "Hopfield-given": fastnn.Hopfield.from_weights(W, W[0], random_state=0),
@@ -29,7 +31,7 @@ def given_models():
 def outputs(model, X=None):
     if isinstance(model, fastnn.Neuron):
         return {"call": model(W)}
-    if isinstance(model, (fastnn.Ising, fastnn.QUBO)):
+    if isinstance(model, (fastnn.Ising, fastnn.QUBO, fastnn.Polynomial)):
         return {"energy": model.energy(np.ones((1, model.n_variables)))}
     if isinstance(model, fastnn.BoltzmannMachine):
         return {"energy": model.energy(W > 0), "sample": model.sample(3, burn_in=2)}

@@ -7,6 +7,7 @@ except ModuleNotFoundError as error:
         "fastnn.dimod needs dimod. Install it, or fastnn's `dimod` extra.", name=error.name
     ) from error
 
+from .polynomial import PolynomialSampler
 from .quadratic import SimulatedAnnealingSampler
 
-__all__ = ["SimulatedAnnealingSampler"]
+__all__ = ["PolynomialSampler", "SimulatedAnnealingSampler"]

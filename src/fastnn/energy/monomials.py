@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from .._core.memory import require_memory
 from .._core.types import Array
 from ._kernels.products import sum_products
 
@@ -69,3 +70,34 @@ class Monomials:
             members.append(sparse.csr_array((np.ones(len(chosen)), chosen, starts), shape=shape))
             coefficients.append(np.outer(values, 2.0**sizes * (-1.0) ** (order - sizes)).ravel())
         return self.merged(sparse.vstack(members, "csr"), np.concatenate(coefficients))
+
+    def fields(self, low: int) -> "Fields":
+        """For variables that are `low` or 1."""
+        n, orders = self.n_variables, self.orders
+        by_variable = self.variables.argsort(kind="stable")
+        owners = self.variables[by_variable]
+        terms = np.repeat(np.arange(len(orders)), orders)[by_variable]
+        sizes, coefficients = orders[terms], self.coefficients[terms]
+        require_memory(25.0 * sizes.sum(), "Annealing this polynomial", "Use lower orders.")
+        skipped = np.repeat(self.starts[terms] - (sizes.cumsum() - sizes), sizes)
+        members = self.variables[np.arange(len(skipped)) + skipped]
+        others = members[members != np.repeat(owners, sizes)]
+        firsts = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(sizes, prepend=-1))
+        runs = np.column_stack([sizes[firsts] - 1, np.diff(firsts, append=len(owners))])
+        first_runs = owners[firsts].searchsorted(np.arange(n + 1))
+        bounds = np.bincount(owners, abs(coefficients), n).astype(np.float64)
+        roundings = np.finfo(float).eps * np.bincount(owners, minlength=n) * bounds
+        return Fields(low, first_runs, runs, others, coefficients, bounds, roundings)
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The terms of each variable's field, as `FieldTerms` in _kernels/polynomial.pxd has them."""
+
+    low: int
+    first_runs: Array
+    runs: Array
+    others: Array
+    coefficients: Array
+    bounds: Array  # on the size of each field
+    roundings: Array

@@ -12,6 +12,7 @@ from .._core.memory import require_memory
 from .._core.types import Array
 from .couplings import per_unit
 from .monomials import Monomials
+from .polynomial_space import PolynomialSpace
 from .problem import Problem
 
 MOST_VARIABLES = 2**31 - 1  # the kernels number them in int32
@@ -37,9 +38,10 @@ class Polynomial(Problem):
 
     Examples
     --------
-    >>> from fastnn import Polynomial
-    >>> Polynomial({(0, 1, 2): -3, (0,): 1, (2, 3): 1}).energy([1, 1, 1, 0])
-    -2.0
+    >>> from fastnn import Polynomial, anneal
+    >>> result = anneal(Polynomial({(0, 1, 2): -3, (0,): 1, (2, 3): 1}), random_state=0)
+    >>> result.best_state.tolist(), result.best_energy
+    ([1, 1, 1, 0], -2.0)
     """
 
     _saved_arguments = "terms", "vartype", "n_variables"
@@ -93,6 +95,9 @@ class Polynomial(Problem):
 
     def _energies(self, states: Array) -> Array:
         return self._monomials.energies(states)
+
+    def _search_space(self) -> PolynomialSpace:
+        return PolynomialSpace(self, self._monomials)
 
 
 def _powers(terms: Iterable[Any], n_variables: int | None) -> Any:

@@ -20,6 +20,11 @@ class Program:
     def is_linear(self):
         return sparse.issparse(self.Q)
 
+    def value(self, x):
+        """The objective, or infinity if x is not feasible."""
+        x = np.asarray(x, float)
+        return x @ (self.Q @ x) if np.min(self.constraint.residual(x)) > -1e-6 else np.inf
+
 
 def _program(Q, *blocks):
     A = sparse.vstack([sparse.csr_array(each[0]) for each in blocks], format="csr")
@@ -67,7 +72,7 @@ def portfolio(seed=0, assets=60, chosen=10):
 
 
 def assignment(seed=0, agents=5, jobs=100):
-    """Generalised assignment, of Chu and Beasley's type C: each job to an agent with room for it."""
+    """Generalised assignment, of Chu and Beasley's type C: each job to an agent with room."""
     rng = np.random.default_rng(seed)
     costs, sizes = rng.integers(10, 51, (agents, jobs)), rng.integers(5, 26, (agents, jobs))
     loads = np.kron(np.eye(agents), np.ones(jobs)) * sizes.ravel()

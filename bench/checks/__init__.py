@@ -1,5 +1,11 @@
 """Checks of quality. Each is a function that yields the rows of a table."""
 
-from bench.checks import energy, feedforward, prototypes, tables
+from bench.checks import constraints, energy, feedforward, prototypes, tables
 
-CHECKS = [*feedforward.CHECKS, *tables.CHECKS, *prototypes.CHECKS, *energy.CHECKS]
+CHECKS = [
+    *feedforward.CHECKS,
+    *tables.CHECKS,
+    *prototypes.CHECKS,
+    *energy.CHECKS,
+    *constraints.CHECKS,
+]

@@ -7,7 +7,8 @@ except ModuleNotFoundError as error:
         "fastnn.dimod needs dimod. Install it, or fastnn's `dimod` extra.", name=error.name
     ) from error
 
+from .constrained import ConstrainedSampler
 from .polynomial import PolynomialSampler
 from .quadratic import SimulatedAnnealingSampler
 
-__all__ = ["PolynomialSampler", "SimulatedAnnealingSampler"]
+__all__ = ["ConstrainedSampler", "PolynomialSampler", "SimulatedAnnealingSampler"]

@@ -11,10 +11,15 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..._core._kernels.rng cimport next_below, next_bits
 
+cdef extern from "primitives/extremes.h" nogil:
+    double larger(double a, double b)
+    double smaller(double a, double b)
+
 cdef enum:
     MOST_LINKS = 4  # steps in a move, not counting those that keep groups whole
     MOST_SHIFTS = 4 * MOST_LINKS  # an exchange in a permutation changes four variables
     PARTNER_DRAWS = 24  # looks at a row for a variable that can mend it
+    EASY_DRAWS = 4  # the last of those, which take even a variable that has long been at rest
 
 cdef struct Lists:  # a CSR matrix
     const int64_t* starts
@@ -33,6 +38,7 @@ cdef struct Model:
     const double* lower
     const double* upper
     const double* unit  # a row's usual change in one step
+    const double* width
     const double* soft_weight
     const int32_t* soft_power
     Lists terms, terms_of  # monomials' variables, and variables' monomials
@@ -47,6 +53,7 @@ cdef struct Model:
 
 cdef struct Row:
     double total, lower, upper, weight
+    double width, curvature  # of the rounded corner in its penalty
 
 cdef struct Mark:  # a row's total before a move changed it
     size row
@@ -74,11 +81,23 @@ cdef struct Move:
     double[MOST_SHIFTS] steps
 
 
+cdef inline double outside(const Row* row, double total) noexcept nogil:
+    """How far a total is beyond the nearer bound: negative if it is within."""
+    return larger(row.lower - total, total - row.upper)
+
+
 cdef inline double excess(const Row* row, double total) noexcept nogil:
-    return max(max(row.lower - total, total - row.upper), 0.0)
+    return larger(outside(row, total), 0)
+
+
+cdef inline double rounded(const Row* row, double distance) noexcept nogil:
+    """max(distance, 0), with a parabola in place of its corner from -width to width."""
+    cdef double part = smaller(larger(distance + row.width, 0), 2 * row.width)
+    return row.curvature * part * part + larger(distance - row.width, 0)
 
 
 cdef inline double soft_cost(const Model* model, size row, double amount) noexcept nogil:
+    amount = larger(amount, 0)
     return model.soft_weight[row] * (amount * amount if model.soft_power[row] == 2 else amount)
 
 
@@ -122,10 +141,10 @@ cdef inline void add_to_rows(
         row = chain.rows + number
         marks[k].row, marks[k].total = number, row.total
         total = row.total + factor * values[k]
-        before, after = excess(row, row.total), excess(row, total)
+        before, after = outside(row, row.total), outside(row, total)
         row.total = total
         if number < n_hard:
-            penalty += row.weight * (after - before)
+            penalty += row.weight * (rounded(row, after) - rounded(row, before))
             n_broken += <size> (after > 0) - <size> (before > 0)
         else:
             move.energy += soft_cost(model, number, after) - soft_cost(model, number, before)
@@ -290,7 +309,7 @@ cdef inline double draw_step(const Model* model, Chain* chain, size v) noexcept 
     return (1.0 if rising else -1.0) * (1 + next_below(&chain.random, room))
 
 
-cdef inline bint is_resting(const Model* model, const Chain* chain, size v, size memory) noexcept nogil:
+cdef inline bint is_resting(const Chain* chain, size v, size memory) noexcept nogil:
     """Whether v has had no part in the latest moves."""
     return chain.n_moves - chain.moved_at[v] > memory
 
@@ -304,10 +323,10 @@ cdef inline bint add_repair(
     cdef size k, v, draw, at = next_below(&chain.random, move.n_marks)
     cdef const Row* row
     cdef double wanted = 0, step
-    for k in range(move.n_marks):
+    for _ in range(move.n_marks):
         at = at + 1 if at + 1 < move.n_marks else 0
         row = chain.rows + chain.trail[at].row
-        if excess(row, row.total) > 0:
+        if outside(row, row.total) > 0:
             wanted = (row.lower if row.total < row.lower else row.upper) - row.total
             break
     else:
@@ -316,13 +335,14 @@ cdef inline bint add_repair(
         wanted = chain.trail[at].total - row.total
     cdef size first = model.rows.starts[chain.trail[at].row]
     cdef size length = model.rows.starts[chain.trail[at].row + 1] - first
+    cdef size choosy_draws = min(PARTNER_DRAWS, length // 2) - EASY_DRAWS
     for draw in range(min(PARTNER_DRAWS, 2 * length)):
         k = first + next_below(&chain.random, length)
         v = model.rows.items[k]
         step = (model.high[v] if wanted * model.rows.values[k] > 0 else model.low[v]) - chain.x[v]
         if step == 0 or is_taken(model, move, v):
             continue
-        if 2 * draw + 8 < min(2 * PARTNER_DRAWS, length) and is_resting(model, chain, v, memory):
+        if draw < choosy_draws and is_resting(chain, v, memory):
             continue
         if fabs(step) > model.stride[v]:  # an integer goes only as far as is wanted
             step *= min(max(rint(fabs(wanted / model.rows.values[k])), 1.0), fabs(step)) / fabs(step)

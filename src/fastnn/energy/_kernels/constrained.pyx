@@ -49,21 +49,24 @@ cdef enum:
     NOISE_BITS = 12
     REFRESH_SWEEPS = 64  # between fresh sums, which keep rounding errors from building up
     CACHE_LINE = 64
+    # Most variables settle early. One that had no part in the last n / 2 moves, and this many more,
+    LEAST_MEMORY = 16
+    RESTING_TURN = 16  # starts a move only once in so many sweeps.
+    SKIPPED_TURN = 32  # Any misses one sweep in so many, or ties could keep it in a cycle.
+    # As in Lin and Kernighan's search, a move goes on only while its objective alone would be
+    # accepted. That misses some pairs of coupled variables, so one in this many goes on anyway.
+    BOLD_TURN = 8
     IDLE_SWEEPS = 3  # without a gain, after which a descent ends
     MOST_DESCENT_SWEEPS = 32
     MENDING_SWEEPS = 100  # that a last, infeasible state gets, with weights that change fast
-
-cdef double[16] P
-def tune(values):
-    for i, v in enumerate(values):
-        P[i] = v
-tune([1, 1, 1, 4, 7, 0.1, 0.01, 10])
 
 # A weight, times its row's unit, stays above this share of the temperature, where it is hardly
 # felt; and below this many times its first value, as a row that cannot hold would overflow it.
 cdef double LEAST_WEIGHT = 0.1, MOST_WEIGHT = 1e9
 
-cdef double FASTEST_RATE = 0.2
+# The share by which weights change in a sweep. They must outrun the temperature, and so change this
+# many times as fast. All were tuned on knapsacks, rosters, assignments and set covers.
+cdef double SLOWEST_RATE = 0.01, FASTEST_RATE = 0.2, RATE_PER_COOLING = 10
 
 # A rule accepts a change that is at most T times a draw from its table.
 cdef object SHARES = (np.arange(1 << NOISE_BITS) + 0.5) / (1 << NOISE_BITS)
@@ -117,6 +120,7 @@ cdef Model model_of(layout) except *:
     model.rows, model.columns = lists_of(layout.rows, n_rows), lists_of(layout.columns, n)
     model.lower, model.upper = doubles(layout.lower, n_rows), doubles(layout.upper, n_rows)
     model.unit, model.soft_weight = doubles(layout.unit, n_rows), doubles(layout.soft_weight, n_rows)
+    model.width = doubles(layout.width, n_rows)
     model.soft_power = integers(layout.soft_power, n_rows)
     model.terms, model.terms_of = lists_of(layout.terms, model.n_terms), lists_of(layout.terms_of, n)
     model.coefficient = doubles(layout.coefficient, model.n_terms)
@@ -125,6 +129,11 @@ cdef Model model_of(layout) except *:
     model.group, model.crossing = integers(layout.group, n), integers(layout.crossing, n)
     model.fewest, model.most = integers(layout.fewest, n_groups), integers(layout.most, n_groups)
     return model
+
+
+cdef Row first_row(const Model* model, size row, double weight) noexcept nogil:
+    cdef double width = model.width[row], curvature = 1 / (4 * width) if width > 0 else 0
+    return Row(0, model.lower[row], model.upper[row], weight / model.unit[row], width, curvature)
 
 
 cdef void switch(const Model* model, Chain* chain, size v, bint on) noexcept nogil:
@@ -235,24 +244,26 @@ cdef void sweep(const Model* model, Read* read, double temperature, const double
     """
     cdef Chain* chain = &read.chain
     cdef Move move
-    cdef size v, links, memory = <size> (P[2] * model.n)
+    cdef size v, links, memory = model.n // 2 + LEAST_MEMORY
     cdef uint64_t bits
+    cdef bint bold, promising
     cdef double step, limit = -INFINITY
     for v in range(model.n):
         bits = next_bits(&chain.random)
         if noise != NULL:
-            if bits & <int> P[4] and is_resting(model, chain, v, memory):
+            if bits % RESTING_TURN and is_resting(chain, v, memory):
                 continue
-            if bits >> 8 & 31 == 0:  # or ties could keep a sweep in a cycle
+            if (bits >> 8) % SKIPPED_TURN == 0:
                 continue
             limit = temperature * noise[bits >> (64 - NOISE_BITS)]
         step = draw_step(model, chain, v)
         begin(chain, &move)
         if step == 0 or not add_step(model, chain, &move, v, step):
             continue
-        links = 1
+        links, bold = 1, noise == NULL or (bits >> 16) % BOLD_TURN == 0
         while move.energy + move.penalty > limit and not is_record(read, &move):
-            if links == P[3] or not add_repair(model, chain, &move, links == 1, memory):
+            promising = links < MOST_LINKS and (bold or move.energy <= limit)
+            if not (promising and add_repair(model, chain, &move, links == 1, memory)):
                 take_back(chain, &move)
                 break
             links += 1
@@ -265,7 +276,7 @@ cdef void adapt_weights(
 ) noexcept nogil:
     """Raise the weights of broken rows. The rest fall as fast only if the state is feasible."""
     cdef double rise = 1 + rate
-    cdef double fall = 1 / (1 + rate * (P[0] if chain.n_broken == 0 else P[1] / model.n_hard))
+    cdef double fall = 1 / (1 + rate * (1.0 if chain.n_broken == 0 else 1.0 / model.n_hard))
     cdef size number
     cdef Row* row
     for number in range(model.n_hard):
@@ -318,9 +329,7 @@ cdef class ConstrainedChains:
             chain.random = stream(seed, first_chain + number)
             memcpy(chain.x, &states[number, 0], n * sizeof(double))
             for row in range(self.model.n_rows):
-                chain.rows[row] = Row(
-                    0, self.model.lower[row], self.model.upper[row], weight / self.model.unit[row]
-                )
+                chain.rows[row] = first_row(&self.model, row, weight)
         team.run_sliced(start_task, <void*> self, self.n_chains, layout.work)
 
     cdef char* allocate(self, size n_bytes) except NULL:
@@ -342,7 +351,8 @@ cdef class ConstrainedChains:
         """Mend each infeasible state, at this low temperature. Then take moves that are feasible
         and lower the energy. The result depends on the state alone."""
         self.last_temperature, self.noise = temperature, doubles(NOISE["metropolis"], 1 << NOISE_BITS)
-        self.team.run_sliced(descent_task, <void*> self, self.n_chains, MENDING_SWEEPS * self.layout.work)
+        cdef double work = MENDING_SWEEPS * self.layout.work
+        self.team.run_sliced(descent_task, <void*> self, self.n_chains, work)
 
     def states(self):
         """The best that each chain has seen."""
@@ -361,7 +371,7 @@ cdef class ConstrainedChains:
         cdef const Model* model = &self.model
         cdef Chain* chain = &self.reads[0].chain
         cdef double[:, ::1] found = np.zeros((count, 3 + with_states * model.n))
-        cdef size trial, v, link
+        cdef size trial, v
         cdef double step
         cdef Move move
         for trial in range(count):
@@ -369,7 +379,7 @@ cdef class ConstrainedChains:
             step = draw_step(model, chain, v)
             begin(chain, &move)
             if step != 0 and add_step(model, chain, &move, v, step):
-                for link in range(1, min(links, MOST_LINKS)):
+                for _ in range(1, min(links, MOST_LINKS)):
                     add_repair(model, chain, &move, True, model.n)
             found[trial, 0], found[trial, 1], found[trial, 2] = move.energy, move.penalty, move.n_broken
             if with_states:
@@ -391,7 +401,7 @@ cdef void start_task(void* job, size number, int member) noexcept nogil:
 cdef void sweep_and_adapt(
     ConstrainedChains chains, Read* read, double temperature, double rate
 ) noexcept nogil:
-    cdef double least = P[5] * max(temperature, chains.first_weight / MOST_WEIGHT)
+    cdef double least = LEAST_WEIGHT * max(temperature, chains.first_weight / MOST_WEIGHT)
     sweep(&chains.model, read, temperature, chains.noise)
     if read.best_excess > 0:
         remember_if_nearer(&chains.model, read)
@@ -400,15 +410,14 @@ cdef void sweep_and_adapt(
 
 cdef void run_sweeps(ConstrainedChains chains, Read* read) noexcept nogil:
     cdef size i
-    cdef double temperature, cooling, last = chains.last_temperature
+    cdef double temperature, cooling, rate, last = chains.last_temperature
     for i in range(chains.n_sweeps):
         if (chains.sweeps_done + i + 1) % REFRESH_SWEEPS == 0:
             refresh(&chains.model, &read.chain)
         temperature = chains.temperatures[i]
         cooling = fabs(log(last / temperature)) if last > 0 and temperature > 0 else 0
-        sweep_and_adapt(
-            chains, read, temperature, min(max(P[7] * cooling, P[6]), FASTEST_RATE)
-        )
+        rate = min(max(RATE_PER_COOLING * cooling, SLOWEST_RATE), FASTEST_RATE)
+        sweep_and_adapt(chains, read, temperature, rate)
         last = temperature
 
 

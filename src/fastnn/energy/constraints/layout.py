@@ -6,9 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from ..._core.types import Array, Matrix
-from .model import ConstrainedModel
-from .presolve import find_groups, narrowed_bounds
+from .model import ConstrainedModel, rows_of_entries
+from .presolve import extremes, find_groups, linear_and_hard, narrowed_bounds
 
+# The half-width of a penalty's rounded corner, in spreads of its row's coefficients.
+# From 1 to 5 do about as well on knapsacks and assignments, and 0 leaves gaps 3 to 6 times as wide.
+WIDTH = 2.5
 DENSE_SHARE = 0.25  # of the pairs: with more coupled, a full matrix is faster than searching lists
 # A move's cost in multiply-adds of the vector kernels: in itself, and for each row that it changes.
 WORK_PER_MOVE, WORK_PER_ENTRY = 500, 100
@@ -46,6 +49,14 @@ def _couplings(quadratic: Matrix) -> Array | Lists:
     return pairs.toarray(order="C") if pairs.nnz > DENSE_SHARE * n * n else _csr_lists(pairs)
 
 
+def _spreads(A: Any, sizes: Array) -> Array:
+    """The range of the middle half of each row's sizes. One large M among ones leaves it 0."""
+    ordered = np.r_[sizes[np.lexsort((sizes, rows_of_entries(A)))], 0]
+    lengths, first = np.diff(A.indptr), A.indptr[:-1]
+    last = np.maximum(first + lengths - 1, first)
+    return np.asarray(ordered[last - lengths // 4] - ordered[first + lengths // 4])
+
+
 class Layout:
     """Only the rows that must be weighed are here, hard ones first. Groups see to the others."""
 
@@ -71,15 +82,26 @@ class Layout:
         # Half the tolerance, so that what the kernel's sums find feasible passes the fresh check.
         margin = (model.tolerances / 2 * model.is_hard)[weighed]
         self.lower, self.upper = model.lower[weighed] - margin, model.upper[weighed] + margin
+        self._round_corners(A, linear_and_hard(model)[weighed])
         self.unit, self.soft_weight = model.units[weighed], model.soft_weight[weighed]
         self.soft_power = model.soft_power[weighed].astype(np.int32)
 
         terms, places = model.terms, np.full(len(model.lower) + 1, -1, np.int32)
         places[weighed] = np.arange(len(weighed))
         self.terms, self.terms_of = _lists(*terms.factors), _csr_lists(terms.powers.T)
-        self.coefficient, self.term_row = terms.coefficients, places[terms.rows]
+        self.coefficient, self.term_row = terms.coefficients.copy(), places[terms.rows]
 
         n_entries = A.nnz + np.square(np.diff(self.terms.starts)).sum()
         couplings = self.couplings
         n_couplings = (couplings.values if isinstance(couplings, Lists) else couplings).size
         self.work = float(WORK_PER_MOVE * len(self.low) + WORK_PER_ENTRY * n_entries + n_couplings)
+
+    def _round_corners(self, A: Any, chosen: Array) -> None:
+        """Where coefficients differ, as in a knapsack, no swap leaves a row's total as it was, and
+        a penalty with a sharp corner would freeze the search early. A row that counts keeps one."""
+        spread = _spreads(A, abs(A.data) * self.stride[A.indices])
+        least, greatest = extremes(A, self.low, self.high)
+        room = np.minimum(self.upper, greatest) - np.maximum(self.lower, least)
+        self.width = chosen * np.clip(room / 2, 0, WIDTH * spread)
+        self.lower[chosen & (self.lower <= least)] = -np.inf  # no corner where nothing can cross
+        self.upper[chosen & (self.upper >= greatest)] = np.inf

@@ -1,4 +1,4 @@
-"""A constrained problem as it was posed. Answers are checked against this, never the kernel's sums."""
+"""A constrained problem as it was posed. Answers are judged by this, not by the kernel's sums."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,12 +30,12 @@ class Terms:
 
     @cached_property
     def factors(self) -> tuple[Array, Array]:
-        """Where each term starts in a list of variables, and the list: a square's is there twice."""
+        """Where each term starts in a list of variables, and the list. A square has two places."""
         starts = np.r_[0, np.cumsum(self.powers.data)][self.powers.indptr]
         return starts, np.repeat(self.powers.indices, self.powers.data)
 
     def sums(self, states: Array, n_rows: int, *, sizes: bool = False) -> Array:
-        """For each state, the objective's share and then each row's; of absolute values, if `sizes`."""
+        """For each state, the objective's sum and then each row's; with `sizes`, without signs."""
         sums = np.zeros((len(states), n_rows + 1))
         if len(self.rows):
             starts, variables = self.factors
@@ -94,7 +94,16 @@ class ConstrainedModel:
         largest = abs(self.A) @ reach + self.terms.sums(reach[None], n_rows, sizes=True)[0, 1:]
         tolerances = OF_SMALLEST * smallest + OF_LARGEST * largest
         whole = np.bincount(rows, sizes != np.rint(sizes), n_rows) == 0
-        return np.where(whole, np.minimum(tolerances, WHOLE_TOLERANCE), tolerances)
+        return np.asarray(np.where(whole, np.minimum(tolerances, WHOLE_TOLERANCE), tolerances))
+
+    def small_coefficient(self) -> float:
+        """The size that a tenth of the objective's coefficients are under, or 0 if it has none."""
+        pairs: Any = self.quadratic
+        pairs = pairs.ravel() if isinstance(pairs, np.ndarray) else pairs.data
+        products = self.terms.coefficients[self.terms.rows < 0]
+        sizes = abs(np.r_[self.linear, pairs, products, self.soft_weight[~self.is_hard]])
+        sizes = sizes[sizes > 0]
+        return float(np.partition(sizes, len(sizes) // 10)[len(sizes) // 10]) if len(sizes) else 0.0
 
     def totals(self, states: Array) -> Array:
         """Each row's left side, of shape (n_states, n_rows)."""

@@ -13,13 +13,13 @@ from .model import ConstrainedModel, rows_of_entries
 MOST_PASSES = 8  # of narrowing; each can fix variables that the last one's imply
 
 
-def _linear_and_hard(model: ConstrainedModel) -> Array:
+def linear_and_hard(model: ConstrainedModel) -> Array:
     chosen = model.is_hard
     chosen[model.terms.rows[model.terms.rows >= 0]] = False
     return chosen
 
 
-def _extremes(A: Any, low: Array, high: Array) -> tuple[Array, Array]:
+def extremes(A: Any, low: Array, high: Array) -> tuple[Array, Array]:
     """The least and the greatest that each row can be."""
     rows, ends = rows_of_entries(A), (A.data * low[A.indices], A.data * high[A.indices])
     least = np.bincount(rows, np.minimum(*ends), A.shape[0])
@@ -28,11 +28,11 @@ def _extremes(A: Any, low: Array, high: Array) -> tuple[Array, Array]:
 
 def narrowed_bounds(model: ConstrainedModel) -> tuple[Array, Array]:
     """Bounds without the values that would break some row, whatever the other variables are."""
-    A, low, high, usable = model.A, model.low, model.high, _linear_and_hard(model)
+    A, low, high, usable = model.A, model.low, model.high, linear_and_hard(model)
     rows, columns, rising = rows_of_entries(A), A.indices, A.data > 0
     per_step = abs(A.data) * model.stride[columns]
     for _ in range(MOST_PASSES):
-        least, greatest = _extremes(A, low, high)
+        least, greatest = extremes(A, low, high)
         room_above = np.where(usable, model.upper + model.tolerances - least, np.inf)[rows]
         room_below = np.where(usable, greatest - model.lower + model.tolerances, np.inf)[rows]
         steps_up, steps_down = (high - low) / model.stride, (high - low) / model.stride
@@ -65,8 +65,8 @@ class Groups:
 
 
 def find_groups(model: ConstrainedModel, low: Array, high: Array) -> Groups:
-    A, n_rows, usable = model.A, len(model.lower), _linear_and_hard(model)
-    least, greatest = _extremes(A, low, high)
+    A, n_rows, usable = model.A, len(model.lower), linear_and_hard(model)
+    least, greatest = extremes(A, low, high)
     lower, upper = model.lower - model.tolerances, model.upper + model.tolerances
     always_hold = usable & (least >= lower) & (greatest <= upper)
 

@@ -18,7 +18,12 @@ from .layout import Layout
 from .model import ConstrainedModel
 
 PROBES = 1000  # moves whose sizes set the temperatures
-HOT, COLD = 0.3, 0.2
+# The first temperature over a move's usual change, and the last over a small one. They were tuned
+# on knapsacks, rosters, set covers, and linear and quadratic assignments.
+HOT, COLD = 0.2, 0.05
+# Coefficients this many times smaller than a small change get a colder tail, in which a given fall
+# takes this share of the sweeps that it takes in the main range.
+OWN_SCALE, TAIL_SHARE = 30, 0.3
 
 
 @dataclass(frozen=True)
@@ -67,11 +72,18 @@ class ConstrainedSpace(SearchSpace):
         changes = np.sort(changes[changes > 1e-12 * changes.max()])
         if not len(changes):
             return 1.0, 1.0
-        return float(changes.mean()), float(changes[len(changes) // 20])
+        usual = float(changes.mean())
+        return usual, min(usual, float(changes[len(changes) // 20]))
 
     def schedule(self, n_sweeps: float) -> Schedule:
         usual, small = self._scales
-        return Schedule(np.array([HOT * usual, COLD * small]), np.array([0.0, 1.0]))
+        hot, cold = HOT * usual, COLD * small
+        # Near a minimum, large terms may cancel and leave the smallest to decide, as in (x - 1e6)².
+        coldest = COLD * self.model.small_coefficient()
+        if not 0 < coldest < cold / OWN_SCALE:
+            return Schedule(np.array([hot, cold]), np.array([0.0, 1.0]))
+        main, tail = math.log(hot / cold), TAIL_SHARE * math.log(cold / coldest)
+        return Schedule(np.array([hot, cold, coldest]), np.array([0, main / (main + tail), 1]))
 
     def moves(self, rule: str, coldest: float, n_reads: int) -> CompoundMoves:
         return CompoundMoves(self.layout, rule, self._scales[0], coldest)

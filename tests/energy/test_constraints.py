@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.optimize import Bounds, LinearConstraint, linear_sum_assignment, milp
 
 from fastnn import QUBO, Ising, Polynomial, anneal
 from fastnn._core.threads import ALONE
@@ -131,6 +131,13 @@ def test_defaults_reach_the_optimum_of_a_knapsack_in_any_units(energy_scale, row
     scaled = LinearConstraint(limit.A * row_scale, ub=limit.ub * row_scale)
     result = anneal(QUBO(problem.Q * energy_scale), random_state=0, constraints=scaled)
     assert result.best_energy / energy_scale == pytest.approx(best)
+
+
+def test_defaults_solve_a_linear_assignment():
+    costs = np.random.default_rng(0).integers(1000, size=(25, 25))
+    lines = np.r_[np.kron(np.eye(25), np.ones(25)), np.tile(np.eye(25), 25)]
+    result = anneal(QUBO(np.diag(costs.ravel())), 4, None, 0, constraints=(lines, 1, 1))
+    assert result.best_energy == costs[linear_sum_assignment(costs)].sum()
 
 
 def test_eight_queens_need_no_objective():

@@ -260,7 +260,7 @@ cdef void sweep(const Model* model, Read* read, double temperature, const double
         begin(chain, &move)
         if step == 0 or not add_step(model, chain, &move, v, step):
             continue
-        links, bold = 1, noise == NULL or (bits >> 16) % BOLD_TURN == 0
+        links, bold = 1, (bits >> 16) % BOLD_TURN == 0
         while move.energy + move.penalty > limit and not is_record(read, &move):
             promising = links < MOST_LINKS and (bold or move.energy <= limit)
             if not (promising and add_repair(model, chain, &move, links == 1, memory)):

@@ -71,6 +71,18 @@ class ConstrainedModel:
     def is_hard(self) -> Array:
         return np.asarray(np.isinf(self.soft_weight))
 
+    @property
+    def has_linear_objective(self) -> bool:
+        """Whether there is an objective, and no product of two variables in it."""
+        n_squares = np.count_nonzero(self.quadratic.diagonal())
+        coupled = np.count_nonzero(self._pairs) > n_squares or (self.terms.rows < 0).any()
+        return not coupled and bool(n_squares or self.linear.any())
+
+    @property
+    def _pairs(self) -> Array:
+        pairs: Any = self.quadratic
+        return np.asarray(pairs.ravel() if isinstance(pairs, np.ndarray) else pairs.data)
+
     @cached_property
     def _coefficient_sizes(self) -> tuple[Array, Array]:
         """The row and the absolute value of every coefficient in a constraint."""
@@ -98,10 +110,8 @@ class ConstrainedModel:
 
     def small_coefficient(self) -> float:
         """The size that a tenth of the objective's coefficients are under, or 0 if it has none."""
-        pairs: Any = self.quadratic
-        pairs = pairs.ravel() if isinstance(pairs, np.ndarray) else pairs.data
         products = self.terms.coefficients[self.terms.rows < 0]
-        sizes = abs(np.r_[self.linear, pairs, products, self.soft_weight[~self.is_hard]])
+        sizes = abs(np.r_[self.linear, self._pairs, products, self.soft_weight[~self.is_hard]])
         sizes = sizes[sizes > 0]
         return float(np.partition(sizes, len(sizes) // 10)[len(sizes) // 10]) if len(sizes) else 0.0
 

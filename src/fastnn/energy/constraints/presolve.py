@@ -91,6 +91,10 @@ def find_groups(model: ConstrainedModel, low: Array, high: Array) -> Groups:
     others = ranked[~np.isin(ranked, chosen)]
     crossing, crossing_rows = disjoint_rows(starts, columns, others, len(low))
     permuted, closed = _permutations(group, crossing, kinds[chosen] == 0, kinds[crossing_rows] == 0)
+    if permuted.any() and model.has_linear_objective:
+        # Its better states lie along long cycles. Weights on the columns act as prices, and find
+        # those, where exchanges of two end 5% above the optimum of an assignment of 30.
+        permuted[:] = closed[:] = False
     always_hold[chosen] = always_hold[crossing_rows[closed]] = True
     return Groups(group, crossing, fewest[chosen], most[chosen], permuted, always_hold)
 

@@ -21,6 +21,7 @@ PROBES = 1000  # moves whose sizes set the temperatures
 # The first temperature over a move's usual change, and the last over a small one. They were tuned
 # on knapsacks, rosters, set covers, and linear and quadratic assignments.
 HOT, COLD = 0.2, 0.05
+FIRST_WEIGHT = 0.3  # of a usual change, for a row broken by its unit: weights rise sooner than fall
 # Coefficients this many times smaller than a small change get a colder tail, in which a given fall
 # takes this share of the sweeps that it takes in the main range.
 OWN_SCALE, TAIL_SHARE = 30, 0.3
@@ -86,7 +87,7 @@ class ConstrainedSpace(SearchSpace):
         return Schedule(np.array([hot, cold, coldest]), np.array([0, main / (main + tail), 1]))
 
     def moves(self, rule: str, coldest: float, n_reads: int) -> CompoundMoves:
-        return CompoundMoves(self.layout, rule, self._scales[0], coldest)
+        return CompoundMoves(self.layout, rule, FIRST_WEIGHT * self._scales[0], coldest)
 
     def random_rows(self, n_reads: int, seed: int, first_read: int) -> Array:
         """Each variable at one of its bounds. The chains mend the groups."""

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from sklearn.model_selection import train_test_split
 
 from bench.case import UnavailableError
@@ -87,4 +88,5 @@ def split(read):
     """(X, X_test, y, y_test), 75 to 25, with text as categories, which every peer takes."""
     X, y = read()
     text = X.select_dtypes(exclude=["number", "bool"]).columns
+    y = y if y.dtype.kind in "iuf" else np.unique(y, return_inverse=True)[1]  # one order of classes
     return train_test_split(X.astype(dict.fromkeys(text, "category")), y, random_state=0)

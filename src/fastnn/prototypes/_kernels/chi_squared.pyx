@@ -132,7 +132,7 @@ cdef void memberships_task(void* context, size task, int member) noexcept nogil:
     cdef size j, position, n = job.values.n_features
     cdef double* sums = job.scratch + member * job.scratch_size
     cdef double* x = sums + job.width
-    cdef fnn_units softmax = fnn_units(job.n_units, job.width, FNN_SOFTMAX, 1, 0)
+    cdef fnn_units softmax = fnn_units(job.n_units, job.width, FNN_SOFTMAX, 1, 0, 0)
     cdef size mode = fnn_flush_denormals()
     for position in range(task * job.step, min((task + 1) * job.step, job.values.n)):
         load_row(job, position, x, x + n)

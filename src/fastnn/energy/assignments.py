@@ -20,9 +20,13 @@ OFFER_WORK = 30  # a swap that is refused takes the time of this many multiply-a
 # The least temperature, over the largest field, at which float32's rounding goes unfelt.
 FLOAT32_ABOVE = 1e-5
 MINIMA = 4  # whose barriers set the temperatures
-# The temperatures, over the high, median and low rises of swaps. The hot one also falls as the root
-# of n, since each facility has more swaps to try. Tuned on QAPLIB's nug, tho, sko, tai-a and tai-b.
-FIRST_PER_HIGH, HOT_PER_MEDIAN, COLD_PER_LOW, LAST_PER_LOW = 0.06, 0.6, 0.28, 0.12
+# An assignment orders itself in a narrow range of temperatures. Two scales tell where: the least
+# rise of a facility's swaps, and the median rise over the root of n. The range is centred on this
+# share of their geometric mean. It and the rest were tuned on QAPLIB's nug, tho, sko and tai.
+CENTRE, HALF_WIDTH = 0.4, 1.35
+# Where the scales lie far apart, the range reaches these shares of each.
+HOT_PER_MEDIAN, COLD_PER_LOW = 0.3, 0.4
+FIRST_PER_HIGH, LAST_PER_LOW = 0.06, 0.12  # the ends of the tails
 
 
 @dataclass(frozen=True)
@@ -105,8 +109,11 @@ class AssignmentSpace(PermutationSpace):
         if not len(rises):
             rises = np.array([self.max_field or 1.0])
         low, median, high = np.quantile(rises, [min(1 / self.n, 0.1), 0.5, 0.9])
-        hot = HOT_PER_MEDIAN * median / math.sqrt(self.n)
-        return fall_through(FIRST_PER_HIGH * high, hot, COLD_PER_LOW * low, LAST_PER_LOW * low)
+        median /= math.sqrt(self.n)
+        centre = CENTRE * math.sqrt(low) * math.sqrt(median)
+        hot = max(centre * HALF_WIDTH, HOT_PER_MEDIAN * median)
+        cold = min(centre / HALF_WIDTH, COLD_PER_LOW * low)
+        return fall_through(FIRST_PER_HIGH * high, hot, cold, LAST_PER_LOW * low)
 
     def moves(self, rule: str, coldest: float, n_reads: int) -> Moves:
         costs = self.precise

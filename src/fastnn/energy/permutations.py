@@ -85,7 +85,7 @@ def are_permutations(grids: Array) -> Array:
 
 def fall_through(first: float, hot: float, cold: float, last: float) -> Schedule:
     """Most sweeps go from `hot` to `cold`. A few reach rarer scales, if those lie outside."""
-    cold = min(cold, hot / 2)
+    cold = min(cold, hot)
     temperatures = np.array([max(first, hot), hot, cold, min(last, cold)])
     shares = -TAIL_SHARE * np.diff(np.log(temperatures))
     shares[1] = 1

@@ -1,6 +1,6 @@
 """Checks of quality. Each is a function that yields the rows of a table."""
 
-from bench.checks import constraints, energy, feedforward, prototypes, tables
+from bench.checks import constraints, energy, feedforward, problems, prototypes, tables
 
 CHECKS = [
     *feedforward.CHECKS,
@@ -8,4 +8,5 @@ CHECKS = [
     *prototypes.CHECKS,
     *energy.CHECKS,
     *constraints.CHECKS,
+    *problems.CHECKS,
 ]

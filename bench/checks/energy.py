@@ -15,13 +15,6 @@ BEST_CUTS = {
     "G55": 10299,
     "G70": 9595,
 }
-SHORTEST_TOURS = {
-    "burma14": 3323,
-    "ulysses16": 6859,
-    "ulysses22": 7013,
-    "eil51": 426,
-    "berlin52": 7542,
-}
 
 
 def solve(problem, **limits):
@@ -42,18 +35,4 @@ def gset():
         yield name, f"{graph.shape[0]:,}", f"{cut:,.0f}", f"{best:,}", f"{cut / best:.2%}", seconds
 
 
-def tsplib():
-    """tours, max_time=10; burma14 has 60 and stops at its optimum. Target: burma14's optimum."""
-    yield "Problem", "Length found", "Optimum", "Excess", "Seconds"
-    for name, optimum in SHORTEST_TOURS.items():
-        limits = {"max_time": 10}
-        if name == "burma14":
-            limits = {"max_time": 60, "target_energy": optimum + 0.5}  # lengths are whole numbers
-        length, seconds = solve(fastnn.problems.TravellingSalesman(datasets.tsplib(name)), **limits)
-        if length is None:
-            yield name, "no valid tour", f"{optimum:,}", "", seconds
-        else:
-            yield name, f"{length:,.0f}", f"{optimum:,}", f"{length / optimum - 1:.1%}", seconds
-
-
-CHECKS = [gset, tsplib]
+CHECKS = [gset]

@@ -1,6 +1,7 @@
 """Anomaly scores, positions, memberships and medians, for every kind of map."""
 
 import pickle
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,16 @@ def test_embed_goes_round_a_torus(topology):
     found = som.embed(on_torus(places))
     assert ((found >= 0) & (found < period)).all()
     assert np.abs((found - places + period / 2) % period - period / 2).max() < 0.05
+
+
+def test_embed_does_not_jump_between_the_units_of_a_bent_map():
+    som = SOM((5, 6)).fit(X)
+    som.weights_ = np.concatenate([som.positions_, np.sin(som.positions_)], axis=-1)
+    shares = np.linspace(0, 1, 400)[:, None]
+    path = np.vstack([a + shares * (b - a) for a, b in pairwise(som.weights_[2])])
+    places = som.embed(path)
+    assert np.abs(np.diff(places, axis=0)).max() < 0.01
+    assert_allclose(places[::400], som.positions_[2, :-1], atol=1e-9)
 
 
 def test_embed_stays_by_the_winner(som):

@@ -55,11 +55,11 @@ def inverse_variance_epoch(X, errors, W, closeness, weights):
 
 
 def unit_spreads(D, neighbours):
-    """The geometric mean distance of a unit's rows, of its neighbours' at half weight, and of one
-    row that is usual for the map. `neighbours` is a table of units x units."""
+    """The geometric mean distance of a unit's rows, of its neighbours' at half weight, and of half
+    a row that is usual for the map. `neighbours` is a table of units x units."""
     winners, logs = D.argmin(1), np.log(np.maximum(D.min(1), 0.01 * D.min(1).mean()))
     say = (np.eye(len(neighbours)) + 0.5 * neighbours)[:, winners]
-    return np.exp((say @ logs + np.average(logs, weights=say.sum(0))) / (say.sum(1) + 1))
+    return np.exp((say @ logs + np.average(logs, weights=say.sum(0)) / 2) / (say.sum(1) + 0.5))
 
 
 def schedule(start, end, decay, progress):

@@ -157,7 +157,7 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
             prototypes = Prototypes(
                 clip_to_fence(prototypes.weights, fence), self.metric, factors, fence
             )
-        return MapState(prototypes, model.grid, model.progress.copy(), scaling), sample
+        return MapState(prototypes, grid, model.progress.copy(), scaling, tally=model.tally), sample
 
     def _radius_schedule(self, grid: Grid, wide: bool) -> tuple[float, float, str]:
         """A `wide` start undoes twists that the batch rule or an open-ended stream would keep."""

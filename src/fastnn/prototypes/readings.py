@@ -62,9 +62,9 @@ def with_columns(frame: Data, values: Array, columns: Array) -> Data:
 
 
 class ReadableMap(UnitLayer[FittedMap], KohonenLayer[FittedMap]):
-    def _measure_spreads(self, data: Blocks, earlier: Array | None = None) -> None:
+    def _measure_spreads(self, data: Blocks) -> None:
         """The last step of a fit."""
-        self._model = replace(self._model, tally=tally(self._model, data, self.n_threads, earlier))
+        self._model = replace(self._model, tally=tally(self._model, data, self.n_threads))
 
     @property
     def shape_(self) -> tuple[int, ...]:
@@ -276,7 +276,7 @@ class ReadableMap(UnitLayer[FittedMap], KohonenLayer[FittedMap]):
         """Return each row's position on the grid, between the units, on the axes of `positions_`.
 
         A row starts at its winner, and moves towards each neighbouring unit by as much as it lies
-        along the way there. On a torus, positions wrap round.
+        along the way there. Positions wrap round a torus, and otherwise stay within the grid.
 
         Parameters
         ----------

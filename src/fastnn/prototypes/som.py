@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
+
 from .._core.atomic import mark_atomic, view_of
 from .._core.blocks import Blocks
 from .._core.dask_inputs import is_dask
@@ -15,6 +17,7 @@ from .map_docs import parameters
 from .map_state import MapState
 from .quantizer import Quantizer
 from .readings import ReadableMap
+from .unit_spreads import is_due
 
 
 @fill_in(parameters=parameters(standardize=False))
@@ -83,9 +86,9 @@ class SOM(Quantizer[MapState], ReadableMap[MapState]):
         self._model = model
 
     def _train_on(self, data: Blocks, resumed: bool, partial: bool) -> None:
-        earlier = self._model.tally if resumed else None
         self._train(data, resumed, partial, self._publish)
-        self._measure_spreads(data, earlier)
+        if is_due(self._model, len(data)):
+            self._measure_spreads(data)
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None, errors: Data = None) -> Self:
         """Train new units.
@@ -137,6 +140,8 @@ class SOM(Quantizer[MapState], ReadableMap[MapState]):
         ndarray of shape (n_samples,)
             -1 for a row with nothing to match: all missing, or all zero under the cosine.
         """
-        if errors is None:
-            return Quantizer.predict(self, X)
-        return measurements.look_up(view_of(self), measurements.nearest, X, errors)
+        if errors is not None:
+            return measurements.look_up(view_of(self), measurements.nearest, X, errors)
+        if type(X) is np.ndarray:  # one more call would show in the time for one row
+            return view_of(self)._winners(X)
+        return super().predict(X)

@@ -4,6 +4,8 @@ A map keeps a tally with a row per unit: how many rows it won, and the sum of th
 their distances. Logarithms keep an outlier among the training rows from widening its unit much.
 """
 
+import math
+
 import numpy as np
 
 from .._core.blocks import Blocks
@@ -17,15 +19,25 @@ from .map_state import MapState
 ROWS_PER_UNIT = 16  # sampled; with the neighbours' rows, they give a spread to within about 10%
 LEAST_SHARE = 0.01  # of the mean distance: a row that lies on its unit counts as this far away
 NEIGHBOUR_WEIGHT = 0.5  # of a neighbour's row, beside one of the unit's own
-PRIOR_ROWS = 1  # the whole map's spread counts for this many rows at each unit
+PRIOR_ROWS = 0.5  # the whole map's spread counts for this many rows at each unit
 FORGETTING = 3  # a stream's row weighs its place to this power, since the units have moved since
+# A tally costs about as much as learning a batch, so a stream makes one only when it has grown by
+# this share, or after this many batches.
+GROWTH, MOST_BATCHES = 0.1, 64
 
 
-def tally(
-    model: MapState, data: Blocks, n_threads: int | None, earlier: Array | None = None
-) -> Array | None:
-    """Of a sample of the data, added to a stream's `earlier` tally."""
-    prototypes, n_units = model.prototypes, model.grid.n_units
+def is_due(model: MapState, n_rows: int) -> bool:
+    """Whether to tally the rows that the map has just learnt."""
+    after = model.progress.steps
+    if model.tally is None or (before := after - n_rows) < 1:
+        return True
+    grown = int(math.log(after) / GROWTH) > int(math.log(before) / GROWTH)
+    return grown or after // n_rows % MOST_BATCHES == 0
+
+
+def tally(model: MapState, data: Blocks, n_threads: int | None) -> Array | None:
+    """Of a sample of the data, added to what a stream has so far."""
+    prototypes, n_units, earlier = model.prototypes, model.grid.n_units, model.tally
     picks = starts.sample_rows(data, model.progress.seed, ROWS_PER_UNIT * n_units)
     if is_dask(data.X):
         rows = prototypes.rows(data.take(picks))
@@ -38,15 +50,16 @@ def tally(
     if not distances.any():
         return earlier
     weights = np.ones(len(winners)) if data.weights is None else data.weights[picks[matched]]
-    n_rows = data.n_counted()
     weights = weights / weights.sum()
     logs = np.log(np.maximum(distances, LEAST_SHARE * (weights * distances).sum()))
     found = np.empty((n_units, 2))
     found[:, 0] = np.bincount(winners, weights, n_units)
     found[:, 1] = np.bincount(winners, weights * logs, n_units)
-    found *= n_rows if earlier is not None else len(winners)
+    found *= len(winners)
     if earlier is not None:
-        found += earlier * max(0, 1 - n_rows / max(model.progress.steps, 1)) ** FORGETTING
+        batch = min(1, data.n_counted() / max(model.progress.steps, 1))  # its share of the stream
+        since_last = max(batch, min(GROWTH, MOST_BATCHES * batch))
+        found += earlier * (1 - since_last) ** FORGETTING
     return found
 
 

@@ -6,6 +6,7 @@ Weights are arrays of shape (units, features). The measures of quality here judg
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -46,33 +47,42 @@ def prototype_accuracy(X, y, weights, labels):
     return np.mean(labels[distances(X, weights).argmin(axis=1)] == y[:JUDGED_ROWS])
 
 
-def r_trial(package, call, quality, **arrays):
-    """Time an R expression that trains weights. It sees each array as a matrix of that name."""
+@cache
+def require_r(package):
     if not shutil.which("Rscript"):
         raise UnavailableError("no Rscript")
     load = f"library({package})"
     if subprocess.run(["Rscript", "-e", load], capture_output=True, check=False).returncode:
         raise UnavailableError(f"no R package {package}")
+
+
+def run_r(package, script, **arrays):
+    """The numbers that these lines of R leave in `result`. Each array is a matrix of that name."""
+    require_r(package)
     reads = [
         f'{name} <- matrix(readBin("{name}", "double", {array.size}), {len(array)}, byrow = TRUE)'
         for name, array in arrays.items()
     ]
+    lines = [f"library({package})", *reads, *script, 'writeBin(result, "result")']
+    with tempfile.TemporaryDirectory() as folder:
+        for name, array in arrays.items():
+            array.astype(float).tofile(Path(folder, name))
+        Path(folder, "run.R").write_text("\n".join(lines) + "\n")
+        subprocess.run(["Rscript", "run.R"], cwd=folder, check=True)
+        return np.fromfile(Path(folder, "result"))
+
+
+def r_trial(package, call, quality, **arrays):
+    """Time an R expression that trains weights. It sees each array as a matrix of that name."""
+    require_r(package)
     script = [
-        load,
-        *reads,
         "set.seed(0); invisible(gc()); began <- Sys.time()",
         f"weights <- {call}",
-        'seconds <- as.double(Sys.time() - began, units = "secs")',
-        'writeBin(c(seconds, t(weights)), "result")',
+        'result <- c(as.double(Sys.time() - began, units = "secs"), t(weights))',
     ]
 
     def run():
-        with tempfile.TemporaryDirectory() as folder:
-            for name, array in arrays.items():
-                array.astype(float).tofile(Path(folder, name))
-            Path(folder, "run.R").write_text("\n".join(script) + "\n")
-            subprocess.run(["Rscript", "run.R"], cwd=folder, check=True)
-            result = np.fromfile(Path(folder, "result"))
+        result = run_r(package, script, **arrays)
         return result[0], result[1:].reshape(-1, arrays["X"].shape[1])
 
     return Trial(run, lambda result: quality(result[1]), seconds=lambda result: result[0])

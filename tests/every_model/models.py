@@ -171,6 +171,7 @@ CASES = [
     kohonen(fastnn.SOM, "clusterer", "batch"),
     kohonen(fastnn.SOM, "clusterer", "online"),
     kohonen(fastnn.CounterPropagationClassifier, "classifier", "batch"),
+    kohonen(fastnn.CounterPropagationClassifier, "classifier", "online", target_weight=0.5),
     kohonen(fastnn.CounterPropagationRegressor, "regressor", "batch"),
     kohonen(fastnn.CounterPropagationRegressor, "regressor", "online", joint=True),
     Case(

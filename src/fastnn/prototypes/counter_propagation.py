@@ -1,7 +1,8 @@
 """Hecht-Nielsen's counter-propagation: a Kohonen layer, then a Grossberg layer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -39,11 +40,15 @@ from .metric import Scaling
 from .readings import ReadableMap, unit_averages
 from .relevance import feature_stretches
 from .shares import pooled_shares
+from .supervised_map import JoinedBlocks, JoinedOnlineMap, joined_start
 
 UNITS_PER_CLASS = 4  # at least, in an automatic shape: some units fall between the classes
 MOST_UNITS = 10_000  # that the classes can ask for, since each unit has an output for each class
 
 OWN_PARAMETERS = f"""{parameters(standardize=True)}
+    target_weight : float, default=0.0
+        The targets' share, from 0 to 1, of the distance by which training rows choose their units,
+        as in R kohonen's `xyf`. Prediction uses the features alone. Not for the cosine.
     joint : bool, default=False
         Train both layers at once, row by row; `algorithm` is then ignored. Otherwise the output
         layer learns after the map.
@@ -91,6 +96,7 @@ class CounterPropagation(ReadableMap[CounterPropagationState]):
     _model_type = CounterPropagationState
     _rules: ClassVar = {
         **KohonenLayer._rules,
+        "target_weight": FRACTION,
         "joint": BOOLEAN,
         "output_rate": AUTO | FRACTION,
         "output_gain": NONE | POSITIVE,
@@ -104,6 +110,7 @@ class CounterPropagation(ReadableMap[CounterPropagationState]):
         self,
         shape: str | int | Sequence[int] = "auto",
         *,
+        target_weight: float = 0.0,
         joint: bool = False,
         output_rate: str | float = "auto",
         output_gain: float | None = None,
@@ -134,6 +141,32 @@ class CounterPropagation(ReadableMap[CounterPropagationState]):
         """The data, and the number of outputs."""
         raise NotImplementedError
 
+    def _train_from(
+        self,
+        data: Blocks,
+        missing: bool,
+        model: MapState,
+        sample: Array,
+        publish: Callable[[MapState], None],
+        *rest: Any,
+    ) -> None:
+        if not self.target_weight:
+            return super()._train_from(data, missing, model, sample, publish, *rest)
+
+        def publish_features(joined: MapState) -> None:
+            weights = joined.prototypes.weights[:, : model.n_features]
+            publish(replace(joined, prototypes=model.prototypes.moved(weights)))
+
+        n_outputs = len(self.classes_) if data.targets is None else data.targets.shape[1]
+        data = JoinedBlocks(data.X, data.labels, data.targets, data.weights, data.fence, n_outputs)
+        start, sample = joined_start(data, model, self.target_weight)
+        return super()._train_from(data, missing, start, sample, publish_features, *rest)
+
+    def _online_rule(self, data: Blocks) -> Callable[..., Any]:
+        if isinstance(data, JoinedBlocks):
+            return partial(JoinedOnlineMap, data)
+        return super()._online_rule(data)
+
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Train both layers. Parameters are as in `MLPRegressor.fit`, and X may hold NaN."""
         with self._fitting():
@@ -142,6 +175,8 @@ class CounterPropagation(ReadableMap[CounterPropagationState]):
             rate = (0.05 if self.joint else 0) if self.output_rate == "auto" else self.output_rate
             if self.output_gain and not rate:
                 raise ValueError("output_gain needs an output_rate above zero.")
+            if self.target_weight and self.metric == "cosine":
+                raise ValueError("target_weight needs metric='euclidean' or 'manhattan'.")
             totals: Any = None
             sampled = False
 

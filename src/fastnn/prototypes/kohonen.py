@@ -202,6 +202,20 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
             model, sample = self._resumed_model(data, self._model, scaling)
         else:
             model, sample = self._new_model(data, scaling, fence, partial)
+        self._train_from(data, missing, model, sample, publish, partial, on_winners, measurements)
+
+    def _train_from(
+        self,
+        data: Blocks,
+        missing: bool,
+        model: MapState,
+        sample: Array,
+        publish: Callable[[MapState], None],
+        partial: bool,
+        on_winners: Callable[[MapState, Rows, Array, int, int], None] | None,
+        measurements: Measurements | None,
+    ) -> None:
+        """From the `model` at its start."""
         if partial or on_winners or self.algorithm == "online":
             self._train_online(data, missing, model, sample, publish, partial, on_winners)
         else:
@@ -279,6 +293,9 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
                 prototypes = self._batch_step(model, smoother, prototypes, sums, now, sample, team)
                 loop.end_epoch(reason="max_time" if done < 1 <= clock else None)
 
+    def _online_rule(self, data: Blocks) -> Callable[..., Any]:
+        return OnlineMap
+
     def _train_online(
         self,
         data: Blocks,
@@ -299,7 +316,7 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
         with team_for(
             self.n_threads, work * (len(rows) if partial else progress.n_steps), work
         ) as team:
-            learner = OnlineMap(
+            learner = self._online_rule(data)(
                 prototypes.trainable(sample),
                 rows,
                 rate_schedule(self, 0.5),

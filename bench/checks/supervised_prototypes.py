@@ -1,6 +1,6 @@
 """LVQ's learnt metrics and supervised maps, on public tables.
 
-TABLES="pima sonar" picks among KEEL's tables, and SEEDS=1 shortens either check.
+TABLES="pima sonar" picks among KEEL's numeric tables, and SEEDS=1 shortens either check.
 """
 
 import os
@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test
 from sklearn.preprocessing import StandardScaler
 
 import fastnn
-from bench import datasets
+from bench import tables
 from bench.peers.supervised_prototypes import r_xyf
 
 KEEL_TABLES = (
@@ -61,7 +61,8 @@ def supervised_map_against_xyf():
     yield "Table", "`target_weight=0`", "`target_weight=0.5`", "`xyf`", "`xyf`, by its codes"
     scores = []
     for name in os.environ.get("TABLES", KEEL_TABLES).split():
-        X, y = datasets.keel(name)
+        frame, labels = tables.from_keel(name)
+        X, y = frame.to_numpy(float), np.unique(labels, return_inverse=True)[1]
         scores.append(100 * np.mean([map_accuracies(X, y, seed) for seed in seeds()], axis=0))
         yield name, *(f"{score:.1f}" for score in scores[-1])
     yield "Mean", *(f"{score:.1f}" for score in np.mean(scores, axis=0))

@@ -43,6 +43,7 @@ from .schedules import ONLINE_RULES, RowLearner, TrainingProgress, rate_schedule
 PLACING_STEPS = 30  # rows per prototype that carry it from a sample to a centroid
 # The run of grlvq before gmlvq: its rows per prototype, and its rate.
 SCREENING_STEPS, SCREENING_RATE = 100, (0.3, 0.003, "linear")
+SCREENING_WORK = 1e9  # multiply-adds at most, since max_time and Ctrl-C must wait for it
 EVEN_SHARE = 0.1  # of gmlvq's first relevances, since a row of zeros in its matrix stays zero
 SLOWING = 0.25  # of an automatic rate, after epochs that had to be undone
 RANGE_ROWS = 64  # of each call, from which the rows' range is judged
@@ -276,7 +277,8 @@ class LVQ(LVQReadings):
             return model
         relevances = even
         if placed and self.relevance_rate != 0:
-            rows, steps = data.rows(data.counted_rows()), SCREENING_STEPS * len(model.prototypes)
+            rows, most = data.rows(data.counted_rows()), SCREENING_WORK / model.prototypes.work(1)
+            steps = min(SCREENING_STEPS * len(model.prototypes), 1 + int(most))
             screen = RelevanceTraining(self, model, rows, sample, SCREENING_RATE, steps, "auto")
             run_steps(screen.learner, rows, steps, model.progress.seed + 2)
             relevances = EVEN_SHARE * even + (1 - EVEN_SHARE) * screen.learnt()[1]

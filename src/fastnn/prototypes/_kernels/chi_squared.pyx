@@ -13,6 +13,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport isfinite, isnan
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -28,7 +29,6 @@ from ..._core._kernels.simd cimport (
     fnn_units,
     isa_function,
     ops_for,
-    put,
     round_up,
     size,
 )
@@ -129,7 +129,8 @@ cdef void winners_task(void* context, size task, int member) noexcept nogil:
 
 cdef void memberships_task(void* context, size task, int member) noexcept nogil:
     cdef Pass* job = <Pass*> context
-    cdef size j, position, n = job.values.n_features
+    cdef size j, position, n = job.values.n_features, n_units = job.n_units
+    cdef float* singles
     cdef double* sums = job.scratch + member * job.scratch_size
     cdef double* x = sums + job.width
     cdef fnn_units softmax = fnn_units(job.n_units, job.width, FNN_SOFTMAX, 1, 0, 0)
@@ -137,11 +138,15 @@ cdef void memberships_task(void* context, size task, int member) noexcept nogil:
     for position in range(task * job.step, min((task + 1) * job.step, job.values.n)):
         load_row(job, position, x, x + n)
         job.measure(job.width, n, job.columns, x + n, x, sums)
-        for j in range(job.n_units):
+        for j in range(n_units):
             sums[j] *= -0.5
         job.doubles.activate(&softmax, 1, sums, sums)
-        for j in range(job.n_units):
-            put(job.out_ops, job.out, position * job.n_units + j, sums[j])
+        if job.out_ops.itemsize == sizeof(double):
+            memcpy(<double*> job.out + position * n_units, sums, n_units * sizeof(double))
+            continue
+        singles = <float*> job.out + position * n_units
+        for j in range(n_units):
+            singles[j] = <float> sums[j]
     fnn_set_fp_mode(mode)
 
 

@@ -165,3 +165,15 @@ def test_storkey(isa, n):
     patterns, weights = random_states(6, n, 0) * 1.0, np.zeros((n, n))
     store_storkey(weights, patterns)
     assert_allclose(weights, energy.storkey(patterns), atol=1e-12)
+
+
+def test_sums_of_the_largest_bytes_do_not_overflow(isa):
+    weights, start = -63.5 * (1 - np.eye(700)), np.ones((1, 700), np.int8)
+    levels = np.array([1e3, 1e9, 1e4, 0])
+    narrow, wide = (
+        Chains(Couplings(weights, np.zeros(700), 0, dtype), start, ALONE).advance(
+            levels, "metropolis", 1
+        )
+        for dtype in (np.float32, np.float64)
+    )
+    assert_array_equal(narrow, wide)

@@ -158,7 +158,7 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         else:
             hamiltonian, schedule = problem._hamiltonian, Schedule(_reciprocal(betas))
             if fill_time and beta_schedule_type == "geometric":
-                schedule = automatic_schedule(hamiltonian, annealing.MANY_SWEEPS)
+                schedule = QuadraticSpace(problem).timed_schedule()
                 ends = [1 / end for end in schedule.ends]
             if target_energy is not None:  # the model's own sum may round otherwise than its spins'
                 target_energy += 1e-14 * (hamiltonian.field_bounds.sum() + abs(problem.offset))

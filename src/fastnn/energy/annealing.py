@@ -4,6 +4,7 @@ import math
 import time
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,6 @@ READS, SWEEPS = 32, 1000
 # The reads in a round, under a time limit alone. Coarse chains go 32 to a thread, so this keeps two
 # busy. It does not follow the cores, so that a seed reaches a target by one course on any machine.
 COARSE_READS = 64
-MANY_SWEEPS = 1e6  # what the temperatures are chosen for when a time limit sets the sweeps
 
 RULES = {
     **{name: params.SHARED[name] for name in ("random_state", "max_time", "n_threads", "verbose")},
@@ -132,8 +132,8 @@ def anneal(
         if n_reads < 1 or len(starts) not in (1, n_reads):
             raise ValueError(f"There are {len(starts)} initial_states for {n_reads} reads.")
         starts = np.repeat(starts, n_reads // len(starts), axis=0)
-    planned = MANY_SWEEPS if lengthen else n_sweeps or SWEEPS
-    fall = choose_schedule(space.schedule, temperatures, schedule, planned)
+    automatic = space.timed_schedule if lengthen else partial(space.schedule, n_sweeps or SWEEPS)
+    fall = choose_schedule(automatic, temperatures, schedule)
     seed = draw_seed(random_state)
     moves = space.moves(rule, fall.coldest, n_reads)
     width = COARSE_READS if free_reads and moves.coarse_above < math.inf else n_reads

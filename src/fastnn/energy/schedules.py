@@ -66,9 +66,7 @@ class Schedule:
         return np.asarray(np.exp(np.interp(progress, self.progress, np.log(self.temperatures))))
 
 
-def choose_schedule(
-    automatic: Callable[[float], Schedule], ends: Data, steps: Data, n_sweeps: float
-) -> Schedule:
+def choose_schedule(automatic: Callable[[], Schedule], ends: Data, steps: Data) -> Schedule:
     """From `anneal`'s `temperatures` and `schedule`."""
     if ends is not None and steps is not None:
         raise ValueError("Give temperatures or a schedule, not both.")
@@ -78,7 +76,7 @@ def choose_schedule(
             raise ValueError("schedule must list temperatures that are finite and not negative.")
         return Schedule(values)
     if ends is None:
-        return automatic(n_sweeps)
+        return automatic()
     values = as_numbers(ends, "temperatures")
     if values.shape != (2,) or not ((values > 0) & (values < np.inf)).all():
         raise ValueError("temperatures must be (first, last), both positive and finite.")

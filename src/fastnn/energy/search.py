@@ -26,8 +26,7 @@ from .reads import Reads
 FIRST_SWEEPS = 100  # few, since a short round may reach the target
 GROWTH = 2  # of the rounds' sweeps, from one restart to the next
 REHEATS = 0.3, 0.1, 0.4, 0.2  # where on the schedule a cycle starts: no one place suits all
-PATIENCE = 4  # cycles in a row that do not lower the best energy, before a restart
-SURVIVORS = 0.75  # the share of the reads that go on to the next cycle; the best are doubled
+PATIENCE = 6  # cycles in a row that do not lower the best energy, before a restart
 # With a set number of sweeps, given states are first reheated for as many again.
 START_SHARE = 1 / len(REHEATS)
 PASS_SWEEPS = 30  # a crossover or a descent costs about as much as this many sweeps
@@ -123,8 +122,6 @@ class Search:
         idle, places = 0, itertools.cycle(REHEATS)
         while not (is_over := self._is_over(started)) and idle < PATIENCE:
             started, before = time.monotonic(), reads.lowest
-            survivors = reads.best(math.ceil(SURVIVORS * len(reads)))
-            reads = survivors[np.arange(len(reads)) % len(survivors)]
             reads = self._combined(self._round(reads.rows, n_sweeps, next(places)), reads)
             reads = self._crossed(reads, reads.rows[self._rng.permutation(len(reads))])
             idle = 0 if reads.lowest < before else idle + 1

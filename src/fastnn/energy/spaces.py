@@ -20,6 +20,8 @@ from .moves import Moves, SingleFlips
 from .quadratic import Quadratic
 from .schedules import Schedule, automatic_schedule
 
+MANY_SWEEPS = 1e6  # what the temperatures are chosen for when a time limit sets the sweeps
+
 
 class SearchSpace(ABC):
     """A problem's states, moves and temperatures. Executors pickle it."""
@@ -53,6 +55,10 @@ class SearchSpace(ABC):
     def energies(self, rows: Array) -> Array:
         """The objective alone, in float64."""
 
+    def timed_schedule(self) -> Schedule:
+        """The temperatures when a time limit sets the sweeps."""
+        return self.schedule(MANY_SWEEPS)
+
     def violations(self, rows: Array) -> Array:
         """How far each is from feasible: exactly 0 if it is. Reads sort by this, then by energy."""
         return np.zeros(len(rows))
@@ -78,6 +84,13 @@ class QuadraticSpace(SearchSpace):
 
     def schedule(self, n_sweeps: float) -> Schedule:
         return automatic_schedule(self.problem._hamiltonian, n_sweeps)
+
+    def timed_schedule(self) -> Schedule:
+        """A sweep of dense couplings costs in proportion to its flips, so hot ones are made few."""
+        schedule = super().timed_schedule()
+        if self.problem._hamiltonian.has_few_neighbours or schedule.progress is None:
+            return schedule
+        return Schedule(schedule.temperatures, schedule.progress**2)
 
     def moves(self, rule: str, coldest: float, n_reads: int) -> Moves:
         return SingleFlips.for_minima(self.problem, rule, coldest, n_reads)

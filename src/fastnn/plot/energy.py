@@ -93,7 +93,7 @@ def energy_against_temperature(
     space = space_of(numbered(problem)[0])
     size = n_reads * (20.0 * space.n_variables + 16 * MAX_POINTS) + 32.0 * n_sweeps
     require_memory(size, "This picture", "Use fewer n_reads or n_sweeps.")
-    schedule = choose_schedule(space.schedule, temperatures, None, n_sweeps)
+    schedule = choose_schedule(lambda: space.schedule(n_sweeps), temperatures, None)
     moves = space.moves(rule, schedule.coldest, n_reads)
     annealer = Annealer(space, moves, schedule, draw_seed(random_state), n_reads, None, n_threads)
     levels, energies = annealer.energy_curve(n_sweeps, MAX_POINTS)

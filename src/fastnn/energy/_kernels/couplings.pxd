@@ -1,6 +1,7 @@
-from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from ..._core._kernels.simd cimport fnn_ops, size
+from .lone_sweep cimport ByteMatrix, dense_fields, dense_flips, sparse_flips
 
 
 # A unit's field is its bias plus the sum of weight * spin over its neighbours. Flipping it lowers
@@ -11,13 +12,15 @@ cdef struct CouplingMatrix:
     const int64_t* indptr  # (n + 1,), or NULL when dense
     const int32_t* indices  # (nnz,)
     const char* weights  # (nnz,) or (n, stride): row i holds what unit i adds to each field
-    const int8_t* int8_weights  # a copy of dense ones, if they fit; else NULL
-    double int8_unit  # what 1 stands for there
+    ByteMatrix narrow  # a copy of dense ones, if they fit; else its weights are NULL
     const char* biases  # (stride,)
     const char* tolerance  # (stride,): each field's rounding. At zero temperature, less is a tie
     const size* variables  # (n,): the caller's number for each unit
     bint exact  # no sum is ever rounded
-    void* flip_over_limits  # of lone_sweep_isa.pyx, for sparse float32 couplings; else NULL
+    # A lone float32 chain's faster functions, where they apply; else NULL.
+    sparse_flips flip_sparse
+    dense_flips flip_dense
+    dense_fields add_dense_fields
 
 
 cdef class Couplings:

@@ -6,12 +6,16 @@ couplings.pxd has the shapes.
 
 cimport numpy as cnp
 from libc.math cimport fabs, frexp, ldexp
+from libc.stdint cimport int8_t
 
 import numpy as np
 
 from ..._core._kernels.simd cimport aligned, at, buffer_of, isa_function, ops_for, real, round_up
+from .lone_sweep cimport MOST_BYTE_UNITS
 
 cnp.import_array()
+
+LONE_SWEEP = "fastnn.energy._kernels.lone_sweep"
 
 cdef enum:
     ROW_PADDING = 16  # the lanes of the widest vector
@@ -32,7 +36,7 @@ cdef double int8_unit(double largest) noexcept:
     return ldexp(1, exponent - 7)
 
 
-cdef bint narrow(size count, const float* values, float factor, int8_t* bytes) noexcept:
+cdef bint to_bytes(size count, const float* values, float factor, int8_t* bytes) noexcept:
     """Returns whether every product was a whole number."""
     cdef size i
     cdef int32_t whole, rounded = 0
@@ -84,10 +88,15 @@ cdef class Couplings:
         rows[:, matrix.n:] = 0
         matrix.weights = cnp.PyArray_BYTES(values)
         cdef int8_t* bytes = <int8_t*> cnp.PyArray_DATA(small)
+        cdef double unit = 1
         if fits:
-            matrix.int8_unit = int8_unit(max(values.max(), -values.min()))
-            fits = narrow(count, <const float*> matrix.weights, 1 / matrix.int8_unit, bytes)
-        matrix.int8_weights = bytes if fits else NULL
+            unit = int8_unit(max(values.max(), -values.min()))
+            fits = to_bytes(count, <const float*> matrix.weights, 1 / unit, bytes)
+        if fits:
+            matrix.narrow = ByteMatrix(matrix.n, matrix.stride, bytes, unit)
+        if fits and matrix.stride <= MOST_BYTE_UNITS:
+            matrix.flip_dense = <dense_flips> isa_function(LONE_SWEEP, "flip_dense")
+            matrix.add_dense_fields = <dense_fields> isa_function(LONE_SWEEP, "add_dense_fields")
         return values, small if fits else None
 
     def _sparse(self, weights, double factor, variables):
@@ -111,9 +120,7 @@ cdef class Couplings:
         matrix.weights = cnp.PyArray_BYTES(values)
         matrix.indptr, matrix.indices = &indptr[0], &indices[0]
         if matrix.ops.itemsize == 4:
-            matrix.flip_over_limits = isa_function(
-                "fastnn.energy._kernels.lone_sweep", "flip_over_limits"
-            )
+            matrix.flip_sparse = <sparse_flips> isa_function(LONE_SWEEP, "flip_sparse")
         return values, indptr, indices
 
     def _max_weights(self):
@@ -121,8 +128,8 @@ cdef class Couplings:
         cdef double[::1] sizes
         if self.max_weights is None:
             sizes = np.empty(self.matrix.n)
-            if self.matrix.int8_weights != NULL:
-                sizes[:] = 128 * self.matrix.int8_unit  # a bound that is as good, and is free
+            if self.matrix.narrow.weights != NULL:
+                sizes[:] = 128 * self.matrix.narrow.unit  # a bound that is as good, and is free
             elif self.matrix.ops.itemsize == 4:
                 find_max_weights(&self.matrix, <const float*> self.matrix.weights, &sizes[0])
             else:

@@ -44,10 +44,10 @@ cdef inline void spread(
             matrix.indptr[unit + 1] - first, matrix.indices + first, at(ops, matrix.weights, first),
             lanes.width, change, lanes.fields,
         )
-    elif lanes.width == 1 and matrix.int8_weights != NULL:
+    elif lanes.width == 1 and matrix.narrow.weights != NULL:
         ops.spread_bytes(
-            matrix.stride, matrix.int8_weights + unit * matrix.stride,
-            matrix.int8_unit * (<const float*> change)[0], lanes.fields,
+            matrix.stride, matrix.narrow.weights + unit * matrix.stride,
+            matrix.narrow.unit * (<const float*> change)[0], lanes.fields,
         )
     else:
         ops.spread(

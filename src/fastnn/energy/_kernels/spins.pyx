@@ -11,7 +11,6 @@ to its neighbours' fields, and scans on.
     keys            (width,)         each chain's noise depends on its key and the unit alone
 """
 
-from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from ..._core._kernels.rng cimport next_below
@@ -21,11 +20,6 @@ from .couplings cimport row_of
 
 cdef enum:
     NOISE_BLOCK = 2048  # limits drawn at a time: they stay in the L1 cache
-
-ctypedef size (*lone_flips)(
-    const int64_t* indptr, const int32_t* indices, const char* weights, size first, size count,
-    const char* limits, char* spins, char* fields
-) noexcept nogil
 
 
 cdef void fill_lanes(size count, size width, const real* values, real* rows) noexcept nogil:
@@ -47,6 +41,9 @@ cdef inline void broadcast(
 cdef void refresh_fields(const CouplingMatrix* matrix, ChainGroup lanes) noexcept nogil:
     cdef size unit
     broadcast(matrix.ops, matrix.n, lanes.width, matrix.biases, lanes.fields)
+    if lanes.width == 1 and matrix.add_dense_fields != NULL:
+        matrix.add_dense_fields(&matrix.narrow, <float*> lanes.spins, <float*> lanes.fields)
+        return
     for unit in range(matrix.n):
         spread(matrix, lanes, unit, at(matrix.ops, lanes.spins, unit * lanes.width))
 
@@ -67,6 +64,16 @@ cdef inline size flip_over_limits(
     cdef size flips = 0, width = lanes.width
     cdef char* spins = at(ops, lanes.spins, first * width)
     cdef char* fields = at(ops, lanes.fields, first * width)
+    if width == 1 and matrix.flip_sparse != NULL:
+        return matrix.flip_sparse(
+            matrix.indptr, matrix.indices, <const float*> matrix.weights, first, count,
+            <const float*> limits, <float*> lanes.spins, <float*> lanes.fields,
+        )
+    if width == 1 and matrix.flip_dense != NULL:
+        return matrix.flip_dense(
+            &matrix.narrow, first, count, <const float*> limits, <float*> lanes.spins,
+            <float*> lanes.fields,
+        )
     cdef size i = ops.next_flip(0, count, width, spins, fields, limits, change)
     while i < count:
         spread(matrix, lanes, first + i, <char*> change)
@@ -92,13 +99,7 @@ cdef size sweep(
             memset(limits, 0, count * width * ops.itemsize)
         else:
             broadcast(ops, count, width, at(ops, matrix.tolerance, first), limits)
-        if width == 1 and matrix.flip_over_limits != NULL:
-            flips += (<lone_flips> matrix.flip_over_limits)(
-                matrix.indptr, matrix.indices, matrix.weights, first, count, limits, lanes.spins,
-                lanes.fields,
-            )
-        else:
-            flips += flip_over_limits(matrix, lanes, first, count, limits)
+        flips += flip_over_limits(matrix, lanes, first, count, limits)
         first += count
     return flips
 

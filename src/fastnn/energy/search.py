@@ -2,7 +2,7 @@
 
 To fill a time limit, a search anneals a population from random states, and then refines it by
 thermal cycling (Möbius et al., 1997): it reheats the reads part of the way, cools them again, and
-keeps what is better. Once that stops paying, it restarts with longer rounds.
+keeps what is better. Rounds that bring nothing get longer, and after several it restarts.
 """
 
 import itertools
@@ -23,10 +23,11 @@ from .annealer import Annealer, AnnealResult
 from .reads import Reads
 
 # These were tuned on Gset's graphs and on dense QUBOs, for the time to the best known energy.
-FIRST_SWEEPS = 100  # few, since a short round may reach the target
-GROWTH = 2  # of the rounds' sweeps, from one restart to the next
+FIRST_SWEEPS = 250  # few, since a short round may reach the target
+GROWTH = 1.12  # of the sweeps, after each cycle that does not lower the best energy
 REHEATS = 0.3, 0.1, 0.4, 0.2  # where on the schedule a cycle starts: no one place suits all
-PATIENCE = 6  # cycles in a row that do not lower the best energy, before a restart
+PATIENCE = 6  # such cycles in a row, before a restart
+RESTART_COST = 2  # the time that a restart needs to be worth making, over the last one's
 # With a set number of sweeps, given states are first reheated for as many again.
 START_SHARE = 1 / len(REHEATS)
 PASS_SWEEPS = 30  # a crossover or a descent costs about as much as this many sweeps
@@ -98,34 +99,32 @@ class Search:
     def _fill_time(self, starts: Array | None, reheat: bool) -> None:
         n_sweeps = FIRST_SWEEPS
         while True:
-            started = time.monotonic()
-            if starts is None:
-                reads = self._round(None, n_sweeps)
-            else:
-                reads = self._settled(Reads.of(self._space, starts))
-                if not reheat:
-                    reads = self._combined(self._round(starts, n_sweeps), reads)
-            reads, is_over = self._cycle(reads, n_sweeps, started)
+            restarted = started = time.monotonic()
+            reads = self._population(starts, n_sweeps, reheat)
+            idle, places = 0, itertools.cycle(REHEATS)
+            while not (is_over := self._is_over(started)):
+                started, before = time.monotonic(), reads.lowest
+                if idle >= PATIENCE and self._deadline - started > RESTART_COST * (
+                    started - restarted
+                ):
+                    break
+                reads = self._combined(self._round(reads.rows, n_sweeps, next(places)), reads)
+                reads = self._crossed(reads, reads.rows[self._rng.permutation(len(reads))])
+                idle = 0 if reads.lowest < before else idle + 1
+                if idle:
+                    n_sweeps = round(GROWTH * n_sweeps)
             self._keep(self._settled(self._merged(reads)))
             if is_over or self._on_target:
                 return
-            # If there is no time for two more restarts, the next one takes all that there is.
-            now = time.monotonic()
-            affordable = (self._deadline - now) / max(now - started, 1e-9)
-            growth = GROWTH if affordable > GROWTH + GROWTH**2 else affordable
-            n_sweeps = max(FIRST_SWEEPS, int(growth * n_sweeps))
             # Random states would not be melted by the user's temperatures, if those suit a start.
             starts = None if reheat else starts
 
-    def _cycle(self, reads: Reads, n_sweeps: int, started: float) -> tuple[Reads, bool]:
-        """Reheat and cool until that stops paying. Also returns whether the search is over."""
-        idle, places = 0, itertools.cycle(REHEATS)
-        while not (is_over := self._is_over(started)) and idle < PATIENCE:
-            started, before = time.monotonic(), reads.lowest
-            reads = self._combined(self._round(reads.rows, n_sweeps, next(places)), reads)
-            reads = self._crossed(reads, reads.rows[self._rng.permutation(len(reads))])
-            idle = 0 if reads.lowest < before else idle + 1
-        return reads, is_over
+    def _population(self, starts: Array | None, n_sweeps: int, reheat: bool) -> Reads:
+        """The reads that cycling begins with."""
+        if starts is None:
+            return self._round(None, n_sweeps)
+        reads = self._settled(Reads.of(self._space, starts))
+        return reads if reheat else self._combined(self._round(starts, n_sweeps), reads)
 
     def _is_over(self, started: float) -> bool:
         """Whether the target is reached, or not even half of the last round would fit in time."""

@@ -100,10 +100,11 @@ def tabu(program):
 
     def run_on(bqm, target, seconds, seed):
         options = {"timeout": math.ceil(1000 * seconds), "num_restarts": 10**9, "seed": seed}
-        sample = TabuSampler().sample(bqm, energy_threshold=target, **options).first.sample
+        threshold = None if target is None else target - bqm.offset  # its search has no offset
+        sample = TabuSampler().sample(bqm, energy_threshold=threshold, **options).first.sample
         return np.array([sample[i] for i in range(n)])
 
-    models = map(penalised, (0.5, 2, 8, 32))
+    models = map(penalised, (1, 3, 10, 30))
     best = min(models, key=lambda bqm: program.value(run_on(bqm, None, 0.05, 0)))
     return lambda program, *limits: run_on(best, *limits)
 

@@ -188,6 +188,15 @@ def test_a_given_start_is_kept_or_mended():
         assert anneal(problem, 4, 2, 0, constraints=rules, initial_states=np.ones(N)).feasible.all()
 
 
+def test_a_time_limit_holds_on_a_large_problem():
+    rng = np.random.default_rng(0)
+    problem = QUBO(sparse.diags(rng.normal(size=(2, 60_000)), [0, 1], shape=(60_000, 60_000)))
+    limit = LinearConstraint(rng.integers(1, 100, 60_000), ub=10**6)
+    started = time.process_time()
+    assert anneal(problem, 8, constraints=limit, max_time=0.1, n_threads=1).feasible.all()
+    assert time.process_time() - started < 1.5
+
+
 def test_limits_end_the_search():
     problem, limit = knapsack()
     started = time.monotonic()

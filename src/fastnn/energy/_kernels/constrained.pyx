@@ -57,8 +57,11 @@ cdef enum:
     # accepted. That misses some pairs of coupled variables, so one in this many goes on anyway.
     BOLD_TURN = 8
     IDLE_SWEEPS = 3  # without a gain, after which a descent ends
-    MOST_DESCENT_SWEEPS = 32
-    MENDING_SWEEPS = 100  # that a last, infeasible state gets, with weights that change fast
+    # A descent cannot look at the clock. So the sweeps that mend a state, with weights that change
+    # fast, are bounded in number and in work, and so are those that lower its energy.
+    MOST_DESCENT_SWEEPS = 100
+    MOST_DESCENT_WORK = 30_000_000
+    GREEDY_SWEEPS = 2  # the last resort, however large the problem: they heed only the constraints
 
 # A weight, times its row's unit, stays above this share of the temperature, where it is hardly
 # felt; and below this many times its first value, as a row that cannot hold would overflow it.
@@ -351,7 +354,8 @@ cdef class ConstrainedChains:
         """Mend each infeasible state, at this low temperature. Then take moves that are feasible
         and lower the energy. The result depends on the state alone."""
         self.last_temperature, self.noise = temperature, doubles(NOISE["metropolis"], 1 << NOISE_BITS)
-        cdef double work = MENDING_SWEEPS * self.layout.work
+        self.n_sweeps = int(min(MOST_DESCENT_SWEEPS, MOST_DESCENT_WORK / self.layout.work))
+        cdef double work = (self.n_sweeps + GREEDY_SWEEPS) * self.layout.work
         self.team.run_sliced(descent_task, <void*> self, self.n_chains, work)
 
     def states(self):
@@ -432,17 +436,28 @@ cdef void go_to_best(const Model* model, Read* read) noexcept nogil:
     refresh(model, &read.chain)
 
 
+cdef void mend(ConstrainedChains chains, Read* read) noexcept nogil:
+    cdef size i
+    cdef double most = MOST_WEIGHT * chains.first_weight
+    go_to_best(&chains.model, read)
+    for i in range(chains.n_sweeps + GREEDY_SWEEPS):
+        if i >= chains.n_sweeps:
+            adapt_weights(&chains.model, &read.chain, 0, most, most)
+            read.chain.n_moves = 0  # so that no variable counts as resting
+        sweep_and_adapt(chains, read, chains.last_temperature, FASTEST_RATE)
+        if read.best_excess == 0:
+            return
+
+
 cdef void run_descent(ConstrainedChains chains, Read* read) noexcept nogil:
     cdef size idle = 0
     cdef int64_t before
-    go_to_best(&chains.model, read)
-    for _ in range(MENDING_SWEEPS):
-        if read.best_excess > 0:
-            sweep_and_adapt(chains, read, chains.last_temperature, FASTEST_RATE)
     if read.best_excess > 0:
+        mend(chains, read)
+    if read.best_excess > 0 or chains.n_sweeps == 0:
         return
     go_to_best(&chains.model, read)
-    for _ in range(MOST_DESCENT_SWEEPS):
+    for _ in range(chains.n_sweeps):
         before = read.chain.n_moves
         sweep(&chains.model, read, 0, NULL)
         idle = idle + 1 if read.chain.n_moves == before else 0

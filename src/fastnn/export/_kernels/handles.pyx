@@ -38,6 +38,7 @@ from ...feedforward._kernels.descent cimport Stepper
 from ...feedforward._kernels.network cimport Layer, Net, Network, Tape, inputs, last_layer, on_tape
 from ...feedforward._kernels.tape cimport tape_size, tile_rows
 from ...prototypes._kernels.best_match cimport Matches, match_rows, match_scratch
+from ...prototypes._kernels.boxes cimport batch_rows, prepare_boxes
 from ...prototypes._kernels.codebook cimport Codebook, CodebookView, adopt_panels, widen_limits
 from ...prototypes._kernels.online cimport LINEAR, DecaySchedule
 from ...prototypes._kernels.online_map cimport OnlineMap
@@ -198,7 +199,7 @@ cdef class CodebookHandle(Handle):
     cdef bint allow_nan, moved
     cdef object memory
     cdef char* scratch
-    cdef char* clipped  # a panel of rows
+    cdef char* clipped  # a batch of rows
 
     def __cinit__(self, Codebook codebook not None, Rows fenced not None, bint allow_nan,
                   OnlineMap learner):
@@ -206,9 +207,9 @@ cdef class CodebookHandle(Handle):
         cdef const CodebookView* view = &codebook.view
         self.shape = fastnn_shape(view.ops.itemsize, view.n_features, view.n_units)
         codebook.check(fenced)
-        codebook.prepare_screen()
+        prepare_boxes(codebook)
         self.memory = aligned(
-            match_scratch(view) + view.singles.panel * view.n_features, codebook.weights.dtype
+            match_scratch(view) + batch_rows(view) * view.n_features, codebook.weights.dtype
         )
         self.scratch = cnp.PyArray_BYTES(self.memory)
         self.clipped = at(view.ops, self.scratch, match_scratch(view))
@@ -219,7 +220,7 @@ cdef class CodebookHandle(Handle):
         return table
 
     cdef const char* within_fence(self, size count, const char* x) noexcept nogil:
-        """For at most a panel of rows."""
+        """For at most a batch of rows."""
         if self.fenced.table.low == NULL:
             return x
         cdef Table table = self.fenced_table(count, x)
@@ -235,7 +236,7 @@ cdef class CodebookHandle(Handle):
             adopt_panels(&self.codebook.view)
             self.moved = False
         while n > 0:
-            count = min(self.codebook.view.singles.panel, n)
+            count = min(batch_rows(&self.codebook.view), n)
             if not match_rows(
                 &self.codebook.view, count, self.within_fence(count, x), width, self.allow_nan,
                 self.scratch, Matches(winners, NULL, distances),

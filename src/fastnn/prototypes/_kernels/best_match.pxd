@@ -26,6 +26,15 @@ cdef void match_sparse_rows(
 ) noexcept nogil
 
 
+cdef inline Matches matches_from(Matches matches, size row) noexcept nogil:
+    matches.winners += row
+    if matches.runners_up != NULL:
+        matches.runners_up += row
+    if matches.distances != NULL:
+        matches.distances += row
+    return matches
+
+
 cdef inline double in_user_units(
     const CodebookView* view, double distance, double present
 ) noexcept nogil:

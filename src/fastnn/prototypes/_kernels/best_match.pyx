@@ -3,6 +3,7 @@
 A row goes through up to three stages, each slower and surer than the last.
 
 1. The screen (screen_isa.pyx) scores a panel of rows by a float32 product, and proves most winners.
+   On a large codebook the search by boxes (boxes.pyx) takes its place, as long as that is faster.
 2. A row that it leaves unproved is measured against every unit by differences, in its own dtype.
    The error is then relative to the distance. Rows with NaN, and the Manhattan metric, start here.
 3. The units that are still within rounding of the nearest are measured in double.
@@ -10,8 +11,8 @@ A row goes through up to three stages, each slower and surer than the last.
 Sparse rows are measured from their stored features (tiles.pyx), and go on to the third stage.
 
     x          (count, n_features), `stride` apart    the raw rows
-    scratch    (match_scratch,)                       first the screen's panel of rows; then one
-                                                      row's distances, followed by its Query
+    scratch    (match_scratch,)                       the screen's panel of rows, and later one
+                                                      row's distances and its Query; then the boxes'
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
@@ -19,6 +20,7 @@ from libc.math cimport INFINITY, NAN
 
 from ..._core._kernels.rows cimport row_at, row_in
 from ..._core._kernels.simd cimport CACHE_LINE, FNN_COSINE, MAX_PANEL, real, round_up
+from .boxes cimport box_scratch, search_boxes
 from .codebook cimport QUERY_ROWS, USABLE, RowState, exact_distance, is_refused, load_query
 from .screen cimport Verdict
 from .tiles cimport sparse_distances
@@ -78,32 +80,41 @@ cdef size take_nearest(
     return best
 
 
-cdef size match_scratch(const CodebookView* view) noexcept nogil:
-    """The elements of working space that `match_rows` needs, in whole cache lines."""
+cdef inline size panel_scratch(const CodebookView* view) noexcept nogil:
     cdef size rows = (QUERY_ROWS + view.ops.panel) * view.n_features
     return round_up(view.width + view.ops.lanes + rows, CACHE_LINE // sizeof(float))
 
 
-cdef bint match_dense(
+cdef size match_scratch(const CodebookView* view) noexcept nogil:
+    """The elements of working space that `match_rows` needs, in whole cache lines."""
+    return panel_scratch(view) + round_up(box_scratch(view), CACHE_LINE // sizeof(float))
+
+
+cdef inline bint fills_panel(const CodebookView* view, size count) noexcept nogil:
+    return SCREEN_SPEEDUP * count >= view.ops.panel
+
+
+cdef bint match_panel(
     const CodebookView* view, size count, const real* x, size stride, bint allow_nan, real* scratch,
-    Matches out,
+    const Verdict* verdicts, Matches out,
 ) noexcept nogil:
-    cdef Verdict[MAX_PANEL] verdicts
+    """The `verdicts` are those of the boxes, or NULL."""
+    cdef Verdict[MAX_PANEL] screened
     cdef Verdict verdict
     cdef bint pairs = out.runners_up != NULL
-    cdef bint screened = view.screen.groups != NULL and SCREEN_SPEEDUP * count >= view.ops.panel
     cdef size i, winner, runner_up, n = view.n_features
     cdef double first, second
     cdef const char* raw
     cdef RowState state
     cdef Query query
     query.scratch = <char*> (scratch + view.width + view.ops.lanes)
-    if screened:
+    if verdicts == NULL and view.screen.groups != NULL and fills_panel(view, count):
         view.ops.screen_rows(count, n, x, stride, view.centre, <real*> view.centre + n, <float*> scratch)
-        view.run_screen(&view.screen, pairs, count, <float*> scratch, verdicts)
+        view.run_screen(&view.screen, pairs, count, <float*> scratch, screened)
+        verdicts = screened
 
     for i in range(count):
-        verdict = verdicts[i] if screened else Verdict(0, 0, False, False)
+        verdict = verdicts[i] if verdicts != NULL else Verdict(0, 0, False, False)
         raw, query.present = <const char*> (x + i * stride), 1
         winner, runner_up = verdict.winner, verdict.runner_up
         if verdict.winner_proved and (verdict.pair_proved or not pairs):
@@ -132,11 +143,34 @@ cdef bint match_dense(
     return True
 
 
+cdef bint match_dense(
+    const CodebookView* view, size count, const real* x, size stride, bint allow_nan, real* scratch,
+    Matches out,
+) noexcept nogil:
+    cdef const Verdict* verdicts = NULL
+    cdef size first = 0, panel = view.singles.panel
+    if view.boxes != NULL and fills_panel(view, count):
+        verdicts = search_boxes(
+            view, count, <const char*> x, stride, out.runners_up != NULL,
+            <float*> (scratch + panel_scratch(view)),
+        )
+    while first < count:
+        if not match_panel(
+            view, min(panel, count - first), x + first * stride, stride, allow_nan, scratch,
+            verdicts, matches_from(out, first),
+        ):
+            return False
+        first += panel
+        if verdicts != NULL:
+            verdicts += panel
+    return True
+
+
 cdef bint match_rows(
     const CodebookView* view, size count, const char* x, size stride, bint allow_nan, char* scratch,
     Matches out,
 ) noexcept nogil:
-    """Match at most a float32 panel of rows. Returns False if one has values that are not allowed."""
+    """Match at most `batch_rows` rows. Returns False if one has values that are not allowed."""
     if view.ops.itemsize == 4:
         return match_dense(view, count, <const float*> x, stride, allow_nan, <float*> scratch, out)
     return match_dense(view, count, <const double*> x, stride, allow_nan, <double*> scratch, out)

@@ -28,6 +28,7 @@ cdef struct CodebookView:
     ScreenUnits screen  # its `groups` are NULL until `prepare_screen`
     ScreenFunction run_screen  # for the instruction set of `ops`
     char* centre  # of the screen, followed by its scale
+    void* boxes  # the `Boxes` of box_search.pxd; NULL until `boxes.prepare_boxes`
 
 # A row on the panels' scale. Where a value is missing, x, the factor and the gate are zero.
 cdef struct Query:
@@ -48,7 +49,8 @@ cdef enum RowState:
 cdef class Codebook:
     cdef CodebookView view
     cdef readonly object weights
-    cdef object memory, multipliers, screen_memory, sparse_memory
+    cdef object memory, multipliers, screen_memory, sparse_memory, box_memory
+    cdef size rows_searched  # so far, in calls that were large enough to screen
 
     cdef int check(self, Rows rows) except -1
     cdef int prepare_screen(self) except -1

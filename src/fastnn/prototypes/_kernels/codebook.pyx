@@ -6,6 +6,8 @@ A codebook holds its units in up to three forms, each for one stage of best_matc
     panels           (width / panel, n_features, panel)              the last may be narrower
     weights          (n_units, n_features)                           as given, for exact distances
 
+A large one that meets many rows is also grouped into boxes (boxes.pyx).
+
 In the panels, units lie across the vector lanes, so one row meets many units with no sum across
 lanes. The online rules move the panels alone; `learnt_weights` reads them back.
 """
@@ -250,6 +252,7 @@ cdef void adopt(CodebookView* view, real* weights) noexcept nogil:
     convert(view, weights, False)
     convert(view, weights, True)  # the way back may have rounded
     measure_shortest(view, weights)
+    view.boxes = NULL  # they no longer hold their units
     if view.screen.groups != NULL:
         fill_screen(view, weights)
 

@@ -3,6 +3,9 @@
 from libc.stddef cimport ptrdiff_t as size
 from libc.stdint cimport int32_t
 
+cdef enum:
+    PARTIAL_SUM = 128  # long sums are taken this many terms at a time, which tightens their bound
+
 
 # The units v, centred and scaled as the rows will be, in groups of FNN_SCREEN_GROUP.
 cdef struct ScreenUnits:

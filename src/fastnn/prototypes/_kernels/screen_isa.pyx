@@ -10,12 +10,12 @@ leads by more than rounding could explain. Few rows go unproved, so float32 serv
     a tile        (GROUP, PANEL)
 """
 
-from libc.float cimport FLT_EPSILON, FLT_MIN
+from libc.float cimport DBL_EPSILON, FLT_EPSILON, FLT_MIN
 from libc.math cimport INFINITY
 from libc.stddef cimport ptrdiff_t as size
 from libc.stdint cimport int32_t
 
-from .screen cimport ScreenUnits, Verdict
+from .screen cimport PARTIAL_SUM, ScreenUnits, Verdict
 
 
 cdef extern from "primitives/screen.h" nogil:
@@ -45,7 +45,6 @@ cdef extern from "primitives/screen.h" nogil:
 
 
 cdef enum:
-    PARTIAL_SUM = 128  # long sums are taken this many terms at a time, which tightens their bound
     OTHER_ROUNDINGS = 8  # of a score, outside its sum: centring, scaling and narrowing to float32
 
 cdef float LENGTH_SLACK = 1.1  # for the rounding of the lengths that the bound is made from
@@ -94,6 +93,8 @@ cdef inline void bound_errors(const ScreenUnits* units, const float* z, float* o
     cdef size i, n = units.n_features
     cdef float error = (min(n, PARTIAL_SUM) + n // PARTIAL_SUM + OTHER_ROUNDINGS) * <float> FLT_EPSILON
     cdef float underflow = n * <float> FLT_MIN
+    # A very far row's distances tie even in double. Every stage must then give the same answer.
+    cdef float double_error = (n + OTHER_ROUNDINGS) * <float> DBL_EPSILON
     cdef float longest = <float> units.longest, second_shortest = <float> units.second_shortest
     cdef float twice_row, contender
     row_lengths(n, z, out)
@@ -101,7 +102,7 @@ cdef inline void bound_errors(const ScreenUnits* units, const float* z, float* o
         twice_row = out[i] + out[i]
         # A longer unit is farther than the two shortest, so one stray does not spoil every proof.
         contender = min(longest, LENGTH_SLACK * (twice_row + second_shortest))
-        out[i] = error * contender * (contender + twice_row) + underflow
+        out[i] = error * contender * (contender + twice_row) + double_error * out[i] * out[i] + underflow
 
 
 cdef api void screen(

@@ -13,7 +13,7 @@ cdef struct SearchPass:
     const Table* table
     bint allow_nan, valid
     size start, stop, step  # task t takes `step` positions from start + t * step
-    char* scratch  # per member: `match_scratch`, then a panel of gathered rows
+    char* scratch  # per member: `match_scratch`, then a batch of gathered rows
     size scratch_size
     Matches matches
     char* out  # sums per block, or a table of distances

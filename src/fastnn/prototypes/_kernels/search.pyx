@@ -1,6 +1,6 @@
 """The best-match search over a table of rows, on a team of threads.
 
-Each task takes a run of rows and hands them to best_match.pyx a panel at a time. `nearest` keeps
+Each task takes a run of rows and hands them to best_match.pyx a batch at a time. `nearest` keeps
 the answers. `winner_sums` adds each row to its winner's sums instead, which is the first half of a
 batch epoch. It sums in blocks that the shapes alone fix, and adds the blocks in order, so the
 number of threads does not change a bit.
@@ -17,7 +17,6 @@ import numpy as np
 from ..._core._kernels.rows cimport dense_row, readable_in_place, row_at, row_in, weight_of
 from ..._core._kernels.simd cimport (
     CACHE_LINE,
-    MAX_PANEL,
     at,
     ceil_div,
     fnn_ops,
@@ -26,7 +25,9 @@ from ..._core._kernels.simd cimport (
     typenum_of,
 )
 from ..._core._kernels.team cimport SLICE_WORK
-from .best_match cimport match_rows, match_scratch, match_sparse_rows
+from .box_search cimport MAX_BATCH
+from .boxes cimport batch_rows, prepare_boxes
+from .best_match cimport match_rows, match_scratch, match_sparse_rows, matches_from
 from .tiles cimport TILE_ROWS, reads_sparsely, tile_scratch
 
 cnp.import_array()
@@ -36,6 +37,7 @@ cdef enum:
     # Laying out the screen costs a pass over the units, which fewer rows would not repay.
     ROWS_TO_SCREEN = 256
     ROWS_TO_SCREEN_FOR_SUMS = 64
+    ROWS_FOR_BOXES = 4096  # in all calls so far; making them costs as much as screening a thousand
     # Each block of `winner_sums` is a table to clear and to add, so there are few.
     MAX_BLOCKS = 32
     BLOCK_ROWS = 1024  # at least, where there are more than two blocks
@@ -79,13 +81,21 @@ cdef cnp.ndarray prepare_pass(
     search.start, search.stop = 0, rows.table.n
     search.step = view.singles.panel * <size> (1 + TASK_WORK / (view.singles.panel * row_work(view)))
     search.scratch_size = round_up(max(
-        match_scratch(view) + view.singles.panel * view.n_features,
+        match_scratch(view) + batch_rows(view) * view.n_features,
         TILE_ROWS * (view.width + view.ops.lanes) + tile_scratch(view),
     ), CACHE_LINE // sizeof(float))
     cdef cnp.npy_intp count = team.members * search.scratch_size + CACHE_LINE
     cdef cnp.ndarray scratch = cnp.PyArray_EMPTY(1, &count, typenum_of(view.ops), False)
     search.scratch = <char*> round_up(<size> cnp.PyArray_DATA(scratch), CACHE_LINE)
     return scratch
+
+
+cdef int prepare_shortcuts(Codebook codebook, const Table* table, size rows_to_screen) except -1:
+    """The screen and the boxes, once there are rows enough to repay them."""
+    if table.n < rows_to_screen or reads_sparsely(&codebook.view, table):
+        return 0
+    codebook.rows_searched += table.n
+    return prepare_boxes(codebook) if codebook.rows_searched >= ROWS_FOR_BOXES else codebook.prepare_screen()
 
 
 cdef int run_pass(SearchPass* search, Team team, fnn_task task) except -1:
@@ -103,14 +113,9 @@ cdef void nearest_task(void* context, size task, int member) noexcept nogil:
     cdef char* scratch = at(search.view.ops, search.scratch, member * search.scratch_size)
     cdef size count, stride, start = task * search.step, stop = min(start + search.step, search.stop)
     cdef const char* x
-    cdef Matches out = search.matches
+    cdef Matches out
     while start < stop:
-        count = min(search.view.singles.panel, stop - start)
-        out.winners = search.matches.winners + start
-        if out.runners_up != NULL:
-            out.runners_up = search.matches.runners_up + start
-        if out.distances != NULL:
-            out.distances = search.matches.distances + start
+        count, out = min(batch_rows(search.view), stop - start), matches_from(search.matches, start)
         if reads_sparsely(search.view, search.table):
             match_sparse_rows(search.view, search.table, start, count, scratch, out)
         else:
@@ -126,8 +131,9 @@ def nearest(Codebook codebook not None, Rows rows not None, Team team not None, 
     cdef SearchPass search
     cdef cnp.npy_intp n = rows.table.n
     _scratch = prepare_pass(&search, codebook, rows, team, allow_nan)
-    if n >= ROWS_TO_SCREEN and not reads_sparsely(search.view, search.table):
-        codebook.prepare_screen()
+    prepare_shortcuts(codebook, search.table, ROWS_TO_SCREEN)
+    if search.view.boxes != NULL:  # whole batches, if that leaves one for each thread
+        search.step = max(search.step, min(batch_rows(search.view), ceil_div(n, team.members)))
     first, second, lengths = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, False), None, None
     search.matches = Matches(<size*> cnp.PyArray_DATA(first), NULL, NULL)
     if runners_up:
@@ -162,13 +168,13 @@ cdef void sums_task(void* context, size block, int member) noexcept nogil:
     cdef char* scratch = at(view.ops, search.scratch, member * search.scratch_size)
     cdef size i, count, stride, start = search.start + block * search.step
     cdef size stop = min(start + search.step, search.stop)
-    cdef size[MAX_PANEL] winners
-    cdef double[MAX_PANEL] weights
+    cdef size[MAX_BATCH] winners
+    cdef double[MAX_BATCH] weights
     cdef Matches out = Matches(&winners[0], NULL, NULL)
     cdef const char* x
     cdef double* sums = <double*> search.out + block * view.n_units * search.columns
     while start < stop:
-        count = min(view.singles.panel, stop - start)
+        count = min(batch_rows(view), stop - start)
         if reads_sparsely(view, search.table) and not search.allow_nan:
             match_sparse_rows(search.view, search.table, start, count, scratch, out)
             if view.ops.itemsize == 4:
@@ -200,8 +206,7 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
     cdef const CodebookView* view = &codebook.view
     cdef size n = rows.table.n, panel = view.singles.panel
     _scratch = prepare_pass(&search, codebook, rows, team, missing)
-    if n >= ROWS_TO_SCREEN_FOR_SUMS and not reads_sparsely(view, search.table):
-        codebook.prepare_screen()
+    prepare_shortcuts(codebook, search.table, ROWS_TO_SCREEN_FOR_SUMS)
     search.columns = 2 * view.n_features if missing else view.n_features + 1
     cdef size n_blocks = min(
         MAX_BLOCKS, n // BLOCK_ROWS, max(2, PARTIALS_BYTES // (8 * view.n_units * search.columns))

@@ -1,0 +1,3 @@
+from .codebook import Codebook
+
+def rows_skipping_boxes(codebook: Codebook) -> int | None: ...

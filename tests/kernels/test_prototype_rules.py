@@ -114,6 +114,7 @@ neighborhoods = pytest.mark.parametrize("kind", ["gaussian", "bubble", "mexican_
         ((31, 7), False, "linear"),
         ((30, 7), True, "exponential"),
         ((4, 6), True, "linear"),
+        ((4, 101), True, "exponential"),
         ((9, 3, 4), False, "inverse"),
     ],
 )

@@ -23,6 +23,7 @@ cdef struct MapPass:
     const Query* query
     fnn_pull pull
     size winner, first, stop  # the update's centre, and the units that it moves; none if equal
+    size line, first_column, n_columns  # the length of the last axis, and the run of it that moves
     double rate, radius
     size n_parts
     PartWinner[MAX_PARTS] parts

@@ -1,8 +1,9 @@
 """Kohonen's online rule: w += rate * neighbourhood(winner, unit) * (x - w), row by row.
 
 The rule is bound by reading the weights, so each row reads them once. A row's update is deferred,
-and made in the pass that matches the next row. That pass moves only the slabs of the grid that lie
-near the winner. Threads each take a part of the units, and the first of the best parts wins.
+and made in the pass that matches the next row. That pass moves only the panels within the
+neighbourhood's reach along the grid's first and last axes.
+Threads each take a part of the units, and the first of the best parts wins.
 
     panels              (width / panel, n_features, panel)    the weights: see codebook.pyx
     distances, rates    (width,) each
@@ -33,16 +34,35 @@ cdef inline void match_run(MapPass* sweep, const fnn_pull* pull, size first, siz
         )
 
 
+cdef inline bint meets_moving_columns(const MapPass* sweep, size first) noexcept nogil:
+    """For the panel that starts at this unit. Both runs of columns may wrap round."""
+    cdef unsigned int ahead = first + sweep.line - sweep.first_column
+    ahead %= <unsigned int> sweep.line
+    return ahead < sweep.n_columns or ahead + sweep.view.ops.panel > sweep.line
+
+
+cdef inline void move_run(MapPass* sweep, size first, size stop) noexcept nogil:
+    cdef const fnn_ops* ops = sweep.view.ops
+    cdef fnn_pull pull = sweep.pull
+    if first < stop:
+        ops.neighborhood(&sweep.grid, sweep.winner, sweep.radius, sweep.rate, first, stop, sweep.rates)
+        pull.rate = at(ops, sweep.rates, first)
+        match_run(sweep, &pull, first, stop)
+
+
 cdef inline void sweep_units(MapPass* sweep, size first, size stop, PartWinner* part) noexcept nogil:
     """Units that the pending update does not move are only read."""
     cdef const fnn_ops* ops = sweep.view.ops
     cdef size low = min(max(sweep.first, first), stop), high = max(min(sweep.stop, stop), low)
-    cdef fnn_pull pull = sweep.pull
+    cdef size unit = low
     match_run(sweep, NULL, first, low)
-    if low < high:
-        ops.neighborhood(&sweep.grid, sweep.winner, sweep.radius, sweep.rate, low, high, sweep.rates)
-        pull.rate = at(ops, sweep.rates, low)
-        match_run(sweep, &pull, low, high)
+    while unit < high and sweep.n_columns + ops.panel <= sweep.line:
+        if not meets_moving_columns(sweep, unit):
+            move_run(sweep, low, unit)
+            low = min(unit + ops.panel, high)
+            match_run(sweep, NULL, unit, low)
+        unit += ops.panel
+    move_run(sweep, low, high)
     match_run(sweep, NULL, high, stop)
     stop = min(stop, sweep.view.n_units)
     part.winner = first + ops.smallest(stop - first, at(ops, sweep.distances, first))
@@ -80,7 +100,7 @@ cdef class OnlineMap(Learner):
         self.neighborhood = Neighborhood(grid, neighborhood, grid.places, self.memory.dtype)
         sweep.grid = self.neighborhood.grid
         sweep.view, sweep.distances, sweep.rates = view, self.distances, self.spare
-        sweep.n_slabs = grid.shape[0]
+        sweep.n_slabs, sweep.line = grid.shape[0], grid.shape[len(grid.shape) - 1]
         sweep.slab = view.n_units // sweep.n_slabs
         sweep.n_parts = max(1, min(team.members, MAX_PARTS, view.width // view.ops.panel))
         # The hat's negative lobe repels, so its units are kept within the range of the data.
@@ -109,7 +129,7 @@ cdef class OnlineMap(Learner):
     cdef void defer_update(
         self, const Query* query, size winner, double rate, double radius
     ) noexcept nogil:
-        """Leave the update to the next pass, and find the slabs of the grid that it can move."""
+        """Leave the update to the next pass, and find the slabs and columns that it can move."""
         cdef MapPass* sweep = &self.sweep
         cdef const fnn_ops* ops = sweep.view.ops
         cdef size slab = <unsigned int> winner // <unsigned int> sweep.slab
@@ -117,6 +137,10 @@ cdef class OnlineMap(Learner):
         if sweep.grid.kind == FNN_BUBBLE:
             cutoff = BUBBLE_CUTOFF
         cdef size slabs = <size> min(cutoff * radius / sqrt(sweep.grid.squared_pitch[0]), 1e9)
+        # Columns are 1 apart, but a hexagonal grid shifts every other row by half of that.
+        cdef size columns = <size> min(cutoff * radius + 0.5, <double> sweep.line)
+        sweep.first_column = <unsigned int> (winner + sweep.line - columns) % <unsigned int> sweep.line
+        sweep.n_columns = 2 * columns + 1
         sweep.winner, sweep.rate, sweep.radius = winner, rate, radius
         sweep.pull.x, sweep.pull.gate = query.scratch, query.gate
         sweep.pull.plain = query.gate == sweep.view.ones and sweep.grid.kind != FNN_MEXICAN_HAT

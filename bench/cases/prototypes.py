@@ -7,8 +7,9 @@ from sklearn.metrics import euclidean_distances
 
 import fastnn
 from bench.case import Case, Trial, checked, fit_trial
-from bench.datasets import blobs
+from bench.datasets import blobs, fashion_mnist
 from bench.peers import prototypes as peers
+from bench.tables import from_keel
 
 N_CLASSES = 10
 RBF_KMEANS_STEPS = 8  # what fastnn's RBF networks take, as docs/speed.md says
@@ -75,6 +76,10 @@ def batch(side, n_features, rows, target, epochs=10):
     )
 
 
+def search_trial(X, som):
+    return Trial(lambda: som.predict(X), partial(peers.agreement, X, flat(som)))
+
+
 def search(side, n_features, rows, target=2):
     """Everyone searches the same trained map, whose neighbouring units are nearly tied."""
 
@@ -82,13 +87,10 @@ def search(side, n_features, rows, target=2):
         X, _ = blobs(rows, n_features, N_CLASSES)
         return X, fastnn.SOM((side, side), random_state=0).fit(X[:5_000])
 
-    def ours(X, som):
-        return Trial(lambda: som.predict(X), partial(peers.agreement, X, flat(som)))
-
     return Case(
         f"Best-match search, {side}x{side}, {n_features} features",
         data,
-        ours,
+        search_trial,
         {
             "faiss": lambda X, som: peers.faiss_search(X, flat(som)),
             "scikit-learn": lambda X, som: peers.sklearn_search(X, flat(som)),
@@ -115,6 +117,37 @@ def search_with_errors(side, n_features, rows, dtype="float64", target=3):
         {"NumPy": lambda X, errors, som: peers.numpy_chi_squared(X, errors, flat(som))},
         target,
         work=rows,
+    )
+
+
+def real_rows(name, rows):
+    """Images, or a KEEL table that is scaled and resampled with a little noise."""
+    if name == "Fashion-MNIST":
+        return fashion_mnist("train")[0][:rows] / 255
+    X, rng = from_keel(name)[0].to_numpy(float), np.random.default_rng(0)
+    X = rng.choice((X - X.mean(axis=0)) / X.std(axis=0), rows)
+    return (X + 0.05 * rng.normal(size=X.shape)).astype(np.float32)
+
+
+def large_search(side, name, rows, target=2):
+    """Real rows lie near their map, as blobs do not. Those searched are not the training rows."""
+
+    def data():
+        X = real_rows(name, 2 * rows)
+        return X[rows:], fastnn.SOM((side, side), max_iter=10, random_state=0).fit(X[:rows])
+
+    others = {"faiss": lambda X, som: peers.faiss_search(X, flat(som))}
+    if name != "Fashion-MNIST":  # on which a k-d tree visits nearly every leaf
+        others["pykdtree"] = lambda X, som: peers.pykdtree_search(X, flat(som))
+    return Case(
+        f"Large-map search, {side}x{side}, {name}",
+        data,
+        search_trial,
+        others,
+        target,
+        work=rows,
+        quality="agreement",
+        rounds=3,
     )
 
 
@@ -181,6 +214,12 @@ CASES = [
     checked(search_with_errors(50, 8, 50_000)),
     search_with_errors(30, 30, 50_000),
     search_with_errors(50, 8, 50_000, "float32", target=None),
+    large_search(100, "magic", 50_000),
+    large_search(100, "letter", 50_000),
+    large_search(200, "magic", 50_000),
+    large_search(200, "letter", 50_000),
+    large_search(32, "Fashion-MNIST", 15_000),
+    large_search(64, "Fashion-MNIST", 15_000),
     checked(lvq1(200, 20, 20_000, steps=500_000)),
     lvq1(100, 784, 4_000, steps=20_000),
     lvq1(200, 20, 20_000, steps=500_000, dtype="float64", target=None),

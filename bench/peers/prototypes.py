@@ -19,11 +19,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 from bench.case import Trial, UnavailableError
 
 JUDGED_ROWS = 5_000  # quality is measured on the first rows only, which bounds its memory
+JUDGED_DISTANCES = 20_000_000  # and on fewer of them if the map is large
 
 
 def distances(X, weights):
     """From the judged rows to every unit, in float64."""
-    return euclidean_distances(X[:JUDGED_ROWS].astype(float), weights.astype(float))
+    rows = min(JUDGED_ROWS, JUDGED_DISTANCES // len(weights))
+    return euclidean_distances(X[:rows].astype(float), weights.astype(float))
 
 
 def quantization_error(X, weights):
@@ -39,12 +41,14 @@ def topographic_error(X, weights, positions):
 
 def agreement(X, weights, winners):
     """The share of winners that are the nearest unit in float64."""
-    return np.mean(distances(X, weights).argmin(axis=1) == winners[:JUDGED_ROWS])
+    nearest = distances(X, weights).argmin(axis=1)
+    return np.mean(nearest == winners[: len(nearest)])
 
 
 def prototype_accuracy(X, y, weights, labels):
     """The share of rows whose nearest prototype is of their class."""
-    return np.mean(labels[distances(X, weights).argmin(axis=1)] == y[:JUDGED_ROWS])
+    nearest = distances(X, weights).argmin(axis=1)
+    return np.mean(labels[nearest] == y[: len(nearest)])
 
 
 @cache
@@ -183,6 +187,14 @@ def numpy_chi_squared(X, errors, units, block=256):
         return winners
 
     return Trial(run, agree=lambda ours, its: np.mean(ours == its) > 0.99)
+
+
+def pykdtree_search(X, weights):
+    """An exact k-d tree, built before the clock starts."""
+    from pykdtree.kdtree import KDTree
+
+    tree = KDTree(weights)
+    return Trial(lambda: tree.query(X)[1], lambda found: agreement(X, weights, found))
 
 
 def sklearn_search(X, weights):

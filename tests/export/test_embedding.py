@@ -192,6 +192,16 @@ def test_map_update_is_the_online_rule(opened, X, close, kind, metric):
     close(distances, som.transform(spoilt(X)).min(axis=1), slack=10)
 
 
+def test_best_match_on_a_large_map_before_and_after_it_moves(opened, X):
+    som = SOM((64, 64), max_iter=2, random_state=0).fit(X)
+    model, rows = opened(som), np.tile(X, (8, 1))
+    for _ in range(2):
+        winners = model.best_match(rows)[0]
+        model.store()
+        assert_array_equal(winners, np.tile(som.predict(X), 8))
+        model.update(3 * X[:40], 0.5, 4)
+
+
 def test_map_update_is_partial_fit(opened, status_of, X):
     som = SOM((6, 5), radius=(1.5, 1.5), learning_rate=(0.2, 0.2), shuffle=False, random_state=0)
     twin = copy.deepcopy(som.partial_fit(X))

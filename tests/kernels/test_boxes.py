@@ -70,9 +70,7 @@ def test_the_first_unit_wins_a_tie_between_boxes(dtype, n_units, n_features):
     np.testing.assert_array_equal(found, order[:, :2].T)
 
 
-@settings(
-    max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     seed=st.integers(0, 2**32 - 1),
     size=st.sampled_from([(7000, 1), *SIZES]),

@@ -46,7 +46,7 @@ cdef extern from "primitives/boxes.h" nogil:
     void round_to_bytes(size n, size n_words, const float* z, float gain, float* words, float* errors)
     int32_t byte_distance(size n, const uint8_t* a, const uint8_t* b)
     unsigned score_box(size n, const float* box, const float* points, size stride,
-                        const int32_t* rows, const float* limits, box_scores* out)
+                       const int32_t* rows, const float* limits, box_scores* out)
     uint64_t scores_below(const float* scores, float limit)
     int lowest_score(const float* scores)
     int lowest_bit "__builtin_ctzll"(uint64_t word)
@@ -148,7 +148,8 @@ cdef inline float slack_at(const Boxes* boxes, float own, float square) noexcept
     It is a share of |p|^2 + |q|^2, and such a unit has |q| <= |p| + d.
     """
     cdef float longest = <float> boxes.centres.longest
-    return boxes.error * (own + min(2 * (own + square), longest * longest)) + boxes.n_features * LEAST_SQUARE
+    cdef float unit = min(2 * (own + square), longest * longest)
+    return boxes.error * (own + unit) + boxes.n_features * LEAST_SQUARE
 
 
 cdef inline void tighten(
@@ -210,7 +211,8 @@ cdef inline void visit_box(
         rows[count + i] = rows[0]
     while first < count:
         hopeful = score_box(
-            boxes.n_coordinates, points, batch.points, boxes.stride, rows + first, progress.limits, &scores
+            boxes.n_coordinates, points, batch.points, boxes.stride, rows + first, progress.limits,
+            &scores,
         )
         hopeful &= (1 << min(count - first, GROUP)) - 1
         while hopeful:

@@ -106,7 +106,8 @@ cdef cnp.ndarray prepare_projection(Boxes* boxes, Codebook codebook):
     boxes.axes, boxes.n_axes, boxes.n_coordinates = <float*> cnp.PyArray_DATA(axes), N_AXES, N_AXES + 1
     boxes.n_words, boxes.byte_gain = byte_words(view), 127 / largest
     # One sum for each axis, whose errors add up as the sides of a box do, and one for the length.
-    boxes.leftover_error = FLT_EPSILON * (sqrt(N_AXES) + 1) * (SHORT_SUM + n // SHORT_SUM + OTHER_ROUNDINGS)
+    cdef size roundings = SHORT_SUM + n // SHORT_SUM + OTHER_ROUNDINGS
+    boxes.leftover_error = FLT_EPSILON * (sqrt(N_AXES) + 1) * roundings
     return axes
 
 
@@ -116,7 +117,7 @@ cdef tuple place_units(Boxes* boxes, const CodebookView* view):
     cdef float[::1] room = aligned(boxes.stride * panel + placing_floats(view), np.float32, False)
     cdef float[::1] squares = np.empty(padded, np.float32)
     cdef float[::1] rounded = aligned(padded * (boxes.n_words + 1), np.float32, False)
-    cdef float[:, ::1] points = aligned(view.n_units * boxes.stride, np.float32).reshape(view.n_units, -1)
+    cdef float[:, ::1] points = aligned(view.n_units * boxes.stride, "f4").reshape(view.n_units, -1)
     cdef RawRows units = RawRows(view, view.weights, view.n_features)
     cdef Batch out
     out.n_rows, out.points, out.squares = view.n_units, &points[0, 0], &squares[0]
@@ -143,7 +144,8 @@ cdef void fill_box(
     for i in range(count):
         point = points + units[i] * boxes.stride
         for k in range(n):
-            low[k], high[k], total[k] = min(low[k], point[k]), max(high[k], point[k]), total[k] + point[k]
+            low[k], high[k] = min(low[k], point[k]), max(high[k], point[k])
+            total[k] += point[k]
         for k in range(n):
             out[(1 + k) * BOX_SIZE + i] = -2 * point[k]
     centre[0] = 0

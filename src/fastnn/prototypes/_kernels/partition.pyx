@@ -54,7 +54,10 @@ cdef void orthonormalize(const fnn_ops* ops, double[:, ::1] rows) noexcept nogil
 
 cdef cnp.ndarray principal_axes(cnp.ndarray sample, size count):
     """Orthonormal or zero rows that span about the first `count` axes of a centred float64 sample,
-    whose length is a multiple of PADDING and whose values are at most 1. It is the power method, from some of the rows."""
+    whose length is a multiple of PADDING and whose values are at most 1.
+
+    It is the power method, from some of the rows.
+    """
     cdef const fnn_ops* ops = ops_for(sample.descr)
     cdef size _, n = sample.shape[1]
     rows = np.zeros((len(sample), round_up(n, PADDING)))
@@ -158,7 +161,8 @@ cdef void split(const Tree* tree, Keyed* items, size count) noexcept nogil:
         items[i].key = <float> tree.ops.dot(tree.width, point_of(tree, items[i]), tree.direction)
         below += items[i].key < cut
     # The cut moves to leave whole leaves before it, and enough on each side for a shallow tree.
-    cdef size least = ceil_div(n_leaves, MOST_UNEVEN), leaves = (below + tree.leaf_size // 2) // tree.leaf_size
+    cdef size least = ceil_div(n_leaves, MOST_UNEVEN)
+    cdef size leaves = (below + tree.leaf_size // 2) // tree.leaf_size
     cdef size half = max(least, min(leaves, n_leaves - least)) * tree.leaf_size
     select_lowest(items, count, half)
     split(tree, items, half)

@@ -95,7 +95,9 @@ cdef int prepare_shortcuts(Codebook codebook, const Table* table, size rows_to_s
     if table.n < rows_to_screen or reads_sparsely(&codebook.view, table):
         return 0
     codebook.rows_searched += table.n
-    return prepare_boxes(codebook) if codebook.rows_searched >= ROWS_FOR_BOXES else codebook.prepare_screen()
+    if codebook.rows_searched < ROWS_FOR_BOXES:
+        return codebook.prepare_screen()
+    return prepare_boxes(codebook)
 
 
 cdef int run_pass(SearchPass* search, Team team, fnn_task task) except -1:

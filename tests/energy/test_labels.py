@@ -82,3 +82,12 @@ def test_graphs(kind, tmp_path):
 def test_mistakes_are_named(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+def test_dimod_polynomials(vartype):
+    terms = {("a", "b", 7): -2, ("a",): 1, (): 3, ("d", 7): 1, ("b", "d"): -0.5}
+    polynomial = dimod.BinaryPolynomial(terms, vartype)
+    result = anneal(polynomial, random_state=0)
+    lowest = dimod.ExactPolySolver().sample_poly(polynomial).first.energy
+    assert result.best_energy == polynomial.energy(result.best_sample) == lowest

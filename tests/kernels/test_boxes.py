@@ -108,12 +108,12 @@ def test_boxes_refuse_what_the_plain_search_refuses(dtype):
 
 
 def test_sums_by_boxes_on_any_team(dtype):
-    X, W = (A.astype(dtype) for A in near_a_sheet(np.random.default_rng(0), 5003, 2500, 10))
+    X, W = (A.astype(dtype) for A in near_a_sheet(np.random.default_rng(0), 12_503, 9000, 15))
     book = Codebook(W)
     sums = search.winner_sums(book, Rows(X), ALONE, False)
     assert rows_skipping_boxes(book) == 0
     winners = np.concatenate(
-        [search.nearest(Codebook(W), Rows(part), ALONE)[0] for part in np.array_split(X, 2)]
+        [search.nearest(Codebook(W), Rows(part), ALONE)[0] for part in np.array_split(X, 4)]
     )
     np.testing.assert_array_equal(sums[:, -1], np.bincount(winners, minlength=len(W)))
     with team_for(3, 1e12) as team:

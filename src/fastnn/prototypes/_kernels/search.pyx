@@ -6,7 +6,7 @@ batch epoch. It sums in blocks that the shapes alone fix, and adds the blocks in
 number of threads does not change a bit.
 
     matches     (n_rows,) each
-    partials    (n_blocks, n_units, columns)    float64: the features' sums, then their weight
+    partials    (blocks in hand, n_units, columns)    float64: the features' sums, then their weight
 """
 
 cimport numpy as cnp
@@ -43,6 +43,7 @@ cdef enum:
     BLOCK_ROWS = 1024  # at least, where there are more than two blocks
     ROWS_FOR_TWO_BLOCKS = 256
     PARTIALS_BYTES = 1 << 25
+    WAVE_BYTES = 1 << 22  # larger partials are filled a few blocks at a time, and stay in the cache
     ROUND_SLICES = 8  # the most work in one round of all blocks, so that Ctrl-C is heard
 
 
@@ -199,6 +200,20 @@ cdef void sums_task(void* context, size block, int member) noexcept nogil:
         start += count
 
 
+cdef int sum_blocks(SearchPass* search, Team team, size first, size count, size n_blocks) except -1:
+    """Fill the tables of `count` blocks. Each round of the rows gives a run to every block."""
+    cdef size start = 0, n = search.table.n, panel = search.view.singles.panel
+    cdef double round_work = ROUND_SLICES * <double> SLICE_WORK
+    cdef size most_panels = max(1, <size> (round_work / (n_blocks * panel * row_work(search.view))))
+    while start < n:
+        search.step = panel * min(most_panels, ceil_div(n - start, n_blocks * panel))
+        search.start = min(n, start + first * search.step)
+        search.stop = min(n, search.start + count * search.step)
+        run_pass(search, team, sums_task)
+        start += n_blocks * search.step
+    return 0
+
+
 def winner_sums(Codebook codebook not None, Rows rows not None, Team team not None, bint missing):
     """Per unit, the weighted sum of its rows' offsets from `codebook.origin`, then their weight.
 
@@ -206,7 +221,7 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
     """
     cdef SearchPass search
     cdef const CodebookView* view = &codebook.view
-    cdef size n = rows.table.n, panel = view.singles.panel
+    cdef size n = rows.table.n
     _scratch = prepare_pass(&search, codebook, rows, team, missing)
     prepare_shortcuts(codebook, search.table, ROWS_TO_SCREEN_FOR_SUMS)
     search.columns = 2 * view.n_features if missing else view.n_features + 1
@@ -214,19 +229,19 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
         MAX_BLOCKS, n // BLOCK_ROWS, max(2, PARTIALS_BYTES // (8 * view.n_units * search.columns))
     )
     n_blocks = max(1, n_blocks - n_blocks % 2) if n < ROWS_FOR_TWO_BLOCKS or n_blocks > 1 else 2
-    partials = np.zeros((n_blocks, view.n_units, search.columns))
+    cdef size first, at_once = max(team.members, WAVE_BYTES // (8 * view.n_units * search.columns))
+    cdef size count = min(at_once, n_blocks)
+    partials, total = np.zeros((count, view.n_units, search.columns)), None
     search.out = cnp.PyArray_BYTES(partials)
-    cdef double round_work = ROUND_SLICES * <double> SLICE_WORK
-    cdef size most_panels = max(1, <size> (round_work / (n_blocks * panel * row_work(view))))
-    while search.start < n:
-        search.step = panel * min(most_panels, ceil_div(n - search.start, n_blocks * panel))
-        search.stop = min(n, search.start + n_blocks * search.step)
-        run_pass(&search, team, sums_task)
-        search.start = search.stop
-    for block in range(1, n_blocks):
-        partials[0] += partials[block]
+    for first in range(0, n_blocks, at_once):
+        count = min(at_once, n_blocks - first)
+        if first:
+            partials[:count] = 0
+        sum_blocks(&search, team, first, count, n_blocks)
+        for partial in partials[:count]:
+            total = partial.copy() if total is None else np.add(total, partial, out=total)
     if reads_sparsely(view, search.table) and not missing:
         # Sparse rows were summed from zero, not from the origin.
         moved = np.flatnonzero(codebook.origin)
-        partials[0][:, moved] -= partials[0][:, view.n_features:] * codebook.origin[moved]
-    return partials[0]
+        total[:, moved] -= total[:, view.n_features:] * codebook.origin[moved]
+    return total

@@ -34,7 +34,7 @@ TOURS = {
     "pcb442": (50778, 0.01, 10),
     "pr1002": (259045, 0.01, 10),
 }
-SAT_SECONDS = 2  # for each side's run on one formula
+SAT_SECONDS, SAT_READS = 2, 32  # for each side's runs on one formula
 SEEDS = range(int(os.environ.get("SEEDS") or 10))
 CORES = os.cpu_count() or 1
 COLUMNS = "Runs on target", "Median seconds", "Worst excess"
@@ -98,37 +98,50 @@ def tsplib():
         yield name, f"{excess:.2%} in {seconds} s", *summary(runs, best, target)
 
 
-def openjij_solving(terms, seed, **options):
-    """Calls of `sample_hubo`, a read to each core, until one solves it or the time is up."""
+def openjij_energies(terms, seed, n_reads, **options):
     from openjij import SASampler
 
     varying = {key: float(value) for key, value in terms.items() if key}
-    options |= {"num_reads": CORES, "num_threads": CORES}
-    start, best, rng = time.perf_counter(), math.inf, np.random.default_rng(seed)
-    while best > 0 and time.perf_counter() - start < SAT_SECONDS:
-        samples = SASampler().sample_hubo(
-            varying, "BINARY", seed=int(rng.integers(2**31)), **options
-        )
-        best = min(best, samples.first.energy + terms.get((), 0))
-    return best, time.perf_counter() - start
+    samples = SASampler().sample_hubo(
+        varying, "BINARY", num_reads=n_reads, num_threads=CORES, seed=seed, **options
+    )
+    return samples.record.energy + terms.get((), 0)
+
+
+def seconds_to_solve(energies_of, terms, seed):
+    """Call with a read to each core until one solves it. Infinite if the time runs out."""
+    start, rng = time.perf_counter(), np.random.default_rng(seed)
+    while time.perf_counter() - start < SAT_SECONDS:
+        if energies_of(terms, int(rng.integers(2**31)), CORES).min() == 0:
+            return time.perf_counter() - start
+    return math.inf
 
 
 def planted_sat():
     """3-SAT of 100 variables and 420 clauses, a formula to each seed. Target: 20 times OpenJij."""
-    yield "Solver", "Formulas solved", "Median seconds"
-    formulas = {seed: datasets.planted_sat(100, 420, seed) for seed in SEEDS}
+    import openjij  # noqa: F401, so that its import is not timed
+
+    def ours_to_solve(terms, seed):
+        broken, seconds = annealed(partial(fastnn.Polynomial, terms), 0, SAT_SECONDS, seed)
+        return math.inf if broken else seconds
+
+    def our_energies(terms, seed, n_reads):
+        return fastnn.anneal(fastnn.Polynomial(terms), n_reads, random_state=seed).energies
+
+    tuned = partial(openjij_energies, beta_min=1, beta_max=8)
     solvers = {
-        "fastnn": lambda terms, seed: annealed(
-            partial(fastnn.Polynomial, terms), 0, SAT_SECONDS, seed
-        ),
-        "OpenJij": openjij_solving,
-        "OpenJij, with betas from 1 to 8": partial(openjij_solving, beta_min=1, beta_max=8),
+        "fastnn": (ours_to_solve, our_energies),
+        "OpenJij": (partial(seconds_to_solve, openjij_energies), openjij_energies),
+        "OpenJij, with betas from 1 to 8": (partial(seconds_to_solve, tuned), tuned),
     }
-    for name, solve in solvers.items():
-        broken, seconds = np.transpose([solve(terms, seed) for seed, terms in formulas.items()])
-        median = np.median(np.where(broken == 0, seconds, math.inf))
-        solved = f"{(broken == 0).sum()} of {len(broken)}"
-        yield name, solved, f"{median:.4f}" if median < math.inf else f"over {SAT_SECONDS}"
+    formulas = {seed: datasets.planted_sat(100, 420, seed) for seed in SEEDS}
+    yield "Solver", "Median ms to a first solution", "Reads that solve it", "ms per solving read"
+    for name, (to_solve, energies_of) in solvers.items():
+        first = np.median([to_solve(terms, seed) for seed, terms in formulas.items()])
+        start = time.perf_counter()
+        solved = np.array([energies_of(terms, s, SAT_READS) == 0 for s, terms in formulas.items()])
+        each = (time.perf_counter() - start) / solved.sum() if solved.any() else math.inf
+        yield name, f"{1000 * first:.1f}", f"{solved.mean():.0%}", f"{1000 * each:.2f}"
 
 
 CHECKS = [qaplib, tsplib, planted_sat]

@@ -19,7 +19,7 @@ ROW_BYTES = 64  # rows are padded to whole vectors of any instruction set
 OFFER_WORK = 30  # a swap that is refused takes the time of this many multiply-adds
 # The least temperature, over the largest field, at which float32's rounding goes unfelt.
 FLOAT32_ABOVE = 1e-5
-MINIMA = 4  # whose barriers set the temperatures
+MINIMA, FACILITIES = 4, 200  # these minima set the temperatures, or fewer with as many facilities
 # An assignment orders itself in a narrow range of temperatures. Two scales tell where: the least
 # rise of a facility's swaps, and the median rise over the root of n. The range is centred on this
 # share of their geometric mean. It and the rest were tuned on QAPLIB's nug, tho, sko and tai.
@@ -69,7 +69,7 @@ class Costs:
     def work(self) -> float:
         """A hot sweep takes a few swaps for each facility."""
         n = len(self.flow)
-        return OFFER_WORK * n**2 / 2 + 2.0 * n**3
+        return OFFER_WORK * n**2 / 2 + 10.0 * n**3
 
 
 def curvatures(matrix: Array) -> Array:
@@ -92,7 +92,8 @@ class AssignmentSpace(PermutationSpace):
 
     def rises(self) -> Array:
         """What each swap would add, in a few local minima."""
-        chains = SwapChains(self.precise, self.random_rows(MINIMA, 0, 0), ALONE)
+        starts = self.random_rows(min(MINIMA, math.ceil(FACILITIES / self.n)), 0, 0)
+        chains = SwapChains(self.precise, starts, ALONE)
         chains.descend()
         flow, found = self.flow, []
         for order in chains.states():
@@ -121,7 +122,9 @@ class AssignmentSpace(PermutationSpace):
         exact = whole and self.max_field < 2**EXACT_BITS
         if exact or coldest > FLOAT32_ABOVE * self.max_field:
             costs = Costs(costs.flow, costs.distance, np.float32, exact)
-        return PermutationMoves(SwapChains, costs, self.precise, rule, self.unit)
+        return PermutationMoves(
+            SwapChains, costs, costs if exact else self.precise, rule, self.unit
+        )
 
     def energies(self, rows: Array) -> Array:
         return total_costs(self.flow, self.distance, np.ascontiguousarray(rows, np.int32))

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from .._core.memory import require_memory
 from .._core.types import Array
@@ -25,21 +24,21 @@ class Monomials:
     n_variables: int
 
     @classmethod
-    def merged(cls, members: Any, coefficients: Array) -> Self:
-        """From a canonical CSR matrix that marks each term's variables in a row."""
-        given = cls(members.indptr, members.indices, coefficients, members.shape[1])
-        orders, variables, sums = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0)]
+    def merged(cls, orders: Array, variables: Array, coefficients: Array, n_variables: int) -> Self:
+        """From terms in any order. Each has its variables in turn, ascending and distinct."""
+        given = cls(np.append(0, orders.cumsum()), variables, coefficients, n_variables)
+        sizes, members, sums = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0)]
         for table, values in given.by_order():
             ranks = np.lexsort(table.T[::-1]) if table.size else np.arange(len(table))
             table, values = table[ranks], values[ranks]
             firsts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
             totals = np.add.reduceat(values, firsts)
             table = table[firsts[totals != 0]]
-            orders.append(np.full(len(table), table.shape[1]))
-            variables.append(table.ravel().astype(np.int32))
+            sizes.append(np.full(len(table), table.shape[1]))
+            members.append(table.ravel().astype(np.int32))
             sums.append(totals[totals != 0])
-        starts = np.concatenate(orders).cumsum()
-        return cls(starts, np.concatenate(variables), np.concatenate(sums), given.n_variables)
+        starts = np.concatenate(sizes).cumsum()
+        return cls(starts, np.concatenate(members), np.concatenate(sums), n_variables)
 
     @property
     def orders(self) -> Array:
@@ -48,7 +47,7 @@ class Monomials:
     def by_order(self) -> Iterator[tuple[Array, Array]]:
         """For each order, a table with a term's variables in each row, and the coefficients."""
         orders = self.orders
-        for order in np.unique(orders):
+        for order in np.flatnonzero(np.bincount(orders)):
             terms = np.flatnonzero(orders == order)
             places = self.starts[terms, None] + np.arange(order)
             yield self.variables[places], self.coefficients[terms]
@@ -59,17 +58,15 @@ class Monomials:
 
     def spins_as_bits(self) -> Self:
         """Put 2x - 1 for each variable, and multiply out."""
-        members, coefficients = [sparse.csr_array((0, self.n_variables))], [np.empty(0)]
+        parts = [(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0))]
         for table, values in self.by_order():
             order = table.shape[1]
             subsets = (np.arange(2**order)[:, None] >> np.arange(order)) & 1
-            sizes = subsets.sum(axis=1)
-            starts = np.append(0, np.tile(sizes, len(table)).cumsum())
-            chosen = table[:, subsets.nonzero()[1]].ravel()
-            shape = len(starts) - 1, self.n_variables
-            members.append(sparse.csr_array((np.ones(len(chosen)), chosen, starts), shape=shape))
-            coefficients.append(np.outer(values, 2.0**sizes * (-1.0) ** (order - sizes)).ravel())
-        return self.merged(sparse.vstack(members, "csr"), np.concatenate(coefficients))
+            sizes, chosen = subsets.sum(axis=1), table[:, subsets.nonzero()[1]]
+            products = np.outer(values, 2.0**sizes * (-1.0) ** (order - sizes))
+            parts.append((np.tile(sizes, len(table)), chosen.ravel(), products.ravel()))
+        orders, variables, coefficients = map(np.concatenate, zip(*parts, strict=True))
+        return self.merged(orders, variables, coefficients, self.n_variables)
 
     def fields(self, low: int) -> "Fields":
         """For variables that are `low` or 1."""

@@ -23,7 +23,7 @@ class PermutationMoves:
 
     kernel: Callable[..., PermutationChains]
     arrays: Any
-    precise_arrays: Any  # in float64, for the descent
+    precise_arrays: Any  # for the descent: exact, or in float64
     rule: str
     energy_unit: float = 1.0
     coarse_above = math.inf

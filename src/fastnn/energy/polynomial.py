@@ -5,7 +5,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._core import params
 from .._core.memory import require_memory
@@ -56,11 +55,14 @@ class Polynomial(Problem):
         params.check("Polynomial", locals(), RULES)
         self._low = -1 if vartype == "spin" else 0
         coefficients = per_unit(list(terms.values()), len(terms), "terms")
-        powers = _powers(terms, n_variables)
+        orders, variables = _read_keys(terms)
+        n = _count_variables(variables, n_variables)
+        pairs = np.repeat(np.arange(len(orders)), orders) * n + variables
+        pairs, powers = np.unique(pairs, return_counts=True)
         if self._low:  # the square of a spin is 1, while that of a bit is the bit
-            powers.data %= 2
-            powers.eliminate_zeros()
-        self._monomials = Monomials.merged(powers, coefficients)
+            pairs = pairs[powers % 2 == 1]
+        orders = np.bincount(pairs // n, minlength=len(orders))
+        self._monomials = Monomials.merged(orders, pairs % n, coefficients, n)
 
     @property
     def n_variables(self) -> int:
@@ -100,8 +102,8 @@ class Polynomial(Problem):
         return PolynomialSpace(self, self._monomials)
 
 
-def _powers(terms: Iterable[Any], n_variables: int | None) -> Any:
-    """How often each term (a row) names each variable (a column)."""
+def _read_keys(terms: Iterable[Any]) -> tuple[Array, Array]:
+    """How many variables each term names, and all of them in turn."""
     try:
         orders = np.fromiter(map(len, terms), np.int64)
         variables = np.array([*chain.from_iterable(terms)] or np.empty(0, int))
@@ -113,11 +115,13 @@ def _powers(terms: Iterable[Any], n_variables: int | None) -> Any:
             "Each key of terms must be a tuple of variables, numbered from 0, such as (0, 2, 5). "
             "For variables with other labels, use fastnn.dimod.PolynomialSampler."
         )
+    return orders, variables.astype(np.int64)
+
+
+def _count_variables(variables: Array, n_variables: int | None) -> int:
     needed = int(variables.max()) + 1 if variables.size else 0
     if n_variables is None and not needed:
         raise ValueError("terms must name at least one variable.")
     if n_variables is not None and n_variables < needed:
         raise ValueError(f"terms name variable {needed - 1}, but n_variables is {n_variables}.")
-    places = np.repeat(np.arange(len(orders)), orders), variables
-    shape = len(orders), n_variables or needed
-    return sparse.csr_array((np.ones(len(variables), np.int64), places), shape=shape)
+    return int(n_variables or needed)

@@ -13,12 +13,14 @@ from .permutations import PermutationMoves, PermutationSpace, fall_through
 from .problem import Problem
 from .schedules import Schedule
 
-CITY_WORK = 3000  # a city's moves take the time of this many multiply-adds
+# A city's turn takes the time of this many multiply-adds, and a hot one more for each other city.
+CITY_WORK, REVERSAL_WORK = 5000, 20
 # A tour orders itself as cities choose among this many nearest. It begins to at about the mean gap
 # from the first to the last of them, and has frozen at a share of the lower quartile of the steps
 # between them. Tuned on TSPLIB's, uniform, clustered and asymmetric distances.
 CHOICES, COLD_PER_STEP = 5, 0.5
 FIRST_PER_EDGE = 0.3  # clusters are ordered at this share of the longest edge that joins them
+LAST_PER_STEP = 0.2  # of the least steps, where the densest parts have frozen too
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Roads:
 
     @property
     def work(self) -> float:
-        return CITY_WORK * len(self.distances)
+        n = len(self.distances)
+        return n * (CITY_WORK + REVERSAL_WORK * n)
 
 
 class TourSpace(PermutationSpace):
@@ -63,15 +66,18 @@ class TourSpace(PermutationSpace):
         chains.descend()
         (tour,) = chains.states()
         longest = (self.roads.distances[tour, np.roll(tour, -1)] - nearest[tour, 0]).max()
-        steps = np.diff(nearest[:, :CHOICES])
-        steps[steps <= 1e-12 * abs(nearest[:, 1:CHOICES])] = 0  # ties, but for rounding
-        if steps.any():
-            hot, steps = steps.sum(axis=1).mean(), steps[steps > 0]
-        else:
-            hot = longest or 1.0
-            steps = np.array([hot])
-        last, cold = COLD_PER_STEP * np.quantile(steps, [0.05, 0.25])
-        return fall_through(FIRST_PER_EDGE * longest, hot, cold, last)
+        steps = np.diff(nearest, append=nearest[:, -1:])
+        steps[:, :-1] *= steps[:, :-1] > 1e-12 * abs(nearest[:, 1:])  # ties, but for rounding
+        # A city that has several copies chooses between them and the nearest other place.
+        firsts = steps[np.arange(self.n), (steps > 0).argmax(axis=1)]
+        steps = steps[:, : CHOICES - 1]
+        tied = ~steps.any(axis=1)
+        steps[tied, 0] = firsts[tied]
+        hot = steps.sum(axis=1).mean() or longest or 1.0
+        steps = steps[steps > 0] if steps.any() else np.array([hot])
+        least, low = np.quantile(steps, [0.05, 0.25])
+        first, last = FIRST_PER_EDGE * longest, LAST_PER_STEP * least
+        return fall_through(first, hot, COLD_PER_STEP * low, last)
 
     def moves(self, rule: str, coldest: float, n_reads: int) -> Moves:
         return PermutationMoves(TourChains, self.roads, self.roads, rule)

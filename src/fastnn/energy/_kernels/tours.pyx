@@ -22,6 +22,7 @@ cnp.import_array()
 
 cdef enum:
     SHIFT_NEIGHBOURS = 8  # for each of a shift's two chosen edges; a reversal may take any city
+    MOST_RISES = 2  # in a city's turn, or a hot one would reverse long segments for every neighbour
 
 
 cdef struct Roads:
@@ -177,8 +178,8 @@ cdef inline bint offer_shifts(
 
 cdef inline void offer_neighbours(const Roads* roads, Tour* tour, Walk* walk, size a) noexcept nogil:
     """The search goes on after a move, or ties with the nearest cities would hide the others."""
-    cdef size rank, b = 0, c, offset, n = tour.n
-    cdef double gain, edge = 0, limit = 0
+    cdef size rank, b = 0, c, offset, n = tour.n, rises = 0
+    cdef double gain, before, edge = 0, limit = 0
     cdef bint moved = True
     for rank in range(n - 1):
         if moved:
@@ -189,13 +190,16 @@ cdef inline void offer_neighbours(const Roads* roads, Tour* tour, Walk* walk, si
         if not -gain < limit:
             break
         c = roads.neighbours[a * (n - 1) + rank]
-        offset = offset_of(tour, c)
+        offset, before = offset_of(tour, c), walk.energy
         moved = c != b and (
             offer_reversal(roads, tour, walk, b, c, offset, gain, limit)
             or (rank < SHIFT_NEIGHBOURS and offer_shifts(roads, tour, walk, b, c, offset, gain, limit))
         )
         if moved and not roads.symmetric:
             sum_skews(roads, tour)
+        rises += walk.energy > before
+        if rises == MOST_RISES:
+            break
 
 
 cdef class TourChains(PermutationChains):

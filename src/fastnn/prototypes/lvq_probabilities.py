@@ -13,7 +13,7 @@ CALIBRATION_ROWS = 1024  # plenty for two numbers
 # What is tried. Distances in many dimensions differ little, and so need high powers.
 SHARPNESSES = 2.0 ** np.arange(-2, 6.1, 0.5)
 SMOOTHINGS = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7])
-POWERS_AT_ONCE = 2**15  # so that few rows take few calls, and many stay in the cache
+POWERS_AT_ONCE = 2**12  # so that few rows take few calls, and many stay in the cache
 CAUTION = 0.03  # log-loss charged per factor e of sharpness, since training rows flatter the model
 
 
@@ -58,18 +58,17 @@ def _log_losses(distances: Array, labels: Array, weights: Array, smoothings: Arr
     """The mean for each sharpness and each smoothing."""
     ratios = closeness(distances).T.astype(np.float32, order="C")
     logs = np.log(np.maximum(ratios, np.finfo(np.float32).tiny))
-    shares, right = (weights / weights.sum()).astype(np.float32), []
-    for group in np.array_split(SHARPNESSES.astype(np.float32), _groups(logs.size)):
-        # Smaller powers are slow, and add nothing.
-        powers = np.exp(np.maximum(group[:, None, None] * logs, -60))
-        right.append(powers[:, labels, np.arange(len(labels))] / powers.sum(axis=1))
-    spread = smoothings[:, None]
-    smoothed = (1 - spread) * np.vstack(right)[:, None] + spread / len(logs)
-    return np.asarray(-(np.log(smoothed) * shares).sum(axis=2), np.float64)
-
-
-def _groups(n_values: int) -> int:
-    return min(len(SHARPNESSES), 1 + len(SHARPNESSES) * n_values // POWERS_AT_ONCE)
+    shares, spread = (weights / weights.sum()).astype(np.float32), smoothings[:, None]
+    own, size = len(labels) * labels.astype(np.intp) + np.arange(len(labels)), logs.size
+    sharpnesses, at_once = SHARPNESSES.astype(np.float32)[:, None, None], 1 + POWERS_AT_ONCE // size
+    losses = []
+    for start in range(0, len(sharpnesses), at_once):
+        powers = sharpnesses[start : start + at_once] * logs
+        np.exp(np.maximum(powers, -60), out=powers)  # smaller ones are slow, and add nothing
+        right = powers.reshape(-1, size).take(own, axis=1) / powers.sum(axis=1)
+        smoothed = (1 - spread) * right[:, None] + spread / len(logs)
+        losses.append(-(np.log(smoothed) * shares).sum(axis=2))
+    return np.concatenate(losses, dtype=np.float64)
 
 
 def _best(model: LabelledCodebook, losses: Array, smoothings: Array) -> LabelledCodebook:

@@ -22,10 +22,10 @@ CLASSIFIERS = [
     nn.Perceptron(max_iter=5),
     nn.Adaline("tanh", max_iter=5),
     nn.LVQ(),
-    nn.LVQ("grlvq"),
-    nn.LVQ("gmlvq", n_components=3),
     nn.CounterPropagationClassifier((3, 3)),
     nn.RBFClassifier(8),
+    nn.LVQ("grlvq"),
+    nn.LVQ("gmlvq", n_components=3),
 ]
 REGRESSORS = [
     nn.MLPRegressor(**SMALL),

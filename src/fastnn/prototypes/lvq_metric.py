@@ -21,6 +21,7 @@ from ._kernels.relevance_lvq import project
 from .codebook import Prototypes
 
 MOST_COMPONENTS = 100  # rows of an automatic Omega, whose cost per row would else grow as a square
+START_ROWS = 256  # from which a low rank's first directions are found; training refines them
 PROJECTED_VALUES = 2**20  # held at once by a look-up
 
 
@@ -46,9 +47,10 @@ def first_matrix(
     if rank == n_features:
         return np.diag(np.sqrt(relevances))
     scales = feature_scales(prototypes) * np.sqrt(relevances)
+    sample = starts.draw_sample(data, seed, usual=max(START_ROWS, 2 * rank))[0]
     groups = [
         np.subtract(points, points.mean(axis=0), dtype=np.float64) * scales
-        for points in (prototypes.weights, starts.draw_sample(data, seed)[0])
+        for points in (prototypes.weights, sample)
     ]
     # Each group has the same total spread, so the few directions between the classes come first.
     points = np.vstack([group / (np.hypot.reduce(group, axis=None) or 1) for group in groups])

@@ -110,7 +110,10 @@ def _spread(values: Array, weights: Array, factors: Array, metric: str) -> float
     shares, power = weights / weights.sum(), 1 if metric == "manhattan" else 2
     offsets = np.subtract(values, values[0], dtype=np.float64)
     offsets -= np.einsum("i,ij", shares, offsets)
-    return float(np.einsum("i,ij", shares, np.abs(offsets * factors ** (1 / power)) ** power).sum())
+    offsets *= factors ** (1 / power)
+    np.abs(offsets, out=offsets)
+    offsets **= power
+    return float(np.einsum("i,ij", shares, offsets).sum())
 
 
 def joined_start(data: JoinedBlocks, model: MapState, share: float) -> tuple[MapState, Array]:

@@ -99,6 +99,14 @@ def test_boxes_give_way_on_random_rows(dtype):
     assert not check_against_plain_search(A[:300], A[300:])
 
 
+def test_only_rows_near_the_units_make_boxes_early(dtype):
+    X, W = (A.astype(dtype) for A in near_a_sheet(np.random.default_rng(0), 4100, 2500, 10))
+    for rows, expected in [(X, 0), (X + 5, None)]:
+        book = Codebook(W)
+        search.nearest(book, Rows(rows), ALONE)
+        assert rows_skipping_boxes(book) == expected
+
+
 def test_boxes_refuse_what_the_plain_search_refuses(dtype):
     X, W = (A.astype(dtype) for A in near_a_sheet(np.random.default_rng(0), 100, 3000, 9))
     for value, allow_nan in [(np.nan, False), (np.inf, True)]:

@@ -26,8 +26,9 @@ from ..._core._kernels.simd cimport (
 )
 from ..._core._kernels.team cimport SLICE_WORK
 from .box_search cimport MAX_BATCH
-from .boxes cimport batch_rows, prepare_boxes
+from .boxes cimport batch_rows, prepare_boxes, suits_boxes
 from .best_match cimport match_rows, match_scratch, match_sparse_rows, matches_from
+from .codebook cimport exact_distance
 from .tiles cimport TILE_ROWS, reads_sparsely, tile_scratch
 
 cnp.import_array()
@@ -38,6 +39,8 @@ cdef enum:
     ROWS_TO_SCREEN = 256
     ROWS_TO_SCREEN_FOR_SUMS = 64
     ROWS_FOR_BOXES = 4096  # in all calls so far; making them costs as much as screening a thousand
+    FAR_ROWS_FOR_BOXES = 32_768  # so many that little is lost if they are of no use
+    PROBES = 8  # rows, and units, that tell whether the rows lie far
     # Each block of `winner_sums` is a table to clear and to add, so there are few.
     MAX_BLOCKS = 32
     BLOCK_ROWS = 1024  # at least, where there are more than two blocks
@@ -45,6 +48,8 @@ cdef enum:
     PARTIALS_BYTES = 1 << 25
     WAVE_BYTES = 1 << 22  # larger partials are filled a few blocks at a time, and stay in the cache
     ROUND_SLICES = 8  # the most work in one round of all blocks, so that Ctrl-C is heard
+
+cdef double FAR_SHARE = 0.2  # of a row's usual squared distance to a unit
 
 
 cdef const char* gather_rows(
@@ -91,14 +96,39 @@ cdef cnp.ndarray prepare_pass(
     return scratch
 
 
-cdef int prepare_shortcuts(Codebook codebook, const Table* table, size rows_to_screen) except -1:
-    """The screen and the boxes, once there are rows enough to repay them."""
-    if table.n < rows_to_screen or reads_sparsely(&codebook.view, table):
+cdef bint rows_lie_far(const SearchPass* search) noexcept nogil:
+    """Whether most of a few rows are not much nearer to their winners than to other units."""
+    cdef const CodebookView* view = search.view
+    cdef size i, j, stride, winner, far = 0
+    cdef double usual
+    cdef const char* x
+    for i in range(PROBES):
+        x = gather_rows(search, i * search.table.n // PROBES, 1, search.scratch, &stride)
+        if match_rows(view, 1, x, stride, True, search.scratch, Matches(&winner, NULL, NULL)):
+            usual = 0
+            for j in range(PROBES):
+                usual += exact_distance(view, x, j * view.n_units // PROBES) / PROBES
+            far += winner >= 0 and exact_distance(view, x, winner) > FAR_SHARE * usual
+    return 2 * far > PROBES
+
+
+cdef int prepare_shortcuts(const SearchPass* search, Codebook codebook, bint training) except -1:
+    """The screen and the boxes, once there are rows enough to repay them.
+
+    Boxes seldom help rows that lie far from the units, except on the smooth maps of early epochs.
+    """
+    cdef size before = codebook.rows_searched, n = search.table.n
+    if n < (ROWS_TO_SCREEN_FOR_SUMS if training else ROWS_TO_SCREEN):
         return 0
-    codebook.rows_searched += table.n
-    if codebook.rows_searched < ROWS_FOR_BOXES:
-        return codebook.prepare_screen()
-    return prepare_boxes(codebook)
+    if reads_sparsely(search.view, search.table):
+        return 0
+    codebook.rows_searched += n
+    if suits_boxes(search.view) and (
+        before + n >= FAR_ROWS_FOR_BOXES
+        or (before < ROWS_FOR_BOXES <= before + n and (training or not rows_lie_far(search)))
+    ):
+        return prepare_boxes(codebook)
+    return codebook.prepare_screen()
 
 
 cdef int run_pass(SearchPass* search, Team team, fnn_task task) except -1:
@@ -134,7 +164,7 @@ def nearest(Codebook codebook not None, Rows rows not None, Team team not None, 
     cdef SearchPass search
     cdef cnp.npy_intp n = rows.table.n
     _scratch = prepare_pass(&search, codebook, rows, team, allow_nan)
-    prepare_shortcuts(codebook, search.table, ROWS_TO_SCREEN)
+    prepare_shortcuts(&search, codebook, False)
     if search.view.boxes != NULL:  # whole batches, if that leaves one for each thread
         search.step = max(search.step, min(batch_rows(search.view), ceil_div(n, team.members)))
     first, second, lengths = cnp.PyArray_EMPTY(1, &n, cnp.NPY_INTP, False), None, None
@@ -223,7 +253,7 @@ def winner_sums(Codebook codebook not None, Rows rows not None, Team team not No
     cdef const CodebookView* view = &codebook.view
     cdef size n = rows.table.n
     _scratch = prepare_pass(&search, codebook, rows, team, missing)
-    prepare_shortcuts(codebook, search.table, ROWS_TO_SCREEN_FOR_SUMS)
+    prepare_shortcuts(&search, codebook, True)
     search.columns = 2 * view.n_features if missing else view.n_features + 1
     cdef size n_blocks = min(
         MAX_BLOCKS, n // BLOCK_ROWS, max(2, PARTIALS_BYTES // (8 * view.n_units * search.columns))

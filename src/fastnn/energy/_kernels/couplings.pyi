@@ -5,6 +5,8 @@ from typing_extensions import disjoint_base
 
 from ..._core.types import Array, Matrix
 
+LONE_SWEEP: str
+
 def sweep_work(weights: Matrix) -> float: ...
 
 @disjoint_base

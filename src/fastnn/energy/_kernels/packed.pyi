@@ -6,6 +6,7 @@ from ..._core.types import Array
 from .chains import BaseChains
 from .couplings import Couplings
 
+OFFERED: float
 PACK: int
 
 def noise_table(rule: str) -> Array: ...

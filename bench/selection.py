@@ -1,4 +1,4 @@
-"""Which cases run: a tag picks the set, and CASES narrows it."""
+"""Which cases run: a tag picks the set, and CASES narrows it. ROWS and SEEDS shorten a check."""
 
 import os
 import sys
@@ -15,6 +15,15 @@ def wanted(name: str, words: list[str] | None = None) -> bool:
     text = " ".join(words or os.environ.get("CASES", "").split())
     groups = text.lower().split(" or ")
     return any(all(word in name.lower() for word in group.split()) for group in groups)
+
+
+def picked(name: str, variable: str = "ROWS") -> bool:
+    """Whether a check runs this problem or solver. The variable is read as CASES is."""
+    return wanted(name, os.environ.get(variable, "").split(" "))
+
+
+def seeds(default: int = 10) -> range:
+    return range(int(os.environ.get("SEEDS") or default))
 
 
 def select(tag: str, words: list[str] | None = None, older_fastnn: bool = False) -> list[Case]:

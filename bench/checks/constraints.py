@@ -1,10 +1,6 @@
-"""Annealing under constraints, beside exact solvers and tabu search.
-
-ROWS picks problems by their names, as CASES picks checks. SEEDS is the runs that each solver makes.
-"""
+"""Annealing under constraints, beside exact solvers and tabu search."""
 
 import math
-import os
 import time
 
 import numpy as np
@@ -12,7 +8,7 @@ from scipy.optimize import Bounds, milp
 
 import fastnn
 from bench import constrained_problems as problems
-from bench.selection import wanted
+from bench.selection import picked, seeds
 from bench.timer import is_missing
 
 # Each row: how to make it, its best known value (None: ask HiGHS), the gap that counts as reaching
@@ -122,7 +118,7 @@ SOLVERS = {
 def outcome(run, program, best, target, seconds):
     """The runs that reach the target and their median time, or else the median gap."""
     times, values = [], []
-    for seed in range(int(os.environ.get("SEEDS", 10))):
+    for seed in seeds():
         started = time.perf_counter()
         state = run(program, target, seconds, seed)
         times.append(time.perf_counter() - started)
@@ -138,7 +134,7 @@ def constraints():
     """seconds to the target. Target: knapsacks in 1 s, the roster in 0.2 s, twice tabu's speed."""
     yield "Problem", "Target", "Limit", *SOLVERS
     for name, (make, best, gap, seconds) in ROWS.items():
-        if not wanted(name, os.environ.get("ROWS", " ").split(" ")):
+        if not picked(name):
             continue
         cells = []
         for prepare in SOLVERS.values():

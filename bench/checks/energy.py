@@ -1,7 +1,6 @@
 """The time to the best known answer on max-cut and dense QUBOs, beside tabu search and OpenJij.
 
-ROWS picks problems by their names, as CASES picks checks, and SOLVERS picks solvers. SEEDS sets how
-many runs each solver makes, and MAX_TIME replaces each problem's time limit.
+SOLVERS picks solvers by name, and MAX_TIME replaces each problem's time limit.
 """
 
 import os
@@ -14,7 +13,7 @@ from joblib import Parallel, cpu_count, delayed
 import fastnn
 from bench import datasets
 from bench.peers.energy import couplings
-from bench.selection import wanted
+from bench.selection import picked, seeds
 
 # Records, not proved optima.
 BEST_CUTS = {
@@ -110,10 +109,6 @@ SOLVERS = {
 HEADER = "Problem", "Solver", "Reached", "Seconds to reach", "Median shortfall"
 
 
-def picked(name, variable):
-    return wanted(name, os.environ.get(variable, " ").split(" "))
-
-
 def race(name, make, best):
     """The seconds to reach the best known are those of all the runs, over the runs that did."""
     limit = float(os.environ.get("MAX_TIME", LONGER_LIMITS.get(name, LIMIT)))
@@ -124,19 +119,18 @@ def race(name, make, best):
         if "tabu" in solver and make().n_variables > TABU_MOST_VARIABLES:
             yield name, solver, "too large", "", ""
             continue
-        seeds = range(int(os.environ.get("SEEDS", 10)))
-        energies, seconds = np.transpose([solve(make, target, limit, seed) for seed in seeds])
+        energies, seconds = np.transpose([solve(make, target, limit, seed) for seed in seeds()])
         reached = np.count_nonzero(energies <= target)
         expected = f"{seconds.sum() / reached:.3g}" if reached else f"over {seconds.sum():.3g}"
         shortfall = f"{1 + np.median(energies) / best:.3%}"
-        yield name, solver, f"{reached} of {len(seeds)}", expected, shortfall
+        yield name, solver, f"{reached} of {len(energies)}", expected, shortfall
 
 
 def gset():
     """max-cut, runs of 4 s (G81: 60 s) that stop at the best known. Target: G81 within 0.2%."""
     yield HEADER
     for name, best in BEST_CUTS.items():
-        if picked(name, "ROWS"):
+        if picked(name):
             yield from race(name, partial(fastnn.problems.MaxCut, datasets.gset(name)), best)
 
 
@@ -144,7 +138,7 @@ def dense_qubo():
     """Palubeckis's problems. Target: p3000.1 in 0.25 s, and p5000.4 reached in its 8 s."""
     yield HEADER
     for name, (*recipe, best) in PALUBECKIS.items():
-        if picked(name, "ROWS"):
+        if picked(name):
             yield from race(name, partial(fastnn.QUBO, -palubeckis(*recipe)), best)
 
 

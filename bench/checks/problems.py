@@ -1,7 +1,4 @@
-"""Assignments, tours and clauses: the time to a target, beside the peers.
-
-PROBLEMS picks rows by name ("nug30 pr1002"), and SEEDS sets the runs of each (10).
-"""
+"""Assignments, tours and clauses: the time to a target, beside the peers."""
 
 import math
 import os
@@ -16,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import fastnn
 from bench import datasets
+from bench.selection import picked, seeds
 from fastnn.problems import QuadraticAssignment, TravellingSalesman
 
 # The best known value, the excess over it that the target allows, and the seconds for that.
@@ -35,14 +33,13 @@ TOURS = {
     "pr1002": (259045, 0.01, 10),
 }
 SAT_SECONDS, SAT_READS = 2, 32  # for each side's runs on one formula
-SEEDS = range(int(os.environ.get("SEEDS") or 10))
+SEEDS = seeds()
 CORES = os.cpu_count() or 1
 COLUMNS = "Runs on target", "Median seconds", "Worst excess"
 
 
-def picked(rows):
-    names = os.environ.get("PROBLEMS", "").split()
-    return {name: row for name, row in rows.items() if not names or name in names}
+def picked_rows(rows):
+    return [(name, row) for name, row in rows.items() if picked(name)]
 
 
 def annealed(make_problem, target, seconds, seed):
@@ -77,7 +74,7 @@ def qaplib():
     """assignments, beside SciPy's FAQ restarted on every core. SciPy has at most three runs."""
     yield "Problem", "Target", *COLUMNS, *(f"SciPy: {name.lower()}" for name in COLUMNS)
     with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
-        for name, (best, excess, seconds) in picked(ASSIGNMENTS).items():
+        for name, (best, excess, seconds) in picked_rows(ASSIGNMENTS):
             matrices, target = datasets.qaplib(name), best * (1 + excess)
             problem = partial(QuadraticAssignment, *matrices)
             ours = [annealed(problem, target, seconds, seed) for seed in SEEDS]
@@ -92,7 +89,7 @@ def qaplib():
 def tsplib():
     """tours, with only max_time and target_energy."""
     yield "Problem", "Target", *COLUMNS
-    for name, (best, excess, seconds) in picked(TOURS).items():
+    for name, (best, excess, seconds) in picked_rows(TOURS):
         problem, target = partial(TravellingSalesman, datasets.tsplib(name)), best * (1 + excess)
         runs = [annealed(problem, target, seconds, seed) for seed in SEEDS]
         yield name, f"{excess:.2%} in {seconds} s", *summary(runs, best, target)

@@ -1,9 +1,5 @@
-"""LVQ's learnt metrics and supervised maps, on public tables.
+"""LVQ's learnt metrics and supervised maps, on public tables."""
 
-TABLES="pima sonar" picks among KEEL's numeric tables, and SEEDS=1 shortens either check.
-"""
-
-import os
 
 import numpy as np
 from sklearn.datasets import load_wine
@@ -13,15 +9,12 @@ from sklearn.preprocessing import StandardScaler
 import fastnn
 from bench import tables
 from bench.peers.supervised_prototypes import r_xyf
+from bench.selection import picked, seeds
 
 KEEL_TABLES = (
     "australian banana bupa heart ionosphere phoneme pima satimage segment sonar vehicle vowel wdbc"
 )
 MOST_ROWS = 2000  # to train on, and to test on; R takes seconds for each thousand
-
-
-def seeds():
-    return range(int(os.environ.get("SEEDS", "3")))
 
 
 def lvq_with_noise_columns():
@@ -30,7 +23,7 @@ def lvq_with_noise_columns():
     yield "Rule", "Accuracy, %"
     for rule in "lvq3", "glvq", "grlvq", "gmlvq":
         scores = []
-        for seed in seeds():
+        for seed in seeds(3):
             noisy = np.c_[X, np.random.default_rng(seed).normal(size=(len(X), 60))]
             folds = StratifiedKFold(shuffle=True, random_state=seed)
             scores.append(cross_val_score(fastnn.LVQ(rule, random_state=seed), noisy, y, cv=folds))
@@ -60,10 +53,10 @@ def supervised_map_against_xyf():
     """accuracy in percent on KEEL's tables. Target: as good as `xyf` with its equal shares."""
     yield "Table", "`target_weight=0`", "`target_weight=0.5`", "`xyf`", "`xyf`, by its codes"
     scores = []
-    for name in os.environ.get("TABLES", KEEL_TABLES).split():
+    for name in filter(picked, KEEL_TABLES.split()):
         frame, labels = tables.from_keel(name)
         X, y = frame.to_numpy(float), np.unique(labels, return_inverse=True)[1]
-        scores.append(100 * np.mean([map_accuracies(X, y, seed) for seed in seeds()], axis=0))
+        scores.append(100 * np.mean([map_accuracies(X, y, seed) for seed in seeds(3)], axis=0))
         yield name, *(f"{score:.1f}" for score in scores[-1])
     yield "Mean", *(f"{score:.1f}" for score in np.mean(scores, axis=0))
 

@@ -1,6 +1,5 @@
 """LVQ's learnt metrics and supervised maps, on public tables."""
 
-
 import numpy as np
 from sklearn.datasets import load_wine
 from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split

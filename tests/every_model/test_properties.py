@@ -62,7 +62,7 @@ def plain_refusals():
         yield
     except (ValueError, MemoryError) as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
-        deliberate = frame.filename.endswith(".pyx") or frame.line.startswith("raise")
+        deliberate = frame.filename.endswith((".pyx", ".pxd")) or frame.line.startswith("raise")
         if not deliberate or {"numpy", "scipy"} & {*Path(frame.filename).parts}:
             raise
 

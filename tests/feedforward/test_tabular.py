@@ -99,6 +99,10 @@ def test_validation_scores_and_importances(regressor):
     assert regressor.is_categorical_.tolist() == [False, False, True, True, False, False]
 
 
+def as_polars(frame):
+    return pl.DataFrame(frame.astype(object).where(frame.notna(), None).to_dict("list"))
+
+
 @pytest.mark.parametrize("n_rows", [1, 5, 200])
 def test_every_container_gives_the_same_bits(n_rows):
     settings = {"categorical_features": [3]}
@@ -110,8 +114,8 @@ def test_every_container_gives_the_same_bits(n_rows):
         lambda f: f.astype(object),
         lambda f: f.to_numpy(object),
         lambda f: f.to_numpy(object).tolist(),
-        lambda f: pl.DataFrame(f.astype(object).where(f.notna(), None).to_dict("list")),
-        lambda f: pl.DataFrame(f.to_dict("list")).with_columns(pl.col("town").cast(pl.Categorical)),
+        as_polars,
+        lambda f: as_polars(f).with_columns(pl.col("town").cast(pl.Categorical)),
     ):
         assert_array_equal(
             quick(**settings).fit(held(X), Y).predict(held(X_NEW[:n_rows])), expected

@@ -33,7 +33,7 @@ class Damped(WholeBatch):
         raise NotImplementedError
 
     def solve(self, curvature: Array, mu: float, gradient: Array) -> Array | None:
-        """None if the damped matrix is not positive definite."""
+        """None if the damped matrix is not finite and positive definite."""
         raise NotImplementedError
 
     def prepare(self) -> None:
@@ -83,8 +83,8 @@ class PseudoNewton(Damped):
     def curvature(self) -> Array:
         return np.abs(self.objective.curvature("diagonal")[self.free] + self.decays)
 
-    def solve(self, curvature: Array, mu: float, gradient: Array) -> Array:
-        return np.asarray(gradient / (curvature + mu))
+    def solve(self, curvature: Array, mu: float, gradient: Array) -> Array | None:
+        return np.asarray(gradient / (curvature + mu)) if np.isfinite(curvature).all() else None
 
 
 class Newton(Damped):

@@ -18,10 +18,11 @@ from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix, Seed
 from ._kernels.chains import random_states
 from .annealing import AnnealResult, anneal
+from .constraints.linear import on_free_variables
 from .couplings import is_symmetric, per_unit, square_matrix, without_diagonal
 from .equilibrium import BURN_IN, FIRST_THIN, LEAST_CHAINS, KeptChains, equilibrate
 from .inverse_ising import learn_weights
-from .quadratic import QUBO, Quadratic
+from .quadratic import QUBO, Ising
 from .sampling import N_DRAWS
 
 CHAINS = 64
@@ -86,7 +87,7 @@ class BoltzmannMachine(GivenModel):
 
     @classmethod
     def from_problem(
-        cls, problem: Quadratic, *, random_state: Seed = None, n_threads: int | None = None
+        cls, problem: Ising | QUBO, *, random_state: Seed = None, n_threads: int | None = None
     ) -> Self:
         """Return the machine whose energies are the problem's, less a constant.
 
@@ -97,9 +98,9 @@ class BoltzmannMachine(GivenModel):
         random_state, n_threads
             As in the constructor.
         """
-        if not hasattr(problem, "to_qubo"):
+        if not isinstance(problem, Ising | QUBO):
             raise TypeError(f"problem must be an Ising or a QUBO, not {type(problem).__name__}.")
-        Q = problem.to_qubo().Q
+        Q = (problem.to_qubo() if isinstance(problem, Ising) else problem).Q
         weights = -without_diagonal(Q + Q.T)
         return cls(weights, Q.diagonal(), random_state=random_state, n_threads=n_threads)
 
@@ -282,7 +283,8 @@ class BoltzmannMachine(GivenModel):
         ----------
         clamped : dict from unit to 0 or 1, optional
         **options
-            For `anneal`. The rule is "gibbs" unless given.
+            For `anneal`. The rule is "gibbs" unless given. `initial_states` and `constraints`
+            cover all the units, clamped or not.
 
         Returns
         -------
@@ -294,6 +296,8 @@ class BoltzmannMachine(GivenModel):
             raise ValueError("Every unit is clamped, so there is nothing to cool.")
         if options.get("initial_states") is not None:
             options["initial_states"] = self._whole._checked(options["initial_states"])[..., free]
+        if options.get("constraints") is not None and not free.all():
+            options["constraints"] = on_free_variables(options["constraints"], clamps)
         seed = np.random.default_rng(self._next_seed())
         defaults: dict[str, Any] = {
             "rule": "gibbs",

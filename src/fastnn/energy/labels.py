@@ -63,8 +63,14 @@ def graph_adjacency(graph: Any) -> tuple[Matrix, Labels]:
     return matrix if graph.is_directed() else matrix + matrix.T, labels
 
 
-def in_label_order(states: Any, labels: Labels | None) -> Data:
-    """States that are dicts by label, or a dimod sample set, as rows. Others are left alone."""
+def in_label_order(states: Any, labels: Labels | None, name: str = "initial_states") -> Data:
+    """States by label (dicts, pandas or a dimod sample set) as rows. Others are left alone."""
+    if hasattr(states, "iloc"):  # before "samples", which could be a column's name
+        names = states.axes[-1]
+        if labels is None or set(names) != set(labels):
+            return states
+        number = _numbers(tuple(names))
+        return states.to_numpy()[..., [number[label] for label in labels]]
     if hasattr(states, "samples"):
         states = list(states.samples())
     several = isinstance(states, list | tuple) and len(states) and isinstance(states[0], Mapping)
@@ -75,12 +81,14 @@ def in_label_order(states: Any, labels: Labels | None) -> Data:
     try:
         rows = [[sample[label] for label in order] for sample in samples]
     except KeyError as error:
-        raise ValueError(f"initial_states has no value for the variable {error}.") from None
+        raise ValueError(f"{name} has no value for the variable {error}.") from None
     return rows if several else rows[0]
 
 
 def _from_ising_dicts(h: Any, J: Mapping[Any, float]) -> tuple[Ising, Labels]:
-    if not isinstance(h, Mapping):
+    if hasattr(h, "items"):  # a pandas Series is no Mapping, but has labels too
+        h = dict(h.items())
+    else:
         h = dict(enumerate(() if h is None else np.ravel(h)))
     labels = _in_order([*h, *_ends(J, "J")])
     return Ising([h.get(label, 0) for label in labels], _from_pairs(J, labels, "J")), labels

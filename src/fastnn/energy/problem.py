@@ -52,5 +52,9 @@ class Problem(GivenModel):
     def _energies(self, states: Array) -> Array:
         raise NotImplementedError
 
+    def _own_constraints(self) -> dict[str, Any]:
+        """By name, each (A, lb, ub) that a valid answer meets, whatever else the user asks."""
+        return {}
+
     def _from_spins(self, spins: Array) -> Array:
         return spins if self._low else (spins > 0).view(np.int8)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.types import Array, Data
+from ..energy.labels import in_label_order
 from ..energy.problem import Problem
 
 
@@ -29,6 +30,7 @@ class Answer(NamedTuple):
 
 def one_state(problem: Problem, state: Data) -> Array | Answer:
     try:
+        state = in_label_order(state, getattr(problem, "labels", None), "The state")
         values = problem._checked(state, "The state")
     except ValueError as error:
         return Answer(False, None, np.nan, str(error))

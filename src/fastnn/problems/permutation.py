@@ -72,6 +72,14 @@ class PermutationProblem(QUBO):
         """Return a plain `QUBO` with the same energies, which `anneal` takes by single flips."""
         return QUBO(self.Q, self.offset)
 
+    def _own_constraints(self) -> dict[str, Any]:
+        same, ones = sparse.identity(self._n), np.ones((1, self._n))
+        sums = sparse.kron(same, ones, "csr"), sparse.kron(ones, same, "csr")
+        return {
+            f"the {self._ones_name} per {name.lower()}": (A, 1, 1)
+            for name, A in zip(self._line_names, sums, strict=True)
+        }
+
     def _energies(self, states: Array) -> Array:
         energies, step = np.empty(len(states)), 1 + VALUES_PER_BLOCK // self.n_variables
         for first in range(0, len(states), step):

@@ -22,7 +22,9 @@ def constrained_space(problem: Any, constraints: Any) -> ConstrainedSpace:
             f"constraints need an Ising, a QUBO or a Polynomial, not a {type(problem).__name__}."
         )
     n, low = problem.n_variables, float(problem._low)
-    parts = {name: _checked(each, name, n) for name, each in _named(constraints).items()}
+    # The problem's own come first, so that the moves keep them in preference to others.
+    named = problem._own_constraints() | _named(constraints)
+    parts = {name: _checked(each, name, n) for name, each in named.items()}
     nothing = sparse.csr_array((0, n)), np.empty(0), np.empty(0)
     matrices, lowers, uppers = zip(*parts.values() or [nothing], strict=True)
     A = matrices[0] if len(parts) < 2 else sparse.csr_array(sparse.vstack(matrices, format="csr"))
@@ -43,6 +45,13 @@ def constrained_space(problem: Any, constraints: Any) -> ConstrainedSpace:
         names=RowNames({name: len(part[1]) for name, part in parts.items()}),
     )
     return ConstrainedSpace(model, problem)
+
+
+def on_free_variables(constraints: Any, clamps: Array) -> list[Any]:
+    """What the constraints ask of the variables whose clamp is -1, once the rest are held."""
+    free, held = np.flatnonzero(clamps < 0), clamps.clip(0)
+    parts = [_checked(each, name, len(clamps)) for name, each in _named(constraints).items()]
+    return [(A[:, free], lower - A @ held, upper - A @ held) for A, lower, upper in parts]
 
 
 def _objective(problem: Quadratic | Polynomial) -> tuple[Array, Matrix, float, Terms]:
@@ -128,6 +137,8 @@ def _checked(constraint: Any, name: str, n_variables: int) -> tuple[Any, Array, 
 
 
 def _bound(values: Any, name: str, n_rows: int) -> Array:
+    if values is None:
+        raise ValueError(f"A bound of {name} is None. For no bound, give -np.inf or np.inf.")
     bound = as_numbers(values, f"A bound of {name}").astype(np.float64)
     if bound.shape not in ((), (1,), (n_rows,)):
         raise ValueError(f"lb and ub of {name} must each hold one value, or one for each row of A.")

@@ -240,3 +240,38 @@ def test_a_file_keeps_levels_of_every_kind(tmp_path):
     fastnn.save(model, tmp_path / "model")
     for twin in fastnn.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(twin.predict(table), model.predict(table))
+
+
+@pytest.mark.parametrize("loss", ["absolute_error", "huber"])
+@pytest.mark.parametrize("mostly_zero", [False, True])
+def test_a_wild_target_does_not_set_the_scale_of_a_robust_loss(loss, mostly_zero):
+    x = np.random.default_rng(0).normal(size=(400, 1))
+    y = np.maximum(x[:, 0] - 0.5, 0) if mostly_zero else x[:, 0]
+    model = TabularRegressor(3, loss=loss, random_state=0).fit(x, np.r_[1e12, y[1:]])
+    assert model.score(x, y) > 0.95
+
+
+def test_a_wild_target_does_not_spoil_the_means_of_levels():
+    rng = np.random.default_rng(0)
+    level = rng.integers(1000, size=(8000, 1))
+    y = rng.normal(size=1000)[level[:, 0]]
+    model = TabularRegressor(2, loss="huber", categorical_features=[0], random_state=0)
+    assert model.fit(level, np.r_[1e9, y[1:]]).score(level, y) > 0.9
+
+
+@pytest.mark.parametrize("later", [3.0, "text"])
+def test_a_column_that_was_empty_in_fit_is_ignored(later):
+    empty = X.assign(note=None)
+    model = TabularRegressor(1, random_state=0).fit(empty, Y)
+    assert_array_equal(model.predict(X.assign(note=later)), model.predict(empty))
+
+
+def test_an_empty_column_of_an_array_is_ignored():
+    empty = np.c_[Y, np.full(len(Y), np.nan)]
+    model = TabularRegressor(1, random_state=0).fit(empty, Y)
+    assert_array_equal(model.predict(np.c_[Y, Y]), model.predict(empty))
+
+
+def test_a_lone_column_is_told_how_to_become_a_table():
+    with pytest.raises(ValueError, match=r"frame\[\[name\]\]"):
+        TabularRegressor().fit(X["town"], Y)

@@ -23,6 +23,7 @@ LOSS_PARAMETERS = """quantile : float, default=0.5
         of the targets. That deviation is found from their median, so outliers do not widen it."""
 
 DEVIATIONS_PER_MAD = 1.4826  # in a normal distribution; MAD is the median absolute deviation
+LARGE_DEVIATION = 0.9  # a quantile of the deviations that wild targets, being few, do not reach
 
 
 def loss_parameter(settings: Any) -> float:
@@ -58,15 +59,22 @@ def target_scaler(loss: str, targets: Array, weights: Array | None) -> Scaler:
     if loss not in ROBUST_LOSSES:
         return plain
     median = column_quantiles(targets, 0.5, weights)
-    spread = DEVIATIONS_PER_MAD * column_quantiles(np.abs(targets - median), 0.5, weights)
+    deviations = np.abs(targets - median)
+    spread = DEVIATIONS_PER_MAD * column_quantiles(deviations, 0.5, weights)
+    large = np.array([_large_deviation(column, weights) for column in deviations.T])
     # Where most targets are equal, such as zero, their median deviation says nothing.
-    usable = spread * plain.scale > np.finfo(np.float32).eps
-    return Scaler(
-        median,
-        np.where(usable, 1 / np.where(usable, spread, 1), plain.scale),
-        plain.low,
-        plain.high,
-    )
+    usable = spread > np.finfo(np.float32).eps * large
+    scale = np.where(usable, 1 / np.where(usable, spread, 1), np.maximum(plain.scale, 1 / large))
+    return Scaler(median, np.where(plain.scale > 0, scale, 0), plain.low, plain.high)
+
+
+def _large_deviation(deviations: Array, weights: Array | None) -> float:
+    """Among those that are not zero; infinite if all are."""
+    rows = deviations > 0 if weights is None else (deviations > 0) & (weights > 0)
+    if not rows.any():
+        return np.inf
+    kept = None if weights is None else weights[rows]
+    return float(column_quantiles(deviations[rows, None], LARGE_DEVIATION, kept)[0])
 
 
 def best_constant(loss: str, parameter: float, targets: Array, weights: Array | None) -> Array:

@@ -43,7 +43,13 @@ class UserTable:
         if not is_frame(self.data):
             self.data = _as_array(X)
         if 0 in self.data.shape or len(self.data.shape) != 2:
-            check_array(np.empty(self.data.shape), input_name="X")  # for its messages
+            if len(self.data.shape) == 1 and len(self.data):
+                raise ValueError(
+                    "Expected a 2D table for X, got a 1D array instead. Reshape your data: "
+                    "frame[[name]] or array.reshape(-1, 1) for one column, [row] for one row."
+                )
+            shown = self.data if self.data.shape == () else np.empty(self.data.shape)
+            check_array(shown, dtype=None, input_name="X")  # for its messages
         known = getattr(estimator, "feature_names_in_", None)
         if reset or known is None or self.names != known.tolist():
             check_columns(estimator, self.data if frame is None else frame, reset)

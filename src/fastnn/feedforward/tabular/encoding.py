@@ -75,8 +75,15 @@ class TableEncoding:
     def _is_text(self) -> list[bool]:
         return [has_text(each) for each in self.levels]
 
+    @cached_property
+    def _empty(self) -> list[int]:
+        """The numeric features that were always missing in training. They stay so, since the
+        networks know nothing else of them."""
+        missing = self.shares[self.starts[1 : self.n_numeric + 1] - 1]
+        return [*np.flatnonzero(missing == 1).tolist()]
+
     def positions(self, table: UserTable) -> Array:
-        out = self._numeric_positions(table)
+        out = self._numeric_positions(table, self._empty)
         feature = self.n_numeric
         for i, column in enumerate(self.columns[self.n_ramped :].tolist()):
             codes = self._codes(table, column, i)
@@ -86,15 +93,20 @@ class TableEncoding:
                 feature += 1
         return out
 
-    def _numeric_positions(self, table: UserTable) -> Array:
+    def _numeric_positions(self, table: UserTable, ignored: Sequence[int] = ()) -> Array:
         out = np.empty((table.n_rows, len(self.columns)), np.float32)
         numeric = self.columns[: self.n_numeric]
         if (matrix := table.matrix) is not None:
             locate(matrix, numeric, 0, self.knots, self.starts, out)
+            for feature in ignored:
+                self._put_numbers(out, feature, np.full((table.n_rows, 1), np.nan))
             return out
         step = 1 + BLOCK_VALUES // table.n_rows
         for first in range(0, self.n_numeric, step):
-            block = [table.numbers(column) for column in numeric[first : first + step].tolist()]
+            block = [
+                np.full(table.n_rows, np.nan) if feature in ignored else table.numbers(column)
+                for feature, column in enumerate(numeric[first : first + step].tolist(), first)
+            ]
             self._put_numbers(out, first, np.array(block, np.float64).T)
         return out
 

@@ -26,6 +26,7 @@ from ..data import class_data
 from ..losses import (
     LOSS_PARAMETERS,
     LOSS_RULES,
+    ROBUST_LOSSES,
     best_constant,
     check_support,
     loss_parameter,
@@ -48,6 +49,7 @@ WEIGHT_COPIES = (
 MAX_MEANS = (
     8  # target means for a column with many levels: of the commonest classes, or first targets
 )
+ROBUST_LIMIT = 10  # in deviations: under a robust loss, no target counts for more in those means
 
 PARAMETERS = f"""n_networks : int, default={N_NETWORKS}
         How many networks are averaged. They train at once, across the threads. A lone network
@@ -399,7 +401,8 @@ class TabularRegressor(MultiOutputMixin, RegressorMixin, BaseTabular):
 
     def _level_targets(self, data: Blocks) -> list[Array]:
         assert data.targets is not None
-        return [*data.targets.T[:MAX_MEANS]]
+        limit = ROBUST_LIMIT if self.loss in ROBUST_LOSSES else np.inf
+        return [*data.targets.T[:MAX_MEANS].clip(-limit, limit)]
 
     @lazy
     def predict(self, X: Data) -> Array:

@@ -115,3 +115,16 @@ def test_mistakes_are_named(settings, errors, message):
     with pytest.raises(ValueError, match=message):
         som.fit(X, errors=errors)
     assert not hasattr(som, "weights_")
+
+
+def test_a_frame_may_hold_infinity_where_its_error_marks_it_missing():
+    X, errors = catalogue()
+    X[0, 0], errors[0, 0] = np.inf, np.nan
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    expected, som = (SOM(6, random_state=0).fit(each, errors=errors) for each in (X, frame))
+    assert_array_equal(som.weights_, expected.weights_)
+    assert_array_equal(som.predict(frame, errors=errors), expected.labels_)
+    with pytest.raises(ValueError, match="row 0, column 0 is inf"):
+        som.predict(frame, errors=1)
+    with pytest.raises(ValueError, match="feature names"):
+        som.predict(frame[list("edcba")], errors=errors)

@@ -59,11 +59,12 @@ class PrototypeEstimator(Estimator[Fitted]):
 
         Without `clip`, wild values are not brought within the fence.
         """
-        prototypes = self._prototypes()
+        model: Any = self._fitted()  # each further call would show in the time for one row
+        prototypes: Prototypes = model.prototypes
         X = check_rows(self, X, accept_sparse=True, finite=False)
         try:
             with team_for(self.n_threads, prototypes.work(X.shape[0])) as team:
-                rows = prototypes.rows(X) if clip else Rows(X)
+                rows = prototypes.rows(X) if clip and prototypes.fence is not None else Rows(X)
                 return kernel(prototypes.codebook, rows, team, self._allow_nan, **options)
         except FloatingPointError:
             refuse_out_of_range(X, prototypes.weights.dtype, self._allow_nan)

@@ -142,15 +142,16 @@ class KohonenLayer(PrototypeEstimator[FittedMap]):
     ) -> tuple[MapState, Array]:
         grid, known = model.grid, model.prototypes.feature_weights
         shape = grid.shape if isinstance(self.shape, str) else self.shape
+        shape = tuple(shape) if hasattr(shape, "__len__") else (shape,)
         factors = self._metric(model.scaling, model.n_features)[0]
         if (
-            ((shape,) if np.isscalar(shape) else tuple(shape)) != grid.shape
+            shape != grid.shape
             or (self.topology == "hexagonal", self.toroidal) != (grid.hexagonal, grid.toroidal)
             or self.metric != model.prototypes.metric
             or not (factors is known or np.array_equal(factors, known))  # type: ignore[arg-type]
         ):
             raise ValueError("The grid or the metric has changed since the map was made. Call fit.")
-        sample = starts.draw_sample(data, model.progress.seed)[0]
+        sample = starts.sampled(data, model.progress.seed)
         prototypes = model.prototypes
         if scaling is not model.scaling:
             factors, fence = self._metric(scaling, model.n_features)

@@ -13,7 +13,7 @@ from .._core.blocks import Blocks
 from .._core.chunks import map_chunks, whole_rows
 from .._core.conversion import as_matrix, as_numbers
 from .._core.dask_inputs import gathered, is_dask
-from .._core.frames import column_names
+from .._core.frames import check_columns, column_names, header
 from .._core.inputs import check_rows
 from .._core.memory import require_memory
 from .._core.threads import team_for
@@ -37,6 +37,14 @@ def memberships(weights: Array, factors: Array, rows: Rows, errors: Rows, team: 
         "Pass fewer rows at a time.",
     )
     return chi_squared.memberships(weights, factors, rows, errors, team)
+
+
+def check_values(estimator: Any, X: Data, reset: bool = False) -> Matrix:
+    """`check_rows`, but a frame too may hold infinity, which its error can mark as missing."""
+    if (frame := header(X)) is None:
+        return check_rows(estimator, X, reset=reset, accept_sparse=True, finite=False)
+    check_columns(estimator, frame, reset)
+    return as_matrix(X, accept_sparse=True)
 
 
 def check_errors(errors: Data, X: Data) -> Array:
@@ -111,7 +119,7 @@ def look_up(estimator: Any, kernel: Kernel, X: Data, errors: Data) -> Array:
         X = rows = whole_rows(X, measure=True)
         check_rows(estimator, np.ones((1, X.shape[1])))
     else:
-        rows = check_rows(estimator, X, accept_sparse=True, finite=False)
+        rows = check_values(estimator, X)
     if not (is_dask(X) and is_dask(errors) and errors.shape == X.shape):
         errors = check_errors(errors, X)
     return match(kernel, model, rows, errors, estimator.n_threads)

@@ -60,7 +60,7 @@ def suits_features(scaling: Scaling, n_features: int) -> bool:
 
 def _exceeds(rows: Rows, team: Team, limit: float) -> int:
     values = rows.X if isinstance(rows.X, np.ndarray) else rows.X.data
-    most, least = (end.reduce(values, None, initial=0) for end in (np.fmax, np.fmin))
+    most, least = np.fmax.reduce(values, None, initial=0), np.fmin.reduce(values, None, initial=0)
     return int(float(max(most, -least)) > limit)
 
 
@@ -69,8 +69,7 @@ def without_fill_values(data: Blocks) -> Blocks:
     if len(data) < GAUGED_ROWS:
         return data
     rows = spaced_rows(data, GAUGED_ROWS)
-    sizes = np.sort(np.fmax.reduce(np.abs(rows), axis=1))
-    sizes = sizes[sizes > 0]
-    if len(sizes) and data.total(_exceeds, HUGE * float(sizes[len(sizes) // 4])):
+    sizes = sorted([size for size in np.fmax.reduce(np.abs(rows), axis=1).tolist() if size > 0])
+    if sizes and data.total(_exceeds, HUGE * sizes[len(sizes) // 4]):
         return replace(data, fence=Scaler.fit(data).fence)
     return data

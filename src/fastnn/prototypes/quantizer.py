@@ -90,11 +90,15 @@ class Quantizer(Transformer, ClusterMixin, UnitLayer[Fitted]):
             data.fence = fence
             self.__dict__.pop("labels_", None)
             self._train_on(data, resumed, partial)
-            prototypes = self._prototypes()
-            data.fence = prototypes.fence
-            with team_for(self.n_threads, prototypes.work(len(data))) as team:
-                self.labels_ = data.each(winners_of, prototypes, self._allow_nan, team=team)
+            self.labels_ = self._label(data)
         return self
+
+    def _label(self, data: Blocks) -> Array:
+        """The last step of a fit: the winners of the training rows."""
+        prototypes = self._prototypes()
+        data.fence = prototypes.fence
+        with team_for(self.n_threads, prototypes.work(len(data))) as team:
+            return data.each(winners_of, prototypes, self._allow_nan, team=team)
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Train new units.

@@ -23,7 +23,7 @@ from .kohonen import FittedMap, KohonenLayer
 from .map_positions import in_metric, positions_between
 from .map_state import MapState
 from .quantizer import UnitLayer, distance_table, mean_of_matched
-from .unit_spreads import spreads, tally, usual_step
+from .unit_spreads import measure, spreads, usual_step
 
 MAX_FREE_UNITS = 4000  # Ward's method on more would need a large table, so it follows the grid
 
@@ -62,9 +62,11 @@ def with_columns(frame: Data, values: Array, columns: Array) -> Data:
 
 
 class ReadableMap(UnitLayer[FittedMap], KohonenLayer[FittedMap]):
-    def _measure_spreads(self, data: Blocks) -> None:
-        """The last step of a fit."""
-        self._model = replace(self._model, tally=tally(self._model, data, self.n_threads))
+    def _measure_spreads(self, data: Blocks, label: bool = False) -> Array | None:
+        """The last step of a fit. `label` and the result are as in `measure`."""
+        tally, winners = measure(self._model, data, self.n_threads, label)
+        self._model = replace(self._model, tally=tally)
+        return winners
 
     @property
     def shape_(self) -> tuple[int, ...]:
@@ -261,12 +263,14 @@ class ReadableMap(UnitLayer[FittedMap], KohonenLayer[FittedMap]):
     @lazy
     def _memberships_by_distance(self, X: Data) -> Array:
         table: Array = self._look_up(distance_table, X)
-        table /= usual_step(self._model)
-        if self._model.prototypes.metric != "cosine":  # whose distance is a square already
-            np.square(table, out=table)
-        table[np.isnan(table[:, 0])] = 0
-        table -= table.min(axis=1, keepdims=True)
-        table *= -2
+        with np.errstate(over="ignore", invalid="ignore"):
+            table /= usual_step(self._model)
+            if self._model.prototypes.metric != "cosine":  # whose distance is a square already
+                np.square(table, out=table)
+            least = table.min(axis=1, keepdims=True)
+            table -= least
+            table *= -2
+        table[~np.isfinite(least[:, 0])] = 0  # nothing to match, or too far to tell units apart
         np.exp(table, out=table)
         table /= table.sum(axis=1, keepdims=True)
         return table

@@ -13,6 +13,7 @@ from .._core.docs import fill_in
 from .._core.inputs import check_weights
 from .._core.types import Array, Callback, Data, Seed
 from . import measurements
+from ._kernels import search
 from .map_docs import parameters
 from .map_state import MapState
 from .quantizer import Quantizer
@@ -87,8 +88,11 @@ class SOM(Quantizer[MapState], ReadableMap[MapState]):
 
     def _train_on(self, data: Blocks, resumed: bool, partial: bool) -> None:
         self._train(data, resumed, partial, self._publish)
-        if is_due(self._model, len(data)):
-            self._measure_spreads(data)
+
+    def _label(self, data: Blocks) -> Array:
+        due = is_due(self._model, len(data))
+        winners = self._measure_spreads(data, label=True) if due else None
+        return super()._label(data) if winners is None else winners
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None, errors: Data = None) -> Self:
         """Train new units.
@@ -113,7 +117,10 @@ class SOM(Quantizer[MapState], ReadableMap[MapState]):
             measurements.require_euclidean(self.metric)
             if self.algorithm != "batch":
                 raise ValueError("Fitting with errors needs algorithm='batch'.")
-            rows = training_rows(self, X, None, True, finite=False)
+            if is_dask(X):
+                rows = training_rows(self, X, None, True, finite=False)
+            else:
+                rows = measurements.check_values(self, X, reset=True)
             errors = measurements.check_errors(errors, rows if is_dask(X) else X)
             data = blocks_of(rows, None, None, check_weights(sample_weight, rows.shape[0]))
             measured = measurements.Measurements(data, errors)
@@ -143,5 +150,5 @@ class SOM(Quantizer[MapState], ReadableMap[MapState]):
         if errors is not None:
             return measurements.look_up(view_of(self), measurements.nearest, X, errors)
         if type(X) is np.ndarray:  # one more call would show in the time for one row
-            return view_of(self)._winners(X)
+            return view_of(self)._look_up(search.nearest, X)[0]  # type: ignore[no-any-return]
         return super().predict(X)

@@ -53,6 +53,15 @@ def draw_sample(
     return data.take(picks), np.ones(len(picks)) if data.weights is None else data.weights[picks]
 
 
+def sampled(data: Blocks, seed: Any) -> Array:
+    """The rows of `draw_sample`, only to be read: a stream's small batch is not copied."""
+    X = data.X
+    plain = type(X) is np.ndarray and data.weights is None and data.fence is None
+    if plain and len(X) <= sample_size(X.shape[1]):
+        return np.ascontiguousarray(X)
+    return data.take(sample_rows(data, seed))
+
+
 def priority_sample(priorities: Array, size: int, rng: Any) -> tuple[Array, Array]:
     """Up to `size` indices, which favour high priorities, and the priority that each stands for."""
     if len(priorities) <= size:

@@ -15,8 +15,10 @@ from .._core.types import Array
 from . import starts
 from ._kernels import search, tables
 from .map_state import MapState
+from .metric import without_fill_values
 
 ROWS_PER_UNIT = 16  # sampled; with the neighbours' rows, they give a spread to within about 10%
+SHARED_SEARCH = 4  # samples' worth of rows, beyond which their distances cost more than a search
 LEAST_SHARE = 0.01  # of the mean distance: a row that lies on its unit counts as this far away
 NEIGHBOUR_WEIGHT = 0.5  # of a neighbour's row, beside one of the unit's own
 PRIOR_ROWS = 0.5  # the whole map's spread counts for this many rows at each unit
@@ -35,16 +37,38 @@ def is_due(model: MapState, n_rows: int) -> bool:
     return grown or after // n_rows % MOST_BATCHES == 0
 
 
-def tally(model: MapState, data: Blocks, n_threads: int | None) -> Array | None:
-    """Of a sample of the data, added to what a stream has so far."""
-    prototypes, n_units, earlier = model.prototypes, model.grid.n_units, model.tally
-    picks = starts.sample_rows(data, model.progress.seed, ROWS_PER_UNIT * n_units)
-    if is_dask(data.X):
-        rows = prototypes.rows(data.take(picks))
-    else:
-        rows = prototypes.rows(data.X, None if len(picks) == len(data) else picks)
+def measure(
+    model: MapState, data: Blocks, n_threads: int | None, label: bool
+) -> tuple[Array | None, Array | None]:
+    """The tally of a sample of the data, and every row's winner or None.
+
+    With `label`, one search gives both, unless two are cheaper or must clip the rows differently.
+    """
+    prototypes, in_memory = model.prototypes, not is_dask(data.X)
+    picks = starts.sample_rows(data, model.progress.seed, ROWS_PER_UNIT * model.grid.n_units)
+    X = data.X
+    if not in_memory:
+        X = data.take(picks)
+    elif len(picks) < len(data):
+        X = X[picks]
+    sample = Blocks(X, fence=prototypes.fence)
+    if sample.fence is None:  # as in training: one fill value would widen every unit
+        sample = without_fill_values(sample)
+    few = in_memory and len(data) <= SHARED_SEARCH * len(picks)
+    shared = label and few and sample.fence is prototypes.fence
+    rows = prototypes.rows(data.X) if shared else sample.rows()
     with team_for(n_threads, prototypes.work(len(rows))) as team:
         winners, _, distances = search.nearest(prototypes.codebook, rows, team, True, False, True)
+    if shared:
+        return _tally(model, data, picks, winners[picks], distances[picks]), winners
+    return _tally(model, data, picks, winners, distances), None
+
+
+def _tally(
+    model: MapState, data: Blocks, picks: Array, winners: Array, distances: Array
+) -> Array | None:
+    """Of the picked rows, added to what a stream has so far."""
+    n_units, earlier = model.grid.n_units, model.tally
     matched = (winners >= 0) & (distances < np.inf)
     winners, distances = winners[matched], distances[matched]
     if not distances.any():

@@ -99,6 +99,18 @@ def test_validation_scores_and_importances(regressor):
     assert regressor.is_categorical_.tolist() == [False, False, True, True, False, False]
 
 
+def test_several_labels():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"size": rng.normal(size=900), "kind": rng.choice(list("abc"), 900)})
+    labels = np.c_[table["size"] > 0, table["kind"] == "a", table["size"] > 1]
+    model = TabularClassifier(2, random_state=0).fit(table[:700], labels[:700])
+    assert model.score(table[700:], labels[700:]) > 0.95
+    assert model.validation_scores_.min() > 0.9
+    assert np.abs(model.predict_proba(table[700:]) - labels[700:]).mean() < 0.05
+    with pytest.raises(ValueError, match="y_val"):
+        model.fit(table, labels, X_val=table, y_val=labels[:, 0].astype(int))
+
+
 def as_polars(frame):
     return pl.DataFrame(frame.astype(object).where(frame.notna(), None).to_dict("list"))
 

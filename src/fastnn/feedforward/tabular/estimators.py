@@ -43,12 +43,8 @@ from .inputs import NetworkInputs
 from .training import QUICK, THOROUGH, MemberRun, draw_start, train
 
 N_NETWORKS, HIDDEN = 10, (64, 64)
-WEIGHT_COPIES = (
-    9  # that a network's training holds: its moments, tables, gradient, average and best
-)
-MAX_MEANS = (
-    8  # target means for a column with many levels: of the commonest classes, or first targets
-)
+WEIGHT_COPIES = 9  # in a network's training: its moments, tables, gradient, average and best
+MAX_MEANS = 8  # for a column with many levels: of the commonest classes, or the first targets
 ROBUST_LIMIT = 10  # in deviations: under a robust loss, no target counts for more in those means
 
 PARAMETERS = f"""n_networks : int, default={N_NETWORKS}
@@ -139,7 +135,8 @@ class BaseTabular(Estimator[TableEnsemble]):
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
             Numbers, booleans, text and categories, with missing values anywhere.
-        y : array-like of shape (n_samples,), or (n_samples, n_outputs) for a regressor
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            A classifier's matrix holds zeros and ones, with a column for each label.
         sample_weight : array-like of shape (n_samples,), optional
             Only their ratios count.
         X_val, y_val, sample_weight_val : array-like, optional
@@ -169,7 +166,7 @@ class BaseTabular(Estimator[TableEnsemble]):
             if X_val is not None:
                 table = UserTable(self, X_val, reset=False)
                 given = self._checked_targets(y_val, sample_weight_val, table.n_rows, "_val")
-                if given.targets is None or given.targets.shape[1] != len(shift):
+                if _target_columns(given) != _target_columns(data):
                     raise ValueError("y_val must have as many columns as y.")
                 given = replace(_standardized(given, shift, scale), X=encoding.positions(table))
 
@@ -222,6 +219,11 @@ class BaseTabular(Estimator[TableEnsemble]):
         ensemble = self._fitted()
         positions = ensemble.encoding.positions(UserTable(self, X, reset=False))
         return ensemble.outputs(positions, self.n_threads)
+
+
+def _target_columns(data: Blocks) -> int:
+    assert data.targets is not None
+    return int(data.targets.shape[1]) if data.labels is None else 1
 
 
 def _standardized(data: Blocks, shift: Array, scale: Array) -> Blocks:
@@ -278,19 +280,38 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
     ) -> None:
         self._keep(locals())
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def _checked_targets(self, y: Data, weights: Data, n_rows: int, suffix: str) -> Blocks:
-        codes, weights = targets.classify(self, y, weights, n_rows, None, resumed=bool(suffix))
+        """Multilabel data has a row of targets for each row, and no `labels`."""
+        name = "y" + suffix
+        labels = targets.check_labels(y, n_rows, name, multilabel=True)
+        weights = check_weights(weights, n_rows, "sample_weight" + suffix)
+        if not suffix:
+            many = labels.ndim == 2
+            self.classes_ = np.arange(labels.shape[1]) if many else targets.find_classes(labels)
+        if labels.ndim == 2:
+            codes = labels.astype(np.int8, order="C")
+            weights = targets.with_class_weights(weights, self.class_weight, codes, np.arange(2))
+            return Blocks(None, targets=codes.astype(np.float32), weights=weights)
+        codes = targets.encode(labels, self.classes_, name)
+        weights = targets.with_class_weights(weights, self.class_weight, codes, self.classes_)
         n_units = len(self.classes_) if len(self.classes_) > 2 else 1
         return class_data(Blocks(None), codes, n_units, 0.0, weights)
 
     def _output_layer(self, data: Blocks) -> tuple[str, str, Array, Array]:
-        n_units = len(self.classes_) if len(self.classes_) > 2 else 1
-        return (
-            "softmax" if n_units > 1 else "logistic",
-            "log_loss",
-            np.zeros(n_units),
-            np.ones(n_units),
-        )
+        assert data.targets is not None
+        n_units = data.targets.shape[1]
+        output = "softmax" if n_units > 1 and data.labels is not None else "logistic"
+        return output, "log_loss", np.zeros(n_units), np.ones(n_units)
+
+    @property
+    def _multilabel(self) -> bool:
+        ensemble = self._fitted()
+        return ensemble.output == "logistic" and ensemble.sizes[-1] > 1
 
     def _class_sizes(self, data: Blocks) -> Array:
         assert data.labels is not None
@@ -298,17 +319,24 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
         return np.bincount(data.labels + (n_classes == 2), data.weights, n_classes)
 
     def _first_biases(self, data: Blocks) -> Array:
+        if data.labels is None:
+            assert data.targets is not None
+            shares, margin = np.average(data.targets, 0, data.weights), 0.5 / len(data.targets)
+            return np.asarray(np.log((shares + margin) / (1 - shares + margin)))
         logs = np.log(self._class_sizes(data) + 0.5)
         return np.asarray(logs - logs.mean() if len(logs) > 2 else logs[1:] - logs[0])
 
     def _level_targets(self, data: Blocks) -> list[Array]:
+        if data.labels is None:
+            assert data.targets is not None
+            return list(data.targets.T[:MAX_MEANS])
         sizes = self._class_sizes(data)
         labels = np.argsort(-sizes, kind="stable")[:MAX_MEANS] if len(sizes) > 2 else [0]
         return [np.asarray(data.labels == label) for label in labels]
 
     @lazy
     def predict_proba(self, X: Data) -> Array:
-        """Return the probability of each class.
+        """Return the probability of each class, or of each label for multilabel data.
 
         Parameters
         ----------
@@ -319,6 +347,8 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
         ndarray of shape (n_samples, n_classes)
         """
         chances = self._outputs(X).astype(np.float64)
+        if self._multilabel:
+            return chances
         if chances.shape[1] == 1 < len(self.classes_):
             return np.hstack([1 - chances, chances])
         chances += np.finfo(np.float64).tiny
@@ -327,8 +357,10 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
 
     @lazy
     def predict(self, X: Data) -> Array:
-        """Return the likeliest class of each row. X is as in `predict_proba`."""
+        """Return each row's likeliest class, or its zeros and ones for multilabel data."""
         chances = self._outputs(X)
+        if self._multilabel:
+            return (chances > 0.5).astype(int)
         classes = targets.checked_classes(self, chances.shape[1])
         if chances.shape[1] == 1:
             return classes.take(chances[:, 0] > 0.5, mode="clip")

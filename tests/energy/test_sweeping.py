@@ -41,3 +41,15 @@ def test_a_fall_to_a_sample_is_rounded_only_where_that_is_faithful():
 
     assert 1 < coarse_above(None) == coarse_above(0.3) < 2
     assert coarse_above(1e-5) == np.inf
+
+
+def test_a_cold_fall_leaves_float32_before_its_rounding_is_felt():
+    J = np.triu(np.random.default_rng(0).normal(size=(40, 40)), 1)
+    problem, temperatures = Ising(0, J), np.geomspace(10, 0.01, 200)
+    moves = SingleFlips.for_samples(problem, "metropolis", 0.01, 32, sampled_at=0.01)
+    assert (moves.dtype, moves.packed) == (np.float64, False)
+    assert 0.1 < moves.coarse_above < 1
+    sweeper = Sweeper(moves, random_states(32, 40, 0), ALONE, 3)
+    sweeper.sweep(temperatures)
+    spins = sweeper.states()
+    assert (spins * (spins @ (J + J.T)) < 0.1).all()  # each ends in a minimum

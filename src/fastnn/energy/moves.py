@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Protocol, Self
 
+import numpy as np
+
 from .._core._kernels.team import Team
 from .._core.types import Array
 from ._kernels.chains import BaseChains, Chains
@@ -60,13 +62,14 @@ class Moves(Protocol):
 
 @dataclass(frozen=True)
 class SingleFlips:
-    """Each spin is offered a flip: in `dtype`, or packed in 16 bits while coarse chains will do."""
+    """Each spin is offered a flip, in `dtype`. Coarse chains are `packed`, or else float32."""
 
     problem: Quadratic
     rule: str
     dtype: type
     coarse_above: float = math.inf
     random_order: bool = False
+    packed: bool = True
 
     @classmethod
     def for_minima(
@@ -94,11 +97,14 @@ class SingleFlips:
         *,
         sampled_at: float = math.inf,
     ) -> Self:
-        """Without bias. Packed chains serve only on the way down to a given `sampled_at`."""
+        """Without bias. Coarse chains serve only on the way down to a given `sampled_at`."""
         hamiltonian, packed_above = problem._hamiltonian, math.inf
         if sampled_at < math.inf and not random_order:
             packed_above = max(hamiltonian.faithful_above(n_chains), EXACT_RANGE * sampled_at)
         dtype = hamiltonian.dtype_at(coldest, FLOAT32_FOR_SAMPLES)
+        if sampled_at < packed_above == math.inf and dtype is np.float64:
+            float32_above = FLOAT32_FOR_SAMPLES * hamiltonian.max_field
+            return cls(problem, rule, dtype, float32_above, random_order, packed=False)
         return cls(problem, rule, dtype, packed_above, random_order)
 
     @property
@@ -112,9 +118,9 @@ class SingleFlips:
     def chains(
         self, spins: Array, team: Team, seed: int, first_chain: int, coarse: bool, ungrouped: bool
     ) -> BaseChains:
-        if coarse:
+        if coarse and self.packed:
             return PackedChains(self.problem._hamiltonian.packed, spins, team, seed, first_chain)
-        couplings = self.problem._hamiltonian.couplings(self.dtype)
+        couplings = self.problem._hamiltonian.couplings(np.float32 if coarse else self.dtype)
         return Chains(couplings, spins, team, seed, first_chain, self.random_order, ungrouped)
 
     def descend(self, spins: Array, team: Team) -> Array:

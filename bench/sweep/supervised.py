@@ -64,14 +64,16 @@ def lvq_margins(kind, method, name):
     ours, X = lvq(name), table(name)[0] + 0.01  # off the prototypes
     units = np.array(ours.prototypes_)
     norms = np.einsum("ij,ij->i", units, units)
+    sharpness, smoothing = ours._model.sharpness, ours._model.smoothing
 
     def peer():
         squares = X @ (-2 * units.T) + norms
         own = squares.reshape(len(X), len(ours.classes_), -1).min(axis=2)
         own += np.einsum("ij,ij->i", X, X)[:, None]
         if method == "predict_proba":
-            closeness = 1 / own
-            return closeness / closeness.sum(axis=1, keepdims=True)
+            closeness = (own.min(axis=1, keepdims=True) / own) ** sharpness
+            closeness *= (1 - smoothing) / closeness.sum(axis=1, keepdims=True)
+            return closeness + smoothing / own.shape[1]
         best, second = np.partition(own, 1)[:, :2].T[..., None]
         rival = np.where(own == best, second, best)
         return (rival - own) / (rival + own)

@@ -211,9 +211,10 @@ cdef int local_search(
     for i in range(n):
         ranks[i] = UNRANKED
     for unit in range(n_units):
-        points.measure(1, &unit)
+        if unit % MAX_TRIALS == 0:  # one reading of the points serves that many units
+            points.measure(min(<size> MAX_TRIALS, n_units - unit), &places[unit])
         for i in range(n):
-            rank(&ranks[i], unit, distances[i])
+            rank(&ranks[i], unit, distances[unit % MAX_TRIALS * view.width + i])
     for _ in range(attempts):
         for i in range(n):
             least[i] = <real> ranks[i].least

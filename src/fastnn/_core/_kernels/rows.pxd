@@ -49,28 +49,28 @@ cdef inline bint readable_in_place(const fnn_ops* ops, const Table* table) noexc
 
 
 cdef inline const char* row_in(
-    const fnn_ops* ops, const Table* table, size row, char* room
+    const fnn_ops* ops, const Table* table, size row, char* scratch
 ) noexcept nogil:
-    """A row, dense, clipped and in the dtype of `ops`: where it lies, or else in `room`."""
+    """A row, dense, clipped and in the dtype of `ops`: where it lies, or else in `scratch`."""
     cdef size i
     if table.indices != NULL:
-        memset(room, 0, table.n_features * ops.itemsize)
+        memset(scratch, 0, table.n_features * ops.itemsize)
         for i in range(table.indptr[row], table.indptr[row + 1]):
-            put(ops, room, table.indices[i], get(table.ops, table.values, i))
+            put(ops, scratch, table.indices[i], get(table.ops, table.values, i))
     elif table.low != NULL:
         ops.clip_row(
             table.n_features, dense_row(table, row), table.ops.itemsize, table.low, table.high,
-            NULL, NULL, room,
+            NULL, NULL, scratch,
         )
     elif table.ops.itemsize == ops.itemsize:
         return dense_row(table, row)
     elif ops.itemsize == 4:
         for i in range(table.n_features):
-            (<float*> room)[i] = <float> (<double*> dense_row(table, row))[i]
+            (<float*> scratch)[i] = <float> (<double*> dense_row(table, row))[i]
     else:
         for i in range(table.n_features):
-            (<double*> room)[i] = (<float*> dense_row(table, row))[i]
-    return room
+            (<double*> scratch)[i] = (<float*> dense_row(table, row))[i]
+    return scratch
 
 
 cdef inline void standardize_row(

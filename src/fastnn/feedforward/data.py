@@ -1,6 +1,7 @@
 """How checked data reaches a network."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._core.blocks import Blocks
 from .._core.conversion import in_dtype
 from .._core.finite import refuse_out_of_range
 from .._core.inputs import check_rows
+from .._core.targets import encode, with_class_weights
 from .._core.threads import team_for
 from .._core.types import Array, Data, Matrix
 from ._kernels.inference import forward_work
@@ -45,3 +47,22 @@ def infer(
     except FloatingPointError:
         pass
     refuse_out_of_range(X, network.dtype)
+
+
+def with_labels(
+    classifier: Any, data: Blocks, labels: Array, name: str, no: float = 0.0, softmax: bool = False
+) -> Blocks:
+    """Add the targets for a label per row, or a multilabel matrix, and apply `class_weight`.
+
+    Two classes share one output unit, unless it is `softmax`.
+    """
+    classes, class_weight = classifier.classes_, classifier.class_weight
+    if labels.ndim == 2:
+        codes = labels.astype(np.int8, order="C")
+        weights = with_class_weights(data.weights, class_weight, codes, np.arange(2))
+        targets = np.where(codes, np.float32(1), np.float32(no))
+        return replace(data, targets=targets, weights=weights)
+    codes = encode(labels, classes, name)
+    weights = with_class_weights(data.weights, class_weight, codes, classes)
+    n_units = len(classes) if len(classes) > 2 or softmax else 1
+    return class_data(data, codes, n_units, no, weights)

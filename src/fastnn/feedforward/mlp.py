@@ -20,7 +20,7 @@ from .._core.types import Array, Callback, Data, Seed
 from ._kernels import inference
 from ._kernels.network import Network
 from .base import ACTIVATIONS, BaseMLP
-from .data import class_data, infer
+from .data import infer, with_labels
 from .docs import ATTRIBUTES, PARAMETERS
 from .losses import LOSS_PARAMETERS, LOSS_RULES, check_support
 
@@ -142,19 +142,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         if labels.shape[1:] != ((len(self.classes_),) if self._multilabel else ()):
             raise ValueError(f"{name} has shape {labels.shape}, unlike the y of the first fit.")
         no = -1.0 if self.output_activation in BIPOLAR else 0.0
-
-        if self._multilabel:
-            codes = labels.astype(np.int8, order="C")
-            weights = targets.with_class_weights(
-                data.weights, self.class_weight, codes, np.arange(2)
-            )
-            return replace(
-                data, targets=np.where(codes, np.float32(1), np.float32(no)), weights=weights
-            )
-        codes = targets.encode(labels, self.classes_, name)
-        weights = targets.with_class_weights(data.weights, self.class_weight, codes, self.classes_)
-        many = len(self.classes_) > 2 or self.output_activation == "softmax"
-        return class_data(data, codes, len(self.classes_) if many else 1, no, weights)
+        softmax = self.output_activation == "softmax"
+        return with_labels(self, data, labels, name, no=no, softmax=softmax)
 
     def _output_activation(self) -> str:
         name: str = self.output_activation

@@ -12,7 +12,7 @@ from ..._core.docs import fill_in
 from ..._core.inputs import check_weights
 from ..._core.lazy import lazy
 from ..._core.types import Array, Callback, Data, Seed
-from ..data import class_data
+from ..data import with_labels
 from ..losses import (
     LOSS_PARAMETERS,
     LOSS_RULES,
@@ -84,14 +84,7 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
         if not suffix:
             many = labels.ndim == 2
             self.classes_ = np.arange(labels.shape[1]) if many else targets.find_classes(labels)
-        if labels.ndim == 2:
-            codes = labels.astype(np.int8, order="C")
-            weights = targets.with_class_weights(weights, self.class_weight, codes, np.arange(2))
-            return Blocks(None, targets=codes.astype(np.float32), weights=weights)
-        codes = targets.encode(labels, self.classes_, name)
-        weights = targets.with_class_weights(weights, self.class_weight, codes, self.classes_)
-        n_units = len(self.classes_) if len(self.classes_) > 2 else 1
-        return class_data(Blocks(None), codes, n_units, 0.0, weights)
+        return with_labels(self, Blocks(None, weights=weights), labels, name)
 
     def _output_layer(self, data: Blocks) -> tuple[str, str, Array, Array]:
         assert data.targets is not None
